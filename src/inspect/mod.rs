@@ -1,0 +1,5 @@
+//! Turns a request into its operations. Pure.
+
+mod operation;
+
+pub(crate) use operation::*;

@@ -1,0 +1,86 @@
+//! What `inspect` hands to `policy`.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use http::HeaderMap;
+
+use crate::origin::Origin;
+
+/// The method of an operation that is a client's WebSocket message.
+pub(crate) const MESSAGE_METHOD: &str = "WS";
+
+/// A request as it would be sent.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub method: &'a str,
+    pub origin: &'a Origin,
+    /// The path and query, as the client spelled them.
+    pub target: &'a str,
+    pub headers: &'a HeaderMap,
+    pub body: &'a dyn Content,
+}
+
+/// A body that can be read more than once and need not fit in memory.
+pub(crate) trait Content {
+    fn size(&self) -> u64;
+    fn reader(&self) -> Box<dyn Read + Send + '_>;
+}
+
+impl Content for bytes::Bytes {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn reader(&self) -> Box<dyn Read + Send + '_> {
+        Box::new(&self[..])
+    }
+}
+
+/// One thing that a request asks a site to do. A batch asks several.
+#[derive(Clone, Debug)]
+pub(crate) struct Operation {
+    /// The method that a passing rule must name: the wire's, or what overrides it.
+    pub method: String,
+    /// Methods that some server might take instead. Only stopping rules fire on these.
+    pub other_methods: Vec<String>,
+    pub origin: Origin,
+    /// The path as the client spelled it, without the query.
+    pub path: String,
+    /// Paths that some server might route by instead, such as `X-Original-URL`.
+    pub other_paths: Vec<String>,
+    pub query: Arc<[Field]>,
+    pub headers: Arc<HeaderMap>,
+    pub body: Body,
+    /// What the protocol calls it, in parts joined by `:`, if it has a name beyond its URL.
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Body {
+    Empty,
+    Fields(Arc<[Field]>),
+    /// An image, an archive or the like: content with no fields.
+    File,
+    /// Content that may have fields which the gate cannot read, and why. Never quotes the content.
+    Unreadable(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Field {
+    /// For people: `items[0].status`, `post[title]`.
+    pub name: String,
+    /// For rules: parts joined by `.`, with no list positions: `items.status`, `post.title`.
+    pub key: String,
+    pub value: String,
+    /// Seen only under a second reading of the bytes, such as JSON sent as a form. It can fire a
+    /// stopping rule or spoil a passing one, but never satisfies a passing rule and is never shown.
+    pub shadow: bool,
+}
+
+/// Why a request is refused whatever the rules say, such as a limit that it is past.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Uninspectable(pub String);
+
+pub(crate) type Inspection = Result<Vec<Operation>, Uninspectable>;

@@ -1,0 +1,28 @@
+//! An intercepting HTTP(S) proxy that lets reads through, records writes, holds irreversible
+//! requests until a person approves them, and blocks what no rule names.
+//!
+//! ```text
+//! client -> proxy -> inspect -> policy -> gate -> ledger -> upstream -> site
+//!           listen,  request    operations  pass,   commit,   the one place
+//!           TLS,     to its     to a        hold or  then     that dials; it
+//!           CONNECT  operations verdict     refuse   a Permit takes a Permit
+//! ```
+//!
+//! `inspect`, `policy` and `redact` are pure. `upstream` accepts only a `Permit`, which only the
+//! gate's recording step can make, so the compiler checks that nothing leaves unjudged or
+//! unrecorded. Approvers never talk to a gate: they write a decision to the `store`.
+//!
+//! The supported interface is the command line, so this library exports only [`main`].
+
+mod ca;
+mod cli;
+mod demo;
+mod inspect;
+mod launch;
+mod origin;
+mod policy;
+mod redact;
+mod state;
+mod terminal;
+
+pub use cli::main;

@@ -1,0 +1,72 @@
+//! The state folder. Whoever can open it can approve, so everything in it is private.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct StateDir(PathBuf);
+
+impl StateDir {
+    /// The named folder, or the user's own. Nothing is created until a file is needed.
+    pub fn locate(named: Option<&Path>) -> Result<Self> {
+        let path = match named {
+            Some(path) => std::path::absolute(path)?,
+            None => dirs::state_dir()
+                .or_else(dirs::data_local_dir)
+                .context("no home folder to keep state in; pass --state DIR")?
+                .join("writegate"),
+        };
+        Ok(Self(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    /// Reads a file, first making it, readable by its owner alone, if it is missing. Of several
+    /// gates that start at once, all get the same content.
+    pub fn read_or_create(
+        &self,
+        name: &str,
+        make: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
+        let path = self.join(name);
+        if !path.exists() {
+            let draft = self.draft(&make()?)?;
+            match draft.persist_noclobber(&path) {
+                Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
+                    return Err(failed.error).context(format!("cannot write {}", path.display()));
+                }
+                _ => fs::File::open(&self.0)?.sync_all()?,
+            }
+        }
+        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    fn draft(&self, content: &str) -> Result<tempfile::NamedTempFile> {
+        create_private_dir(&self.0)?;
+        let write = || {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
+            draft.write_all(content.as_bytes())?;
+            draft.as_file().sync_all()?;
+            std::io::Result::Ok(draft)
+        };
+        write().with_context(|| format!("cannot write in {}", self.0.display()))
+    }
+}
+
+pub(crate) fn create_private_dir(path: &Path) -> Result<()> {
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .with_context(|| format!("cannot create the folder {}", path.display()))
+}
