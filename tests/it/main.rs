@@ -1,0 +1,10 @@
+//! Black-box tests: the real binary between real clients and an origin that records what it got.
+//! Those marked `#[ignore]` need more than Rust; `tests/run` installs it and runs them too.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::disallowed_methods,
+    reason = "tests panic to fail, and dial the gate as its clients do"
+)]
+
+mod support;

@@ -1,0 +1,38 @@
+//! What the tests share: an [`Origin`] that records what it received, a [`Gate`] in front of it and
+//! a [`Client`] behind that. Every wait here ends, at the latest, in a panic after [`DEADLINE`].
+//!
+//! ```ignore
+//! let (site, gate) = (Origin::tls().await, Gate::start().await);
+//! let publish = gate.client().post(site.url("/articles/1/publish")).start();
+//! let hold = gate.hold().await;
+//! assert!(site.received().is_empty());
+//! gate.approve(&hold).await;
+//! assert_eq!(publish.answer().await.status, 200);
+//! assert_eq!(site.requests(), ["POST /articles/1/publish"]);
+//! ```
+
+#![allow(dead_code, unused_imports, reason = "each test takes what it needs")]
+
+mod call;
+mod cli;
+mod client;
+mod gate;
+mod origin;
+mod origin_socket;
+mod process;
+pub(crate) mod raw;
+pub(crate) mod routes;
+mod script;
+mod tls;
+mod wait;
+
+pub(crate) use call::{Answer, Call, InFlight};
+pub(crate) use cli::{Output, run, writegate};
+pub(crate) use client::{Client, Connection, Socket};
+pub(crate) use gate::{Gate, GateBuilder};
+pub(crate) use origin::{Origin, Received};
+pub(crate) use process::Process;
+pub(crate) use rustix::process::Signal;
+pub(crate) use script::{Script, client_file};
+pub(crate) use tls::site_ca_pem;
+pub(crate) use wait::{DEADLINE, eventually, within};
