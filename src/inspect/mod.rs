@@ -1,5 +1,113 @@
 //! Turns a request into its operations. Pure.
 
+mod body;
+mod encoding;
+mod fields;
+mod form;
+mod json;
+mod limits;
+mod media;
+mod multipart;
 mod operation;
+mod overrides;
 
+use std::sync::Arc;
+
+use fields::Fields;
+pub(crate) use fields::field_key;
+use limits::Budget;
 pub(crate) use operation::*;
+
+/// What an HTTP request asks of a site.
+pub(crate) fn request(request: Request) -> Inspection {
+    Ok(vec![http_operation(request, &mut Budget::default())?])
+}
+
+/// What a client's message asks of the WebSocket that `socket` opened.
+pub(crate) fn message(socket: Request, data: &[u8], text: bool) -> Inspection {
+    let mut budget = Budget::default();
+    let mut operation = without_body(socket, &mut budget)?;
+    operation.method = MESSAGE_METHOD.to_owned();
+    let mut fields = Fields::new(&mut budget);
+    let read = if text {
+        json::read(data, &mut fields)
+    } else {
+        Err(Fault::Unreadable("the message is binary"))
+    };
+    operation.body = match read {
+        Ok(()) => Body::Fields(fields.finish()),
+        Err(fault) => fault.into_body()?,
+    };
+    Ok(vec![operation])
+}
+
+/// One HTTP request. The requests inside a batch share the batch's `budget`.
+fn http_operation(request: Request, budget: &mut Budget) -> Result<Operation, Uninspectable> {
+    if request.method.eq_ignore_ascii_case(MESSAGE_METHOD) {
+        return Err(Uninspectable(format!(
+            "the method {MESSAGE_METHOD} is kept for WebSocket messages"
+        )));
+    }
+    let mut operation = without_body(request, budget)?;
+    let mut fields = Fields::new(budget);
+    let read = body::read(request, &mut fields);
+    // An override counts even in a body that turns out to be unreadable further on.
+    let fields = fields.finish();
+    overrides::apply_methods(&mut operation, &fields);
+    operation.body = match read {
+        Ok(body::Found::Nothing) => Body::Empty,
+        Ok(body::Found::Fields) => Body::Fields(fields),
+        Ok(body::Found::File) => Body::File,
+        Err(fault) => fault.into_body()?,
+    };
+    Ok(operation)
+}
+
+fn without_body(request: Request, budget: &mut Budget) -> Result<Operation, Uninspectable> {
+    let (path, query) = split_target(request.target);
+    let mut fields = Fields::new(budget);
+    form::read(query.as_bytes(), false, &mut fields)?;
+    let mut other_paths = Vec::new();
+    for target in overrides::targets(request.headers) {
+        let (path, query) = split_target(&target);
+        other_paths.push(path.to_owned());
+        form::read(query.as_bytes(), true, &mut fields)?;
+    }
+    Ok(Operation {
+        method: request.method.to_owned(),
+        other_methods: Vec::new(),
+        origin: request.origin.clone(),
+        path: path.to_owned(),
+        other_paths,
+        query: fields.finish(),
+        headers: Arc::new(request.headers.clone()),
+        body: Body::Empty,
+        name: None,
+    })
+}
+
+fn split_target(target: &str) -> (&str, &str) {
+    target.split_once('?').unwrap_or((target, ""))
+}
+
+/// Why a body was not read to its end.
+enum Fault {
+    /// The rules decide what follows. The reason is static so that it cannot quote the content.
+    Unreadable(&'static str),
+    Refused(Uninspectable),
+}
+
+impl Fault {
+    fn into_body(self) -> Result<Body, Uninspectable> {
+        match self {
+            Self::Unreadable(reason) => Ok(Body::Unreadable(reason.to_owned())),
+            Self::Refused(refusal) => Err(refusal),
+        }
+    }
+}
+
+impl From<Uninspectable> for Fault {
+    fn from(refusal: Uninspectable) -> Self {
+        Self::Refused(refusal)
+    }
+}

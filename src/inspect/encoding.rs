@@ -1,0 +1,113 @@
+//! `Content-Encoding`, undone as a stream.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use brotli_decompressor::{BrotliDecoderParameter, Decompressor};
+use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use http::HeaderMap;
+use http::header::CONTENT_ENCODING;
+use ruzstd::decoding::errors::FrameDecoderError;
+use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
+
+use super::limits::{self, MAX_DECOMPRESSED_BYTES, MAX_WINDOW_BYTES, MIB};
+use super::{Fault, Request, Uninspectable};
+
+const UNKNOWN: Fault = Fault::Unreadable("the gate does not read this Content-Encoding");
+const DAMAGED: Fault = Fault::Unreadable("the body is damaged or cut short");
+
+/// The body as the site's application would get it.
+pub(super) fn decoded<'a>(request: Request<'a>) -> Result<Box<dyn Read + 'a>, Fault> {
+    let raw = request.body.reader();
+    let mut codings = codings(request.headers);
+    let Some(coding) = codings.next() else {
+        return Ok(raw);
+    };
+    if codings.next().is_some() {
+        return Err(UNKNOWN);
+    }
+    let decoder: Box<dyn Read> = match &coding.to_ascii_lowercase()[..] {
+        b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(raw)),
+        b"deflate" => deflate(raw)?,
+        b"br" => {
+            let mut decoder = Decompressor::new(raw, 8192);
+            // The large-window extension lets a few bytes ask for a gigabyte.
+            decoder.set_parameter(BrotliDecoderParameter::BROTLI_DECODER_PARAM_LARGE_WINDOW, 0);
+            Box::new(decoder)
+        }
+        b"zstd" => Box::new(ZstdFrame::open(raw)?),
+        _ => return Err(UNKNOWN),
+    };
+    Ok(Box::new(Bounded { decoder, total: 0 }))
+}
+
+pub(super) fn codings(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
+    headers
+        .get_all(CONTENT_ENCODING)
+        .iter()
+        .flat_map(|value| value.as_bytes().split(|&byte| byte == b','))
+        .map(<[u8]>::trim_ascii)
+        .filter(|coding| !coding.is_empty() && !coding.eq_ignore_ascii_case(b"identity"))
+}
+
+/// Clients send `deflate` both with zlib's header and without.
+fn deflate<'a>(raw: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut raw = BufReader::new(raw);
+    let has_header = raw.fill_buf()?.first().is_some_and(|byte| byte & 0x0f == 8);
+    Ok(if has_header {
+        Box::new(ZlibDecoder::new(raw))
+    } else {
+        Box::new(DeflateDecoder::new(raw))
+    })
+}
+
+/// The decoder stops after one frame. A site would go on, so more is an error.
+struct ZstdFrame<R: Read>(StreamingDecoder<R, FrameDecoder>);
+
+impl<R: Read> ZstdFrame<R> {
+    fn open(raw: R) -> Result<Self, Fault> {
+        match StreamingDecoder::new_with_max_window_size(raw, MAX_WINDOW_BYTES as u64) {
+            Ok(decoder) => Ok(Self(decoder)),
+            Err(FrameDecoderError::WindowSizeTooBig { .. }) => {
+                let most = MAX_WINDOW_BYTES / MIB;
+                Err(limits::past(format!("needs a zstd window of more than {most} MiB")).into())
+            }
+            Err(_) => Err(DAMAGED),
+        }
+    }
+}
+
+impl<R: Read> Read for ZstdFrame<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        if count == 0 && !buffer.is_empty() && self.0.get_mut().read(&mut [0])? > 0 {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        Ok(count)
+    }
+}
+
+struct Bounded<R> {
+    decoder: R,
+    total: usize,
+}
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.decoder.read(buffer)?;
+        self.total += count;
+        if self.total > MAX_DECOMPRESSED_BYTES {
+            let most = MAX_DECOMPRESSED_BYTES / MIB;
+            let refusal = limits::past(format!("decompresses to more than {most} MiB"));
+            return Err(io::Error::other(refusal));
+        }
+        Ok(count)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        error
+            .downcast::<Uninspectable>()
+            .map_or(DAMAGED, Self::Refused)
+    }
+}

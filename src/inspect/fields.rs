@@ -1,0 +1,72 @@
+//! Collects fields within the request's limits.
+
+use std::sync::Arc;
+
+use super::limits::{self, Budget};
+use super::{Field, Uninspectable, json};
+
+/// The key that rules know a field by: `post[status]` is `post.status`, `a[0][b]` is `a.b`.
+pub(crate) fn field_key(name: &str) -> String {
+    let mut key = String::with_capacity(name.len());
+    for (index, part) in name.split(['.', '[', ']']).enumerate() {
+        let is_position = index > 0 && part.bytes().all(|byte| byte.is_ascii_digit());
+        if part.is_empty() || is_position {
+            continue;
+        }
+        if !key.is_empty() {
+            key.push('.');
+        }
+        key.push_str(part);
+    }
+    key
+}
+
+pub(super) struct Fields<'a> {
+    list: Vec<Field>,
+    budget: &'a mut Budget,
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(budget: &'a mut Budget) -> Self {
+        let list = Vec::new();
+        Self { list, budget }
+    }
+
+    /// Adds a field whose value is taken as it stands.
+    pub fn add(&mut self, name: &str, value: &str, shadow: bool) -> Result<(), Uninspectable> {
+        let key = field_key(name);
+        self.budget
+            .spend_on_field(name.len() + key.len() + value.len())?;
+        self.list.push(Field {
+            name: name.to_owned(),
+            key,
+            value: value.to_owned(),
+            shadow,
+        });
+        Ok(())
+    }
+
+    /// Adds a string found `depth` levels down, and the fields of any JSON that it holds.
+    pub fn add_text(
+        &mut self,
+        name: &str,
+        value: &str,
+        shadow: bool,
+        depth: usize,
+    ) -> Result<(), Uninspectable> {
+        limits::check_depth(depth)?;
+        let parent = self.list.len();
+        self.add(name, value, shadow)?;
+        if json::expand(name, value, shadow, depth, self)? {
+            self.list[parent].shadow = true;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Arc<[Field]> {
+        if self.list.is_empty() {
+            return Arc::default();
+        }
+        self.list.into()
+    }
+}

@@ -1,0 +1,172 @@
+//! JSON, flattened as it is parsed: a tree would lose all but one of a repeated key's values.
+
+use std::fmt::{self, Write};
+
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use super::fields::Fields;
+use super::{Fault, Uninspectable, limits};
+
+const BOM: char = '\u{feff}';
+
+pub(super) fn read(data: &[u8], fields: &mut Fields) -> Result<(), Fault> {
+    limits::check_size(data.len())?;
+    if flatten("", &String::from_utf8_lossy(data), false, 0, fields)? {
+        Ok(())
+    } else {
+        Err(Fault::Unreadable("the content is not valid JSON"))
+    }
+}
+
+pub(super) fn is_valid(data: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(data);
+    serde_json::from_str::<IgnoredAny>(text.trim_start_matches(BOM)).is_ok()
+}
+
+/// If `text` is a JSON object or array, adds its fields under `name` and says so.
+pub(super) fn expand(
+    name: &str,
+    text: &str,
+    shadow: bool,
+    depth: usize,
+    fields: &mut Fields,
+) -> Result<bool, Uninspectable> {
+    let text = text.trim_start_matches(BOM).trim_ascii_start();
+    if !text.starts_with(['{', '[']) || !is_valid(text.as_bytes()) {
+        return Ok(false);
+    }
+    flatten(name, text, shadow, depth, fields)
+}
+
+/// Whether all of `text` was JSON.
+fn flatten(
+    name: &str,
+    text: &str,
+    shadow: bool,
+    depth: usize,
+    fields: &mut Fields,
+) -> Result<bool, Uninspectable> {
+    let mut walk = Walk {
+        fields,
+        name: name.to_owned(),
+        shadow,
+        depth,
+        refusal: None,
+    };
+    let mut parser = serde_json::Deserializer::from_str(text.trim_start_matches(BOM));
+    let parsed = (&mut walk)
+        .deserialize(&mut parser)
+        .and_then(|()| parser.end());
+    walk.refusal.map_or(Ok(parsed.is_ok()), Err)
+}
+
+struct Walk<'a, 'b> {
+    fields: &'a mut Fields<'b>,
+    name: String,
+    shadow: bool,
+    depth: usize,
+    /// Kept here because serde's errors carry only text.
+    refusal: Option<Uninspectable>,
+}
+
+impl Walk<'_, '_> {
+    fn check<E: de::Error>(&mut self, result: Result<(), Uninspectable>) -> Result<(), E> {
+        result.map_err(|refusal| {
+            self.refusal = Some(refusal);
+            E::custom("past a limit")
+        })
+    }
+
+    fn leaf<E: de::Error>(&mut self, value: impl ToString) -> Result<(), E> {
+        let added = self.fields.add(&self.name, &value.to_string(), self.shadow);
+        self.check(added)
+    }
+
+    fn descend<E: de::Error>(&mut self) -> Result<(), E> {
+        self.depth += 1;
+        self.check(limits::check_depth(self.depth))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Walk<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        self.leaf("null")
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<(), E> {
+        self.leaf(value)
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
+        self.leaf(value)
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
+        self.leaf(value)
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
+        self.leaf(value)
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<(), E> {
+        let added = self
+            .fields
+            .add_text(&self.name, value, self.shadow, self.depth);
+        self.check(added)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        self.descend()?;
+        let parent = self.name.len();
+        let mut count = 0_usize;
+        loop {
+            write!(self.name, "[{count}]").map_err(de::Error::custom)?;
+            let item = items.next_element_seed(&mut *self)?;
+            self.name.truncate(parent);
+            if item.is_none() {
+                break;
+            }
+            count += 1;
+        }
+        self.depth -= 1;
+        if count == 0 && parent > 0 {
+            self.leaf("[]")?;
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        self.descend()?;
+        let parent = self.name.len();
+        let mut empty = true;
+        while let Some(key) = entries.next_key::<String>()? {
+            if parent > 0 {
+                self.name.push('.');
+            }
+            self.name.push_str(&key);
+            entries.next_value_seed(&mut *self)?;
+            self.name.truncate(parent);
+            empty = false;
+        }
+        self.depth -= 1;
+        if empty && parent > 0 {
+            self.leaf("{}")?;
+        }
+        Ok(())
+    }
+}
