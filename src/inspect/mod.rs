@@ -10,6 +10,8 @@ mod media;
 mod multipart;
 mod operation;
 mod overrides;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

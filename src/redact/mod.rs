@@ -1,51 +1,40 @@
 //! Takes credentials out of whatever is stored, shown or sent in a notification. Pure.
+//!
+//! A secret is known by its name (`names`), its shape (`shapes`) or its place (`paths`, `urls`).
 
-use std::borrow::Cow;
+mod edits;
+mod headers;
+mod names;
+mod pairs;
+mod paths;
+mod preview;
+mod prose;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod urls;
+mod values;
 
-use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
-use crate::inspect::Field;
+pub(crate) use headers::headers;
+pub(crate) use paths::path;
+pub(crate) use preview::fields;
+pub(crate) use prose::text;
+pub(crate) use urls::{target, url};
+pub(crate) use values::field_value;
 
 pub(crate) const MASK: &str = "[redacted]";
 
+/// A field or header, fit to store and to show.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Shown {
     pub name: String,
     pub value: String,
+    /// Some or all of the value was taken out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
+    /// An approver should notice it: a role, a webhook, an amount.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
-}
-
-pub(crate) fn target(target: &str) -> Cow<'_, str> {
-    match target.split_once('?') {
-        Some((path, _)) => format!("{path}?{MASK}").into(),
-        None => target.into(),
-    }
-}
-
-pub(crate) fn path(path: &str) -> Cow<'_, str> {
-    target(path)
-}
-
-pub(crate) fn url(url: &str) -> Cow<'_, str> {
-    target(url)
-}
-
-pub(crate) fn text(_text: &str) -> Cow<'_, str> {
-    MASK.into()
-}
-
-pub(crate) fn field_value<'a>(field: &'a Field, _among: &[Field]) -> Cow<'a, str> {
-    text(&field.value)
-}
-
-pub(crate) fn fields(fields: &[Field], _most: usize, _longest: usize) -> (Vec<Shown>, usize) {
-    (Vec::new(), fields.len())
-}
-
-pub(crate) fn headers(_headers: &HeaderMap) -> Vec<Shown> {
-    Vec::new()
 }

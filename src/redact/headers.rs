@@ -1,0 +1,26 @@
+//! Any header may carry a credential, so only those known not to are shown.
+
+use http::HeaderMap;
+
+use super::names::Kind;
+use super::{MASK, Shown, prose, urls};
+
+pub(crate) fn headers(headers: &HeaderMap) -> Vec<Shown> {
+    headers
+        .iter()
+        .map(|(name, value)| {
+            let sent = String::from_utf8_lossy(value.as_bytes());
+            let value = match name.as_str() {
+                "referer" | "x-original-url" | "x-rewrite-url" => urls::url(&sent),
+                name if Kind::HarmlessHeader.has(name) => prose::text(&sent),
+                _ => MASK.into(),
+            };
+            Shown {
+                name: prose::text(name.as_str()).into_owned(),
+                masked: value != sent,
+                value: value.into_owned(),
+                sensitive: false,
+            }
+        })
+        .collect()
+}

@@ -1,0 +1,78 @@
+//! `password: "x"`, `SECRET=x` and `<token>x</token>` inside free text.
+
+use std::borrow::Cow;
+
+use super::edits::Edits;
+use super::{MASK, names};
+
+const LONGEST_NAME: usize = 64;
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+
+pub(super) fn scrub(text: &str) -> Cow<'_, str> {
+    let mut edits = Edits::of(text);
+    let mut done = 0;
+    for (at, separator) in text.match_indices([':', '=', '：', '>']) {
+        if at < done {
+            continue;
+        }
+        let (lead, name) = name_ending(&text[done..at]);
+        let starts_line =
+            lead.trim_end_matches(' ').ends_with('\n') || done == 0 && lead.is_empty();
+        let follows_colon = text[..done].ends_with(':');
+        done = at + separator.len();
+        let is_pair = match separator {
+            ">" => lead.ends_with('<'),
+            // Not a field of an ARN, nor a host and its port.
+            ":" => !(lead.ends_with('/') || lead.is_empty() && follows_colon),
+            _ => true,
+        };
+        if !is_pair || !names::is_secret(name) {
+            continue;
+        }
+        let rest = text[done..].trim_start_matches([' ', '\t', '=', '>']);
+        let header = name.to_ascii_lowercase();
+        let (skipped, length) = if separator == ">" {
+            (0, rest.find("</").unwrap_or(rest.len()))
+        } else {
+            let whole_line = header.ends_with("cookie") || header.ends_with("authorization");
+            value_span(rest, whole_line || starts_line)
+        };
+        let start = text.len() - rest.len() + skipped;
+        done = start + length;
+        edits.replace(start..done, MASK);
+    }
+    edits.finish()
+}
+
+/// Splits off the name that `text` ends with, less any quotes around it.
+fn name_ending(text: &str) -> (&str, &str) {
+    let text = text.trim_end_matches([' ', '\t', '"', '\'', '\\', ']']);
+    let letters = text.char_indices().rev().take(LONGEST_NAME);
+    let name = letters.take_while(|&(_, c)| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
+    text.split_at(name.last().map_or(text.len(), |(start, _)| start))
+}
+
+/// Where the value at the start of `rest` begins, and its length.
+fn value_span(rest: &str, whole_line: bool) -> (usize, usize) {
+    let until = |text: &str, end: Option<usize>| end.unwrap_or(text.len());
+    if let Some(inner) = rest.strip_prefix("\\\"") {
+        return (2, until(inner, closing_quote(inner, "\\\"")));
+    }
+    if let Some(inner) = rest.strip_prefix(QUOTES) {
+        return (1, until(inner, closing_quote(inner, &rest[..1])));
+    }
+    let end = if rest.starts_with(['{', '[', '|']) && !rest.starts_with(MASK) {
+        // Where a structure or a block ends is not worth a guess.
+        None
+    } else if whole_line {
+        rest.find(['\r', '\n'])
+    } else {
+        rest.find(|c: char| c.is_whitespace() || matches!(c, '&' | '"' | '，' | '。'))
+    };
+    (0, until(rest, end))
+}
+
+fn closing_quote(text: &str, quote: &str) -> Option<usize> {
+    let mut found = text.match_indices(quote).map(|(at, _)| at);
+    found.find(|&at| !text[..at].ends_with('\\'))
+}

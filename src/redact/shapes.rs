@@ -1,0 +1,115 @@
+//! Secrets that give themselves away by their shape.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::edits::Edits;
+
+static KEY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x-u)
+        -----BEGIN[\ A-Z0-9]*PRIVATE\ KEY[\ A-Z]*----- (?su:.*?) (?:-----END[\ A-Z0-9]*-----|\z)
+        | eyJ[\w-]{7,}\.[\w-]*\.[\w.-]*               # JWT, JWE
+        | \d{6,12}:AA[\w-]{20,}                       # Telegram
+        | \b(?:
+            [sr]k_(?:live|test)_[\w-]{8,} | sk-[\w-]{20,} | (?:AKIA|ASIA)[A-Z0-9]{16}
+            | (?:whsec_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|AIza|GOCSPX-|shp(?:at|ss|ca)_
+                |pypi-AgE|do[por]_v1_|LTAI|AKID)[\w-]{12,}
+            | (?:npm_|hf_|gsk_)[A-Za-z0-9]{30,}
+            | (?:ya29|SG|hvs)\.[\w.-]{20,}
+        )",
+    )
+    .expect("a valid pattern")
+});
+
+static BEARER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i-u)\bbearer[ \t+]+([\w.~+/=|:-]+)").expect("a valid pattern"));
+
+static CARD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x-u)\b(?:
+            62\d\d(?:[\ -]?\d{4}){3}[\ -]?\d{3}
+            | (?:[3-6]\d{3}|2[2-7]\d\d)(?:[\ -]?\d{4}){3}
+            | 3\d{3}[\ -]?\d{6}[\ -]?\d{4,5}
+        )\b",
+    )
+    .expect("a valid pattern")
+});
+
+/// Private keys, JWTs and keys with a well-known prefix.
+pub(super) fn keys(text: &str) -> Cow<'_, str> {
+    let mut edits = Edits::of(text);
+    if has_long_word(text) || text.len() > 20 && text.contains("-----BEGIN") {
+        KEY.find_iter(text).for_each(|key| edits.mask(key.as_str()));
+    }
+    edits.finish()
+}
+
+fn has_long_word(text: &str) -> bool {
+    text.as_bytes()
+        .split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'_' | b'-' | b'.'))
+        .any(|word| word.len() >= 16)
+}
+
+pub(super) fn bearer_values(text: &str) -> Cow<'_, str> {
+    let mut edits = Edits::of(text);
+    if text.contains("earer") || text.contains("EARER") {
+        for value in BEARER.captures_iter(text).filter_map(|found| found.get(1)) {
+            let word = value.as_str().trim_end_matches(['.', ':']);
+            // "The bearer of this letter" is prose.
+            if word.len() > 12 || !word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()) {
+                edits.mask(value.as_str());
+            }
+        }
+    }
+    edits.finish()
+}
+
+pub(super) fn card_numbers(text: &str) -> Cow<'_, str> {
+    let mut edits = Edits::of(text);
+    if text.bytes().filter(u8::is_ascii_digit).nth(13).is_some() {
+        for number in CARD
+            .find_iter(text)
+            .filter(|found| passes_luhn(found.as_str()))
+        {
+            edits.mask(number.as_str());
+        }
+    }
+    edits.finish()
+}
+
+fn passes_luhn(number: &str) -> bool {
+    let digits = number.chars().rev().filter_map(|digit| digit.to_digit(10));
+    let sum: u32 = digits
+        .enumerate()
+        .map(|(place, digit)| {
+            if place % 2 == 1 {
+                digit * 2 % 10 + digit / 5
+            } else {
+                digit
+            }
+        })
+        .sum();
+    sum.is_multiple_of(10)
+}
+
+/// Whether this reads as neither words nor numbers. Ids look so too, so it takes a cue as well.
+pub(super) fn looks_random(text: &str) -> bool {
+    text.len() >= 12 && text.is_ascii() && !text.split(['-', '_', '.', ' ', '/']).all(is_wordy)
+}
+
+fn is_wordy(piece: &str) -> bool {
+    let letters = piece.trim_end_matches(|c: char| c.is_ascii_digit());
+    let capitals = letters.bytes().filter(u8::is_ascii_uppercase).count();
+    let is_camel_case = capitals > 0 && capitals <= letters.len().div_ceil(4);
+    let is_one_word = (capitals == 0 || capitals == letters.len()) && piece.len() < 20;
+    letters.is_empty()
+        || (is_camel_case || is_one_word) && !letters.contains(|c: char| c.is_ascii_digit())
+}
+
+/// A token standing where a name should be, as in `?9f8e7d6c5b4a39281706f5e4`.
+pub(super) fn is_bare_token(name: &str) -> bool {
+    name.len() >= 20 && looks_random(name)
+}

@@ -1,0 +1,108 @@
+//! Whether a field's value is a secret, going by its name and by the fields beside it.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use super::names::{self, Kind, Words};
+use super::{MASK, prose};
+use crate::inspect::Field;
+
+/// A field's value, fit to show. `among` is the list that it came from.
+pub(crate) fn field_value<'a>(field: &'a Field, among: &[Field]) -> Cow<'a, str> {
+    Neighbours::of(among).value(field)
+}
+
+/// What the fields of `{"name": "DB_PASSWORD", "value": "x"}` say about each other, by the name
+/// of the object that they are in.
+#[derive(Default)]
+pub(super) struct Neighbours<'a> {
+    with_value: HashSet<&'a str>,
+    with_secret_label: HashSet<&'a str>,
+    kubernetes_secrets: HashSet<&'a str>,
+}
+
+impl<'a> Neighbours<'a> {
+    pub fn of(fields: &'a [Field]) -> Self {
+        let mut neighbours = Self::default();
+        for field in fields {
+            let (parent, leaf) = split_leaf(&field.name);
+            if is_value(&Words::of(leaf)) {
+                neighbours.with_value.insert(parent);
+            } else if labels_a_secret(leaf, &field.value) {
+                neighbours.with_secret_label.insert(parent);
+            } else if leaf == "kind" && field.value == "Secret" {
+                neighbours.kubernetes_secrets.insert(parent);
+            }
+        }
+        neighbours
+    }
+
+    pub fn value<'f>(&self, field: &'f Field) -> Cow<'f, str> {
+        let says_nothing = matches!(&*field.value, "" | "true" | "false" | "null" | "[]" | "{}");
+        if !says_nothing && (field.shadow || self.is_secret(field)) {
+            return MASK.into();
+        }
+        prose::text(&field.value)
+    }
+
+    fn is_secret(&self, field: &Field) -> bool {
+        let (parent, leaf) = split_leaf(&field.name);
+        let words = Words::of(leaf);
+        let is_a_label = is_label(&words) && self.with_value.contains(parent);
+        let holds_setting = || {
+            names::parts(parent).any(|part| {
+                let ancestor = Words::of(part);
+                let variables = matches!(ancestor.last(), "variables" | "vars");
+                // GraphQL's `variables` are ordinary fields.
+                ancestor.any(Kind::Environment) && !matches!(leaf, "name" | "target" | "type")
+                    || variables && (is_value(&words) || names::is_variable(leaf))
+            })
+        };
+        let is_code =
+            words.is(Kind::SecretAsLeaf) && !field.value.trim().contains(char::is_whitespace);
+        names::is_secret(&field.name)
+            || !is_a_label && (is_code || holds_setting())
+            || self.is_labelled_secret(&field.name)
+    }
+
+    /// The value may have parts of its own, as in `items[0].value.text`.
+    fn is_labelled_secret(&self, name: &str) -> bool {
+        if self.with_secret_label.is_empty() && self.kubernetes_secrets.is_empty() {
+            return false;
+        }
+        let mut carriers =
+            names::parts(name).filter(|part| *part == "data" || is_value(&Words::of(part)));
+        let labelled = |part: &str| match part {
+            "data" => self.kubernetes_secrets.contains(before(name, part)),
+            _ => self.with_secret_label.contains(before(name, part)),
+        };
+        // Each look-up hashes a prefix, so a name with very many is simply masked.
+        carriers.by_ref().take(8).any(labelled) || carriers.next().is_some()
+    }
+}
+
+/// Whether this field says that the `value` beside it is a secret.
+pub(super) fn labels_a_secret(name: &str, value: &str) -> bool {
+    is_label(&Words::of(name)) && (names::is_secret(value) || names::is_variable(value))
+}
+
+fn is_label(words: &Words) -> bool {
+    matches!(
+        words.last(),
+        "name" | "key" | "path" | "field" | "label" | "id"
+    )
+}
+
+fn is_value(words: &Words) -> bool {
+    matches!(words.last(), "value" | "values" | "val")
+}
+
+fn split_leaf(name: &str) -> (&str, &str) {
+    let leaf = names::parts(name).next_back().unwrap_or(name);
+    (before(name, leaf), leaf)
+}
+
+/// What precedes `part`, a slice of `name`.
+fn before<'a>(name: &'a str, part: &str) -> &'a str {
+    &name[..part.as_ptr().addr() - name.as_ptr().addr()]
+}
