@@ -6,7 +6,7 @@ use std::io::Read;
 use super::fields::Fields;
 use super::limits::{self, MAX_FIELD_BYTES};
 use super::media::Media;
-use super::{Fault, Request, encoding, form, json, multipart};
+use super::{Fault, Request, encoding, form, json, multipart, overrides};
 
 const HEAD_BYTES: usize = 1024;
 
@@ -20,6 +20,18 @@ pub(super) fn read(request: Request, fields: &mut Fields) -> Result<Found, Fault
     if request.body.size() == 0 {
         return Ok(Found::Nothing);
     }
+    let found = read_content(request, fields);
+    if let Err(Fault::Unreadable(_)) = found {
+        let mut raw = Vec::new();
+        (request.body.reader().take(MAX_FIELD_BYTES as u64)).read_to_end(&mut raw)?;
+        for method in overrides::mentioned_in(&raw) {
+            fields.add("_method", method, true)?;
+        }
+    }
+    found
+}
+
+fn read_content(request: Request, fields: &mut Fields) -> Result<Found, Fault> {
     let media = Media::of(request.headers)?;
     if media == Media::Form && encoding::codings(request.headers).next().is_some() {
         // Most sites ignore a request's Content-Encoding and parse the bytes as they came.
@@ -63,15 +75,9 @@ fn read_as_declared(content: impl Read, media: Media, fields: &mut Fields) -> Re
         }
         Media::File => Ok(Found::File),
         Media::Other(reason) => Err(Fault::Unreadable(reason)),
-        _ => {
-            // Rack takes such a body for a form, method override and all.
-            let mut start = Vec::new();
-            content.take(limits::MIB as u64).read_to_end(&mut start)?;
-            form::read(&start, true, fields)?;
-            Err(Fault::Unreadable(
-                "the body has no Content-Type and is not JSON",
-            ))
-        }
+        _ => Err(Fault::Unreadable(
+            "the body has no Content-Type and is not JSON",
+        )),
     }
 }
 

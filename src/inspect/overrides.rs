@@ -1,8 +1,10 @@
 //! The ways in which a request asks to be taken for another method or path.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use http::HeaderMap;
+use regex::bytes::RegexSet;
 
 use super::{Field, Operation};
 
@@ -61,6 +63,24 @@ pub(super) fn apply_methods(operation: &mut Operation, body: &[Field]) {
     asked.retain(|&method| Some(method) != wire);
     let others = (wire.into_iter().chain(asked)).filter(|&method| method != operation.method);
     operation.other_methods.extend(others.map(str::to_owned));
+}
+
+/// The overrides that a laxer parser might find in a body that the gate could not read. Rack takes
+/// a body with no type for a form, and PHP ignores a charset.
+pub(super) fn mentioned_in(raw: &[u8]) -> impl Iterator<Item = &'static str> {
+    const METHODS: [&str; 3] = ["DELETE", "PUT", "PATCH"];
+    static MENTIONS: LazyLock<RegexSet> = LazyLock::new(|| {
+        // A pair or a JSON member, else a part's name, its other headers and its content.
+        let name = r#"(?i-u)(?:^|[&;"'=+\s{,])[_.]method\b"#;
+        let gap = r#"(?:["'\s=:+]*|[^\n]*(?:\n[^\r\n][^\n]*)*\n\r?\n\s*)"#;
+        RegexSet::new(METHODS.map(|method| format!(r"{name}{gap}{method}\b")))
+            .expect("valid patterns")
+    });
+    let decoded = Cow::from(percent_encoding::percent_decode(raw));
+    MENTIONS
+        .matches(&decoded)
+        .into_iter()
+        .map(|index| METHODS[index])
 }
 
 fn known_method(spelling: &str) -> Option<&'static str> {

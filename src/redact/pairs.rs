@@ -26,7 +26,7 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
             ":" => !(lead.ends_with('/') || lead.is_empty() && follows_colon),
             _ => true,
         };
-        if !is_pair || !names::is_secret(name) {
+        if !is_pair || !(names::is_secret(name) || is_spaced_key(lead, name)) {
             continue;
         }
         let rest = text[done..].trim_start_matches([' ', '\t', '=', '>']);
@@ -42,6 +42,15 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
         edits.replace(start..done, MASK);
     }
     edits.finish()
+}
+
+/// `API key: x`.
+fn is_spaced_key(lead: &str, name: &str) -> bool {
+    let kind = name_ending(lead).1;
+    name.eq_ignore_ascii_case("key")
+        && ["api", "access", "secret", "private"]
+            .iter()
+            .any(|secret| kind.eq_ignore_ascii_case(secret))
 }
 
 /// Splits off the name that `text` ends with, less any quotes around it.

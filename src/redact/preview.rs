@@ -1,6 +1,7 @@
 //! The fields that an approver sees.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use super::edits::{Edits, then};
 use super::values::Neighbours;
@@ -10,34 +11,50 @@ use crate::inspect::Field;
 /// Names are cut no shorter than this, whatever the limit on values.
 const LONGEST_NAME: usize = 200;
 
+/// A field's claim to a place. A hundred prices must not hide one role.
+#[derive(Clone, Copy, PartialEq)]
+enum Rank {
+    Sensitive,
+    SensitiveAgain,
+    Ordinary,
+}
+
 /// At most `most` fields in their own order, each cut to `longest` characters, and how many were
 /// left out. Sensitive fields are chosen first, so that filler cannot push one out of sight.
 pub(crate) fn fields(fields: &[Field], most: usize, longest: usize) -> (Vec<Shown>, usize) {
     let visible: Vec<&Field> = fields.iter().filter(|field| !field.shadow).collect();
-    let sensitive: Vec<bool> = (visible.iter())
-        .map(|field| names::is_sensitive(&field.name))
+    let mut seen = HashSet::new();
+    let ranks: Vec<Rank> = (visible.iter())
+        .map(|field| match names::is_sensitive(&field.name) {
+            true if seen.insert(&field.key) => Rank::Sensitive,
+            true => Rank::SensitiveAgain,
+            false => Rank::Ordinary,
+        })
         .collect();
-    let mut sensitive_room = sensitive.iter().filter(|&&is| is).count().min(most);
-    let mut other_room = most - sensitive_room;
+    let mut free = most;
+    let mut room = [Rank::Sensitive, Rank::SensitiveAgain, Rank::Ordinary].map(|rank| {
+        let taken = ranks
+            .iter()
+            .filter(|&&other| other == rank)
+            .count()
+            .min(free);
+        free -= taken;
+        taken
+    });
     let neighbours = Neighbours::of(fields);
     let mut shown = Vec::new();
-    for (field, &sensitive) in visible.iter().zip(&sensitive) {
-        let room = if sensitive {
-            &mut sensitive_room
-        } else {
-            &mut other_room
-        };
-        if *room == 0 {
+    for (field, rank) in visible.iter().zip(ranks) {
+        if room[rank as usize] == 0 {
             continue;
         }
-        *room -= 1;
+        room[rank as usize] -= 1;
         // Cutting first could leave half of a secret that is no longer recognised.
         let value = neighbours.value(field);
         shown.push(Shown {
             name: cut(&name(&field.name), longest.max(LONGEST_NAME)),
             masked: value != field.value,
             value: cut(&value, longest),
-            sensitive,
+            sensitive: rank != Rank::Ordinary,
         });
     }
     let left_out = visible.len() - shown.len();

@@ -11,7 +11,7 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?x-u)
         -----BEGIN[\ A-Z0-9]*PRIVATE\ KEY[\ A-Z]*----- (?su:.*?) (?:-----END[\ A-Z0-9]*-----|\z)
-        | eyJ[\w-]{7,}\.[\w-]*\.[\w.-]*               # JWT, JWE
+        | eyJ(?:[\w-]{16}|[\w-]{7,15}\.)[\w.-]*       # JWT, JWE; a look far ahead would be quadratic
         | \d{6,12}:AA[\w-]{20,}                       # Telegram
         | \b(?:
             [sr]k_(?:live|test)_[\w-]{8,} | sk-[\w-]{20,} | (?:AKIA|ASIA)[A-Z0-9]{16}

@@ -84,6 +84,7 @@ fn text_loses_secrets_and_keeps_prose() {
             "order 4242424242424241 for task-management-and-planning-tools",
             "paid with «4242 4242 4242 4242».",
             "send Bearer «abc123» along",
+            "my API key: «abc123» and the sort key: date",
             "curl -H 'x'\nAuthorization: «Basic dTpw»\nnext",
             r#"login(user: "li", password: "«a \" b»")"#,
             r#"{\"apiKey\":\"«abc»\",\"a\":1}"#,
@@ -154,6 +155,13 @@ fn filler_cannot_crowd_out_a_sensitive_field() {
         r#"[{"name":"filler","value":"你好…"},{"name":"user.role","value":"su","sensitive":true}]"#
     );
     assert_eq!(left_out, 49);
+}
+
+#[test]
+fn repeats_of_one_sensitive_field_cannot_crowd_out_another() {
+    let mut pairs = vec![("items[].price", "1"); 50];
+    pairs.push(("role", "admin"));
+    assert_eq!(fields(&list(&pairs), 3, 9).0[2].value, "admin");
 }
 
 #[test]

@@ -41,12 +41,30 @@ fn an_override_counts_wherever_it_stands() {
         (("content-type", MULTIPART), &upload),
         (("content-type", MULTIPART), &upload[..upload.len() - 4]),
         (("accept", "*/*"), "_method=delete"),
+        (
+            ("content-type", &format!("{FORM}; charset=x")),
+            "a=1&%5Fmethod=delete",
+        ),
+        (("content-type", JSON), r#"{"a":NaN,"_method":"DELETE"}"#),
+        (("content-type", MULTIPART), &upload.replace("\r\n", "\n")),
+        (
+            ("content-type", MULTIPART),
+            &parts(&[("x=y", ""), ("name=\"_method\"\r\nA: b", "DELETE")]),
+        ),
     ] {
         assert!(
             methods("POST /", &[header], body).starts_with("DELETE POST"),
             "{header:?} {body}"
         );
     }
+}
+
+#[test]
+fn text_that_merely_resembles_an_override_is_none() {
+    assert_eq!(
+        methods("POST /", &[], "payment_method=delete&method=put"),
+        "POST"
+    );
 }
 
 #[test]
