@@ -1,7 +1,65 @@
 //! Turns operations into a verdict. Pure, apart from reading rule files.
+//!
+//! `load` makes rules of files. For each operation, `reading` lists the ways that a server might
+//! read it, `index` finds the few rules worth trying, `standing` tries them, and `judge` takes the
+//! strictest.
 
+mod index;
+mod judge;
+mod load;
+mod matcher;
+mod reach;
+mod reading;
+mod rule;
+mod standing;
+mod summary;
 mod tier;
 mod verdict;
 
+use std::sync::Arc;
+
+pub(crate) use load::LoadError;
+pub(crate) use matcher::HostPattern;
+pub(crate) use standing::{Explanation, Standing};
 pub(crate) use tier::Tier;
 pub(crate) use verdict::*;
+
+use index::Index;
+use reach::Fallbacks;
+use rule::Rule;
+
+#[derive(Debug)]
+pub(crate) struct Policy {
+    /// In order of precedence: of the rules that count, the first decides.
+    rules: Vec<Rule>,
+    index: Index,
+    fallbacks: Fallbacks,
+    settings: GateSettings,
+    hold_writes: bool,
+    digest: Arc<str>,
+    warnings: Vec<String>,
+}
+
+impl Policy {
+    /// Reads each `FILE` or `builtin:NAME`, or `builtin:default` if there are none.
+    pub fn load(sources: &[String]) -> Result<Self, LoadError> {
+        load::policy(sources)
+    }
+
+    pub fn settings(&self) -> GateSettings {
+        self.settings
+    }
+
+    /// Names the text of every rule file that was read, in 16 hex digits.
+    pub fn digest(&self) -> &Arc<str> {
+        &self.digest
+    }
+
+    pub fn rule_count(&self) -> usize {
+        self.rules.len()
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

@@ -1,0 +1,163 @@
+//! The verdict on each operation, and on the request.
+
+use std::cmp::Reverse;
+
+use super::reading::TooManyReadings;
+use super::rule::Rule;
+use super::standing::{Contest, Standing};
+use super::{OperationVerdict, Policy, Tier, Verdict};
+use crate::inspect::{Body, Inspection, Operation};
+
+#[derive(Clone, Copy)]
+enum Ground<'a> {
+    Rule(&'a Rule),
+    HeldWrite(&'a Rule),
+    NeedsBody(&'a Rule),
+    Fallback(Tier),
+    TooManyReadings,
+}
+
+/// The first, by precedence, of the rules that count and of those that need the body.
+#[derive(Default)]
+struct Leaders {
+    counts: Option<usize>,
+    needs_body: Option<usize>,
+}
+
+impl Policy {
+    pub fn judge(&self, inspection: &Inspection) -> Verdict {
+        let operations = match inspection {
+            Ok(operations) => operations,
+            Err(refusal) => return blocked(refusal.to_string(), Vec::new()),
+        };
+        let grounds: Vec<_> = operations.iter().map(|op| self.ground(op)).collect();
+        let each = grounds.iter().map(|ground| ground.verdict()).collect();
+        let strictest = (grounds.iter().zip(operations)).min_by_key(|(g, _)| Reverse(g.tier()));
+        let Some((&ground, operation)) = strictest else {
+            return blocked("The request holds no operation to judge.".into(), each);
+        };
+        // Dropping it would feign success for the rest, and sending it would leak what is dropped.
+        if ground.tier() == Tier::Drop && grounds.iter().any(|g| g.tier() != Tier::Drop) {
+            let reason = "The request mixes operations to drop with operations to send.";
+            return blocked(reason.into(), each);
+        }
+        let summary = match ground {
+            Ground::Rule(rule) | Ground::HeldWrite(rule) => rule.summary.as_ref(),
+            _ => None,
+        };
+        let OperationVerdict { tier, rule } = ground.verdict();
+        Verdict {
+            tier,
+            rule,
+            reason: ground.reason(operation),
+            summary: summary.map(|summary| summary.fill(operation)),
+            operations: each,
+        }
+    }
+
+    fn ground(&self, operation: &Operation) -> Ground<'_> {
+        let Ok(contest) = Contest::new(self, operation) else {
+            return Ground::TooManyReadings;
+        };
+        let (mut ordinary, mut escalating) = (Leaders::default(), Leaders::default());
+        for reading in contest.readings_that_matter() {
+            for (at, standing) in contest.standings(reading) {
+                match self.rules[at].escalates {
+                    true => escalating.note(at, &standing),
+                    false => ordinary.note(at, &standing),
+                }
+            }
+        }
+        match ordinary.ground(&self.rules) {
+            None => Ground::Fallback(self.fallbacks.at(&operation.origin)),
+            Some(Ground::Rule(rule)) if rule.tier == Tier::Write => escalating
+                .ground(&self.rules)
+                .unwrap_or(match self.hold_writes {
+                    true => Ground::HeldWrite(rule),
+                    false => Ground::Rule(rule),
+                }),
+            Some(ground) => ground,
+        }
+    }
+}
+
+impl Leaders {
+    fn note(&mut self, at: usize, standing: &Standing) {
+        let leader = match standing {
+            Standing::Counts => &mut self.counts,
+            Standing::NeedsBody => &mut self.needs_body,
+            Standing::OverriddenBy(_) | Standing::NotPlain => return,
+        };
+        *leader = Some(leader.map_or(at, |first| first.min(at)));
+    }
+
+    fn ground<'a>(&self, rules: &'a [Rule]) -> Option<Ground<'a>> {
+        match (self.counts.map(|at| &rules[at]), self.needs_body) {
+            (Some(rule), _) if rule.tier == Tier::Block => Some(Ground::Rule(rule)),
+            (_, Some(at)) => Some(Ground::NeedsBody(&rules[at])),
+            (rule, None) => rule.map(Ground::Rule),
+        }
+    }
+}
+
+impl Ground<'_> {
+    fn tier(self) -> Tier {
+        match self {
+            Self::Rule(rule) => rule.tier,
+            Self::HeldWrite(_) => Tier::Irreversible,
+            Self::Fallback(tier) => tier,
+            Self::NeedsBody(_) | Self::TooManyReadings => Tier::Block,
+        }
+    }
+
+    fn verdict(self) -> OperationVerdict {
+        let rule = match self {
+            Self::Rule(rule) | Self::HeldWrite(rule) | Self::NeedsBody(rule) => Some(rule),
+            Self::Fallback(_) | Self::TooManyReadings => None,
+        };
+        OperationVerdict {
+            tier: self.tier(),
+            rule: rule.map(|rule| rule.info.clone()),
+        }
+    }
+
+    fn reason(self, operation: &Operation) -> Option<String> {
+        Some(match self {
+            Self::Rule(rule) => match rule.tier {
+                Tier::Block => format!("Rule `{}` blocks this request.", rule.info.id),
+                Tier::Irreversible => format!(
+                    "Rule `{}` holds this request until a person approves it.",
+                    rule.info.id
+                ),
+                _ => return None,
+            },
+            Self::HeldWrite(rule) => format!(
+                "Rule `{}` makes this a write, and `hold_writes` holds every write until a person approves it.",
+                rule.info.id
+            ),
+            Self::NeedsBody(rule) => format!(
+                "Rule `{}` needs the fields of the body, which cannot be read: {}.",
+                rule.info.id,
+                match &operation.body {
+                    Body::Unreadable(why) => why.trim_end_matches('.'),
+                    _ => "it is a file",
+                }
+            ),
+            Self::Fallback(Tier::Block) => "No rule matches this request, so it is blocked.".into(),
+            Self::Fallback(_) => {
+                "No rule matches this request, so it is held until a person approves it.".into()
+            }
+            Self::TooManyReadings => TooManyReadings.to_string(),
+        })
+    }
+}
+
+fn blocked(reason: String, operations: Vec<OperationVerdict>) -> Verdict {
+    Verdict {
+        tier: Tier::Block,
+        rule: None,
+        reason: Some(reason),
+        summary: None,
+        operations,
+    }
+}

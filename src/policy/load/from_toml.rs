@@ -1,0 +1,49 @@
+//! TOML text to a tree.
+
+use toml::de::DeValue;
+
+use super::error::Problem;
+use super::node::{Node, Value};
+
+pub(super) fn parse(text: &str) -> Result<Node, Problem> {
+    let lines = Lines(text.match_indices('\n').map(|(at, _)| at).collect());
+    let table = toml::de::DeTable::parse(text).map_err(|error| {
+        Problem::new(
+            lines.at(error.span().map_or(0, |span| span.start)),
+            format!("not valid TOML: {}", error.message()),
+            "text goes in straight quotes and each rule under `[[rule]]`; YAML needs a name ending in `.yaml`",
+        )
+    })?;
+    Ok(lines.node("", 0, DeValue::Table(table.into_inner())))
+}
+
+/// Where each line ends.
+struct Lines(Vec<usize>);
+
+impl Lines {
+    fn at(&self, offset: usize) -> usize {
+        self.0.partition_point(|end| *end < offset) + 1
+    }
+
+    fn node(&self, key: &str, offset: usize, value: DeValue) -> Node {
+        let value = match value {
+            DeValue::String(text) => Value::Text(text.into_owned()),
+            DeValue::Datetime(time) => Value::Text(time.to_string()),
+            DeValue::Integer(number) => Value::Number(number.to_string()),
+            DeValue::Float(number) => Value::Number(number.to_string()),
+            DeValue::Boolean(flag) => Value::Bool(flag),
+            DeValue::Array(items) => Value::List(
+                (items.into_iter())
+                    .map(|item| self.node(key, item.span().start, item.into_inner()))
+                    .collect(),
+            ),
+            DeValue::Table(entries) => Value::Table(
+                (entries.into_iter())
+                    .map(|(key, v)| self.node(key.get_ref(), key.span().start, v.into_inner()))
+                    .collect(),
+            ),
+        };
+        let (key, line) = (key.to_owned(), self.at(offset));
+        Node { key, line, value }
+    }
+}

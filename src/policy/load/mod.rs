@@ -1,0 +1,101 @@
+//! Rule files to a `Policy`.
+
+mod conditions;
+mod error;
+mod from_toml;
+mod from_yaml;
+mod include;
+mod node;
+mod overrides;
+mod packs;
+mod rules;
+mod settings;
+mod source;
+
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{Context, SHA256};
+
+pub(crate) use error::LoadError;
+
+use super::Policy;
+use super::index::Index;
+use super::reach::Fallbacks;
+use super::rule::Rule;
+use error::Problem;
+use include::{Document, FILE_KEYS};
+use settings::Settings;
+
+#[derive(Default)]
+struct Draft {
+    rules: Vec<Rule>,
+    fallbacks: Fallbacks,
+    settings: Settings,
+    warnings: Vec<String>,
+}
+
+pub(super) fn policy(sources: &[String]) -> Result<Policy, LoadError> {
+    let documents = match sources {
+        [] => include::documents(&["builtin:default".to_owned()])?,
+        sources => include::documents(sources)?,
+    };
+    let digest = digest(&documents);
+    let mut draft = Draft::default();
+    for document in documents {
+        let name = document.source.name();
+        draft
+            .add(document)
+            .map_err(|problem| problem.in_file(&name))?;
+    }
+    overrides::check(&draft.rules, &mut draft.warnings)?;
+    if draft.rules.is_empty() {
+        let warning = "there are no rules, so every request is stopped; \
+                       `include = [\"builtin:default\"]` makes ordinary sites browsable";
+        draft.warnings.push(warning.to_owned());
+    }
+    draft.rules.sort_by_cached_key(Rule::precedence);
+    Ok(Policy {
+        index: Index::new(&draft.rules),
+        rules: draft.rules,
+        fallbacks: draft.fallbacks,
+        settings: draft.settings.gate(),
+        hold_writes: draft.settings.hold_writes,
+        digest,
+        warnings: draft.warnings,
+    })
+}
+
+impl Draft {
+    fn add(&mut self, document: Document) -> Result<(), Problem> {
+        let table = document.root.table(FILE_KEYS)?;
+        let reach = Arc::new(document.reach);
+        let mut reader = rules::Reader {
+            source: &document.source,
+            reach: &reach,
+            rules: &mut self.rules,
+            warnings: &mut self.warnings,
+        };
+        table.read("rule", |list| reader.long_form(list))?;
+        let nested = table.read("risk_rules", |tiers| reader.short_form(tiers))?;
+        if let Some(tier) = table
+            .read("fallback", settings::fallback)?
+            .max(nested.flatten())
+        {
+            self.fallbacks.add(&reach, tier);
+        }
+        table.read("gate", |gate| self.settings.add(gate))?;
+        Ok(())
+    }
+}
+
+/// Sorted, since the order of the files changes no verdict.
+fn digest(documents: &[Document]) -> Arc<str> {
+    let mut texts: Vec<_> = documents.iter().map(|document| &document.text).collect();
+    texts.sort_unstable();
+    let mut hash = Context::new(&SHA256);
+    for text in texts {
+        hash.update(&(text.len() as u64).to_be_bytes());
+        hash.update(text.as_bytes());
+    }
+    hex::encode(&hash.finish().as_ref()[..8]).into()
+}

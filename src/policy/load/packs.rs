@@ -1,0 +1,9 @@
+//! The built-in packs. Each is `rules/NAME.toml`, with its cases in `rules/NAME.jsonl`.
+
+macro_rules! packs {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../../rules/", $name, ".toml")))),*]
+    };
+}
+
+pub(super) const PACKS: &[(&str, &str)] = packs!["default", "web"];

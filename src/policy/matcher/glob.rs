@@ -1,0 +1,126 @@
+//! A glob over one piece of text: a segment, a value or a rule's id.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use super::BadPattern;
+
+/// Under these limits a glob always fits the regex engine, so compiling it later cannot fail.
+const MAX_BYTES: usize = 4096;
+const MAX_BRACES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Case {
+    Exact,
+    Folded,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Glob {
+    exact: Form,
+    /// None where folding leaves the pattern as it is.
+    folded: Option<Box<Form>>,
+}
+
+/// The common shapes need no regex, and the rest get theirs on first use.
+#[derive(Clone, Debug)]
+enum Form {
+    OneOf(Vec<String>),
+    Around { prefix: String, suffix: String },
+    General(Box<(globset::Glob, OnceLock<GlobMatcher>)>),
+}
+
+impl Glob {
+    pub fn parse(pattern: &str) -> Result<Self, BadPattern> {
+        let folded = match fold(pattern) {
+            Cow::Borrowed(_) => None,
+            Cow::Owned(folded) => Some(Box::new(Form::parse(&folded)?)),
+        };
+        let exact = Form::parse(pattern)?;
+        Ok(Self { exact, folded })
+    }
+
+    pub fn is_plain(pattern: &str) -> bool {
+        !pattern.contains(['*', '?', '[', ']', '{', '}', '\\'])
+    }
+
+    pub fn matches(&self, text: &str, case: Case) -> bool {
+        self.exact.matches(text)
+            || case == Case::Folded
+                && (self.folded.as_deref().unwrap_or(&self.exact)).matches(&fold(text))
+    }
+
+    /// Every text that matches, if they can be listed.
+    pub fn literals(&self) -> Option<&[String]> {
+        match &self.exact {
+            Form::OneOf(literals) => Some(literals),
+            _ => None,
+        }
+    }
+}
+
+impl Form {
+    fn parse(pattern: &str) -> Result<Self, BadPattern> {
+        if Glob::is_plain(pattern) {
+            return Ok(Self::OneOf(vec![pattern.to_owned()]));
+        }
+        if let Some(choices) = pattern.strip_prefix('{').and_then(|p| p.strip_suffix('}'))
+            && Glob::is_plain(choices)
+        {
+            return Ok(Self::OneOf(choices.split(',').map(Into::into).collect()));
+        }
+        if let Some((prefix, suffix)) = pattern.split_once('*')
+            && Glob::is_plain(prefix)
+            && Glob::is_plain(suffix)
+        {
+            let (prefix, suffix) = (prefix.to_owned(), suffix.to_owned());
+            return Ok(Self::Around { prefix, suffix });
+        }
+        if pattern.len() > MAX_BYTES || pattern.matches('{').count() > MAX_BRACES {
+            return Err(BadPattern::new(
+                format!("a glob is limited to {MAX_BYTES} bytes and {MAX_BRACES} pairs of braces"),
+                "split it into a list",
+            ));
+        }
+        let glob = GlobBuilder::new(pattern)
+            .backslash_escape(true)
+            .empty_alternates(true)
+            .build()
+            .map_err(|error| {
+                BadPattern::new(
+                    format!("bad glob: {}", error.kind()),
+                    "a glob has `*`, `?`, `[a-z]` and `{a,b}`; a backslash makes any of them literal",
+                )
+            })?;
+        Ok(Self::General(Box::new((glob, OnceLock::new()))))
+    }
+
+    fn matches(&self, text: &str) -> bool {
+        match self {
+            Self::OneOf(literals) => literals.iter().any(|literal| literal == text),
+            Self::Around { prefix, suffix } => text
+                .strip_prefix(prefix.as_str())
+                .is_some_and(|rest| rest.ends_with(suffix.as_str())),
+            Self::General(general) => {
+                let (glob, compiled) = &**general;
+                compiled
+                    .get_or_init(|| glob.compile_matcher())
+                    .is_match(text)
+            }
+        }
+    }
+}
+
+/// Goes through upper case, since servers that compare that way take `ſ` for `s` and `ı` for `i`.
+pub(crate) fn fold(text: &str) -> Cow<'_, str> {
+    if !text.is_ascii() {
+        let upper = text.chars().flat_map(char::to_uppercase);
+        Cow::Owned(upper.flat_map(char::to_lowercase).collect())
+    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        Cow::Owned(text.to_ascii_lowercase())
+    } else {
+        Cow::Borrowed(text)
+    }
+}

@@ -1,0 +1,29 @@
+//! One matcher for each key of a rule.
+
+mod condition;
+mod glob;
+mod host;
+mod operation;
+mod path;
+mod segments;
+
+pub(super) use condition::{Condition, FieldKey, Given, Test};
+pub(super) use glob::{Case, Glob, fold};
+pub(crate) use host::HostPattern;
+pub(super) use operation::OperationNames;
+pub(super) use path::PathPattern;
+pub(super) use segments::Segments;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}; {hint}")]
+pub(crate) struct BadPattern {
+    pub cause: String,
+    pub hint: &'static str,
+}
+
+impl BadPattern {
+    fn new(cause: impl Into<String>, hint: &'static str) -> Self {
+        let cause = cause.into();
+        Self { cause, hint }
+    }
+}

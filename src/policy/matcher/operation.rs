@@ -1,0 +1,53 @@
+//! The `operations` of a rule.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use super::{BadPattern, Case, Glob, Segments, fold};
+
+#[derive(Debug)]
+pub(crate) struct OperationNames {
+    case: Case,
+    /// A rule may list hundreds of plain names, so those are looked up rather than tried in turn.
+    plain: HashSet<String>,
+    globs: Vec<Segments>,
+}
+
+impl OperationNames {
+    pub fn new(case: Case) -> Self {
+        let (plain, globs) = Default::default();
+        Self { case, plain, globs }
+    }
+
+    pub fn add(&mut self, pattern: &str) -> Result<(), BadPattern> {
+        match pattern.trim() {
+            "" => return Err(BadPattern::new("an empty name", "name it, or remove it")),
+            "*" => self.globs.push(Segments::parse("**", b':')?),
+            name if Glob::is_plain(name) => {
+                self.plain.insert(self.spell(name).into_owned());
+            }
+            glob => self.globs.push(Segments::parse(glob, b':')?),
+        }
+        Ok(())
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.plain.contains(&*self.spell(name))
+            || self.globs.iter().any(|glob| glob.matches(name, self.case))
+    }
+
+    pub fn plain(&self) -> impl Iterator<Item = &str> {
+        self.plain.iter().map(String::as_str)
+    }
+
+    pub fn globs(&self) -> &[Segments] {
+        &self.globs
+    }
+
+    fn spell<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        match self.case {
+            Case::Exact => Cow::Borrowed(name),
+            Case::Folded => fold(name),
+        }
+    }
+}

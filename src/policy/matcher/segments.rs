@@ -1,0 +1,109 @@
+//! A pattern over text that a separator divides: a path, a host, a field key or an operation.
+
+use super::{BadPattern, Case, Glob};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Segments {
+    separator: u8,
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+enum Part {
+    One(Glob),
+    AnyNumber,
+}
+
+impl Segments {
+    pub fn parse(pattern: &str, separator: u8) -> Result<Self, BadPattern> {
+        let parts = Pieces::new(pattern, separator)
+            .map(|piece| match piece {
+                "**" => Ok(Part::AnyNumber),
+                _ => Glob::parse(piece).map(Part::One),
+            })
+            .collect::<Result<_, _>>();
+        match parts {
+            Ok(parts) => Ok(Self { separator, parts }),
+            Err(_) if Glob::parse(pattern).is_ok() => Err(BadPattern::new(
+                format!("braces or brackets span a `{}`", char::from(separator)),
+                "give each alternative as an entry of its own in the list",
+            )),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Also matches whatever lies under a match.
+    pub fn or_below(mut self) -> Self {
+        self.parts.push(Part::AnyNumber);
+        self
+    }
+
+    /// Goes back only to the latest `**`, so the work is at most parts times pieces.
+    pub fn matches(&self, text: &str, case: Case) -> bool {
+        let mut parts = &self.parts[..];
+        let mut pieces = Pieces::new(text, self.separator);
+        let mut retry = None;
+        loop {
+            match parts {
+                [Part::AnyNumber] => return true,
+                [Part::AnyNumber, rest @ ..] => {
+                    retry = Some((rest, pieces.clone()));
+                    parts = rest;
+                    continue;
+                }
+                [Part::One(glob), rest @ ..] => match pieces.next() {
+                    None => return false,
+                    Some(piece) if glob.matches(piece, case) => {
+                        parts = rest;
+                        continue;
+                    }
+                    Some(_) => {}
+                },
+                [] if pieces.next().is_none() => return true,
+                [] => {}
+            }
+            let Some((after, skipped)) = &mut retry else {
+                return false;
+            };
+            skipped.next();
+            (parts, pieces) = (*after, skipped.clone());
+        }
+    }
+
+    /// For each literal segment, the texts that it allows. A match holds one of each.
+    pub fn literals(&self) -> impl Iterator<Item = &[String]> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::One(glob) => glob.literals(),
+            Part::AnyNumber => None,
+        })
+    }
+
+    pub fn split(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+        Pieces::new(text, separator)
+    }
+}
+
+/// Like `str::split`, but cheap to copy, and empty text has no pieces.
+#[derive(Clone)]
+struct Pieces<'a> {
+    rest: Option<&'a str>,
+    separator: u8,
+}
+
+impl<'a> Pieces<'a> {
+    fn new(text: &'a str, separator: u8) -> Self {
+        let rest = Some(text).filter(|text| !text.is_empty());
+        Self { rest, separator }
+    }
+}
+
+impl<'a> Iterator for Pieces<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        let rest = self.rest?;
+        let end = rest.bytes().position(|byte| byte == self.separator);
+        self.rest = end.map(|end| &rest[end + 1..]);
+        Some(&rest[..end.unwrap_or(rest.len())])
+    }
+}

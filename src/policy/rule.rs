@@ -1,0 +1,147 @@
+//! One rule, and whether it matches.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::matcher::{Case, Condition, FieldKey, Given, Glob, OperationNames, PathPattern};
+use super::reach::Reach;
+use super::summary::Summary;
+use super::{HostPattern, RuleInfo, Tier};
+use crate::inspect::{Body, Field, Operation};
+
+/// An empty list matches everything.
+#[derive(Debug)]
+pub(super) struct Rule {
+    pub info: Arc<RuleInfo>,
+    pub tier: Tier,
+    pub built_in: bool,
+    pub reach: Arc<Reach>,
+    pub hosts: Vec<HostPattern>,
+    pub methods: Vec<String>,
+    pub paths: Vec<PathPattern>,
+    pub operations: Option<OperationNames>,
+    pub query: Vec<Condition>,
+    pub headers: Vec<Condition>,
+    pub fields: Vec<Condition>,
+    pub only_fields: Vec<FieldKey>,
+    pub skip_files: bool,
+    /// It counts only where the operation would otherwise be a `write`.
+    pub escalates: bool,
+    /// Each as it was written, and compiled.
+    pub overrides: Vec<(String, Glob)>,
+    pub summary: Option<Summary>,
+}
+
+/// How a rule's conditions stand against an operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fit {
+    Yes,
+    No,
+    /// It depends on a body that cannot be read.
+    Unknown,
+}
+
+impl Rule {
+    /// Strictest first, then users' rules, then the most specific. Ids are unique, so the order
+    /// in which rules were written never matters.
+    pub fn precedence(&self) -> impl Ord + use<> {
+        let literal_segments = (self.paths.iter().flat_map(PathPattern::spellings))
+            .map(|path| path.literals().count())
+            .min();
+        let specificity = (
+            self.query.len() + self.headers.len() + self.fields.len(),
+            self.operations.is_some(),
+            literal_segments,
+            !self.hosts.is_empty() || self.reach.bounds().is_some(),
+            !self.methods.is_empty(),
+        );
+        let id = self.info.id.clone();
+        (Reverse(self.tier), self.built_in, Reverse(specificity), id)
+    }
+
+    pub fn overrides(&self, other: &Self) -> bool {
+        let names = |(_, glob): &(_, Glob)| glob.matches(&other.info.id, Case::Exact);
+        !std::ptr::eq(self, other) && self.overrides.iter().any(names)
+    }
+
+    pub fn takes_method(&self, method: &str) -> bool {
+        self.methods.is_empty() || self.methods.iter().any(|own| own == method)
+    }
+
+    pub fn takes_path(&self, path: &str, case: Case, plain: bool) -> bool {
+        self.paths.is_empty() || self.paths.iter().any(|own| own.matches(path, case, plain))
+    }
+
+    /// Tries every key but `methods` and `paths`, which differ from one reading to the next.
+    pub fn fit(&self, operation: &Operation) -> Fit {
+        let (origin, name) = (&operation.origin, operation.name.as_deref());
+        let addressed = (self.hosts.is_empty() || self.hosts.iter().any(|h| h.matches(origin)))
+            && self.reach.covers(origin)
+            && (self.operations.as_ref()).is_none_or(|own| name.is_some_and(|n| own.matches(n)));
+        if !addressed {
+            return Fit::No;
+        }
+
+        let body: &[Field] = match &operation.body {
+            Body::Fields(fields) => fields,
+            _ => &[],
+        };
+        let query = &operation.query[..];
+        let headers = operation.headers.iter().map(|(name, value)| Given {
+            key: name.as_str(),
+            value: String::from_utf8_lossy(value.as_bytes()),
+            in_place: true,
+        });
+        let in_query = given(query, true).chain(given(body, false));
+        if !self.all_hold(&self.query, in_query) || !self.headers_hold(headers) {
+            return Fit::No;
+        }
+        if self.fields.is_empty() && self.only_fields.is_empty() {
+            return Fit::Yes;
+        }
+
+        match operation.body {
+            Body::Unreadable(_) => return Fit::Unknown,
+            Body::File if !self.skip_files => return Fit::Unknown,
+            _ => {}
+        }
+        let bodiless = matches!(operation.body, Body::Empty);
+        let in_body = given(body, true).chain(given(query, bodiless));
+        match self.all_hold(&self.fields, in_body) && self.lists_every_key(body, query) {
+            true => Fit::Yes,
+            false => Fit::No,
+        }
+    }
+
+    fn headers_hold<'a>(&self, headers: impl Iterator<Item = Given<'a>>) -> bool {
+        self.headers.is_empty()
+            || self.all_hold(&self.headers, headers.collect::<Vec<_>>().iter().cloned())
+    }
+
+    fn all_hold<'a>(
+        &self,
+        conditions: &[Condition],
+        given: impl Iterator<Item = Given<'a>> + Clone,
+    ) -> bool {
+        conditions.iter().all(|condition| match self.tier.stops() {
+            true => condition.may_hold(given.clone()),
+            false => condition.must_hold(given.clone()),
+        })
+    }
+
+    /// The query counts too, since many frameworks merge it with the body.
+    fn lists_every_key(&self, body: &[Field], query: &[Field]) -> bool {
+        let listed = |field: &Field| self.only_fields.iter().any(|key| key.is(&field.key));
+        let tested = |field: &Field| self.query.iter().any(|c| c.key.is(&field.key));
+        self.only_fields.is_empty()
+            || body.iter().all(listed) && query.iter().all(|field| listed(field) || tested(field))
+    }
+}
+
+fn given(fields: &[Field], in_place: bool) -> impl Iterator<Item = Given<'_>> + Clone {
+    fields.iter().map(move |field| Given {
+        key: &field.key,
+        value: field.value.as_str().into(),
+        in_place: in_place && !field.shadow,
+    })
+}

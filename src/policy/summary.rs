@@ -1,0 +1,94 @@
+//! A rule's `summary`, filled in from a request.
+
+use super::matcher::{BadPattern, FieldKey};
+use crate::inspect::{Body, Field, Operation};
+use crate::redact;
+
+const MAX_VALUE_CHARS: usize = 120;
+const MAX_VALUES: usize = 3;
+const MISSING: &str = "(none)";
+const HINT: &str = "a summary takes {fields.NAME}, {query.NAME}, {method}, {host}, {path} and \
+                    {operation}; write {{ and }} for braces";
+
+#[derive(Debug)]
+pub(super) struct Summary(Vec<Piece>);
+
+#[derive(Debug)]
+enum Piece {
+    Text(String),
+    Field(FieldKey),
+    Query(FieldKey),
+    Method,
+    Host,
+    Path,
+    Operation,
+}
+
+impl Summary {
+    pub fn parse(template: &str) -> Result<Self, BadPattern> {
+        let bad = |cause| BadPattern { cause, hint: HINT };
+        let mut pieces = Vec::new();
+        let mut rest = template;
+        while let Some(at) = rest.find(['{', '}']) {
+            let (brace, after) = rest[at..].split_at(1);
+            if let Some(after) = after.strip_prefix(brace) {
+                pieces.push(Piece::Text(rest[..=at].to_owned()));
+                rest = after;
+                continue;
+            }
+            let (name, after) = (after.split_once('}').filter(|_| brace == "{"))
+                .ok_or_else(|| bad(format!("a lone `{brace}`")))?;
+            pieces.push(Piece::Text(rest[..at].to_owned()));
+            pieces.push(match (name, name.split_once('.')) {
+                ("method", _) => Piece::Method,
+                ("host", _) => Piece::Host,
+                ("path", _) => Piece::Path,
+                ("operation", _) => Piece::Operation,
+                (_, Some(("fields", key))) => Piece::Field(FieldKey::parse(key)?),
+                (_, Some(("query", key))) => Piece::Query(FieldKey::parse(key)?),
+                _ => return Err(bad(format!("unknown placeholder `{{{name}}}`"))),
+            });
+            rest = after;
+        }
+        pieces.push(Piece::Text(rest.to_owned()));
+        Ok(Self(pieces))
+    }
+
+    pub fn fill(&self, operation: &Operation) -> String {
+        let body: &[Field] = match &operation.body {
+            Body::Fields(fields) => fields,
+            _ => &[],
+        };
+        let fill = |piece: &Piece| match piece {
+            Piece::Text(text) => Some(text.clone()),
+            Piece::Field(key) => values(key, body).or_else(|| values(key, &operation.query)),
+            Piece::Query(key) => values(key, &operation.query),
+            Piece::Method => Some(capped(&operation.method)),
+            Piece::Host => Some(operation.origin.authority()),
+            Piece::Path => Some(capped(&redact::path(&operation.path))),
+            Piece::Operation => operation.name.as_deref().map(capped),
+        };
+        let filled = self.0.iter().map(fill);
+        filled.map(|text| text.unwrap_or(MISSING.into())).collect()
+    }
+}
+
+/// Shows that a key is repeated, so that a second value cannot hide behind a harmless first.
+fn values(key: &FieldKey, among: &[Field]) -> Option<String> {
+    let mut found = among.iter().filter(|f| !f.shadow && key.loosely_is(&f.key));
+    let shown: Vec<_> = (found.by_ref().take(MAX_VALUES))
+        .map(|field| capped(&redact::field_value(field, among)))
+        .collect();
+    match found.count() {
+        0 if shown.is_empty() => None,
+        0 => Some(shown.join(", ")),
+        more => Some(format!("{} and {more} more", shown.join(", "))),
+    }
+}
+
+fn capped(text: &str) -> String {
+    match text.char_indices().nth(MAX_VALUE_CHARS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
