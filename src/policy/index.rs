@@ -16,6 +16,8 @@ use crate::inspect::Operation;
 const MAX_DEPTH: usize = 3;
 /// Trying this many rules costs about as much as looking further.
 const FEW: usize = 2;
+/// A rule with more patterns is in many entries, and filing it again in each would multiply them.
+const MAX_REFILED_PATTERNS: usize = 32;
 
 const HOST: u8 = b'.';
 const PATH: u8 = b'/';
@@ -44,9 +46,15 @@ impl Index {
     }
 
     fn build(members: Vec<usize>, keys: &[Vec<Key>], depth: usize) -> Self {
-        let mut index = Self::default();
+        let patterns = |member: &usize| keys[*member].iter().map(Vec::len).sum::<usize>();
+        let (members, always): (Vec<_>, _) = (members.into_iter())
+            .partition(|member| depth == MAX_DEPTH || patterns(member) <= MAX_REFILED_PATTERNS);
+        let mut index = Self {
+            always,
+            ..Self::default()
+        };
         if depth == 0 || members.len() <= FEW {
-            index.always = members;
+            index.always.extend(members);
             return index;
         }
         let mut counts = ByWord::<usize>::default();

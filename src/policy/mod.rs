@@ -13,6 +13,8 @@ mod reading;
 mod rule;
 mod standing;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod tier;
 mod verdict;
 

@@ -7,4 +7,5 @@
     reason = "tests panic to fail, and dial the gate as its clients do"
 )]
 
+mod rules;
 mod support;

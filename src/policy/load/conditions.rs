@@ -29,9 +29,9 @@ pub(super) fn conditions(table: &Node) -> Result<Vec<Condition>, Problem> {
 fn test(node: &Node) -> Result<Test, Problem> {
     match &node.value {
         Value::Table(entries) => match &entries[..] {
-            [only] if only.key == "present" && only.flag()? => Ok(Test::Present),
-            [only] if only.key == "present" => Ok(Test::Absent),
-            [only] if only.key == "not" => globs(only).map(Test::NoneOf),
+            [only] if &*only.key == "present" && only.flag()? => Ok(Test::Present),
+            [only] if &*only.key == "present" => Ok(Test::Absent),
+            [only] if &*only.key == "not" => globs(only).map(Test::NoneOf),
             _ => Err(node.problem(
                 format!("the table under `{}` must hold just `present` or `not`", node.key),
                 "write `{ present = true }` or `{ not = [\"draft\"] }`; a nested key goes in quotes, as \"post.status\"",

@@ -1,5 +1,7 @@
 //! TOML text to a tree.
 
+use std::rc::Rc;
+
 use toml::de::DeValue;
 
 use super::error::Problem;
@@ -14,7 +16,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Problem> {
             "text goes in straight quotes and each rule under `[[rule]]`; YAML needs a name ending in `.yaml`",
         )
     })?;
-    Ok(lines.node("", 0, DeValue::Table(table.into_inner())))
+    Ok(lines.node("".into(), 0, DeValue::Table(table.into_inner())))
 }
 
 /// Where each line ends.
@@ -25,7 +27,7 @@ impl Lines {
         self.0.partition_point(|end| *end < offset) + 1
     }
 
-    fn node(&self, key: &str, offset: usize, value: DeValue) -> Node {
+    fn node(&self, key: Rc<str>, offset: usize, value: DeValue) -> Node {
         let value = match value {
             DeValue::String(text) => Value::Text(text.into_owned()),
             DeValue::Datetime(time) => Value::Text(time.to_string()),
@@ -34,16 +36,22 @@ impl Lines {
             DeValue::Boolean(flag) => Value::Bool(flag),
             DeValue::Array(items) => Value::List(
                 (items.into_iter())
-                    .map(|item| self.node(key, item.span().start, item.into_inner()))
+                    .map(|item| self.node(key.clone(), item.span().start, item.into_inner()))
                     .collect(),
             ),
             DeValue::Table(entries) => Value::Table(
                 (entries.into_iter())
-                    .map(|(key, v)| self.node(key.get_ref(), key.span().start, v.into_inner()))
+                    .map(|(key, v)| {
+                        self.node(
+                            key.get_ref().as_ref().into(),
+                            key.span().start,
+                            v.into_inner(),
+                        )
+                    })
                     .collect(),
             ),
         };
-        let (key, line) = (key.to_owned(), self.at(offset));
+        let line = self.at(offset);
         Node { key, line, value }
     }
 }

@@ -1,11 +1,13 @@
 //! A TOML or YAML document as one tree that knows its lines, so that both get the same checks.
 
+use std::rc::Rc;
+
 use super::error::{Problem, suggest};
 use crate::policy::matcher::BadPattern;
 
 pub(super) struct Node {
     /// The key that it stands under. An item of a list has the list's.
-    pub key: String,
+    pub key: Rc<str>,
     pub line: usize,
     pub value: Value,
 }
@@ -25,7 +27,7 @@ pub(super) struct Table<'a>(&'a [Node]);
 
 impl<'a> Table<'a> {
     pub fn get(self, key: &str) -> Option<&'a Node> {
-        self.0.iter().find(|node| node.key == key)
+        self.0.iter().find(|node| &*node.key == key)
     }
 
     pub fn read<T>(

@@ -111,7 +111,11 @@ impl Reader<'_> {
             let table = node.table(&keys)?;
             strictest = strictest.max(table.read("fallback", fallback)?);
             // A row that says nothing, as in a file cut short, must not match every request.
-            if node.entries()?.iter().all(|entry| entry.key == "fallback") {
+            if node
+                .entries()?
+                .iter()
+                .all(|entry| &*entry.key == "fallback")
+            {
                 let cause = format!("`{name}` matches nothing in particular");
                 return Err(node.problem(cause, "give it `methods` and `patterns`"));
             }

@@ -90,11 +90,33 @@ impl Source {
             Self::File(path) => path.extension().unwrap_or_default().to_ascii_lowercase(),
             Self::Pack(_) => Default::default(),
         };
-        match extension.to_str() {
+        let root = match extension.to_str() {
             Some("yaml" | "yml" | "json") => from_yaml::parse(text),
             _ => from_toml::parse(text),
+        };
+        root.map_err(|problem| blame_lookalike(text, problem))
+    }
+}
+
+/// Text pasted from a page has spaces and quotes that look right and are not. A parser may notice
+/// only on the next line.
+fn blame_lookalike(text: &str, mut problem: Problem) -> Problem {
+    let nearby = text
+        .lines()
+        .enumerate()
+        .take(problem.line)
+        .skip(problem.line.saturating_sub(2));
+    for (at, line) in nearby {
+        if let Some(found) = line.chars().find(|c| "\u{a0}\u{3000}“”‘’：，".contains(*c))
+        {
+            problem.hint = format!(
+                "line {} has `{found}` (U+{:04X}); retype it as a plain ASCII space, quote, colon or comma",
+                at + 1,
+                u32::from(found)
+            );
         }
     }
+    problem
 }
 
 fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
