@@ -1,0 +1,118 @@
+//! Names for runs, holds and tasks, and the randomness behind them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub(crate) struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl rusqlite::ToSql for $name {
+            fn to_sql(&self, to: rusqlite::types::Assign) -> rusqlite::Result<()> {
+                self.as_str().to_sql(to)
+            }
+        }
+
+        impl rusqlite::types::FromSql for $name {
+            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+                value.as_str().map(Self::from)
+            }
+        }
+    };
+}
+
+id!(
+    /// One gate process, from its start to its end.
+    RunId
+);
+id!(HoldId);
+id!(TaskId);
+
+impl RunId {
+    pub fn random() -> Self {
+        Self(random_hex::<6>().into())
+    }
+}
+
+impl HoldId {
+    /// Random, so that a mistyped id names no other hold.
+    pub fn random() -> Self {
+        Self(random_hex::<5>().into())
+    }
+}
+
+impl Default for TaskId {
+    fn default() -> Self {
+        Self::from("default")
+    }
+}
+
+pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).expect("AWS-LC aborts rather than fail to give randomness");
+    bytes
+}
+
+pub(crate) fn random_hex<const BYTES: usize>() -> String {
+    hex::encode(random_bytes::<BYTES>())
+}
+
+/// Declares an enum whose variants are stored, printed and parsed as the given words.
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        pub(crate) enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = anyhow::Error;
+
+            fn from_str(word: &str) -> anyhow::Result<Self> {
+                match word {
+                    $($word => Ok(Self::$variant),)+
+                    _ => anyhow::bail!("`{word}` is not one of: {}", [$($word),+].join(", ")),
+                }
+            }
+        }
+    };
+}
+pub(crate) use words;

@@ -1,0 +1,1 @@
+SELECT id, body FROM entries WHERE id > :after AND id < :before

@@ -1,0 +1,1 @@
+SELECT seq, head FROM runs WHERE id = ?1

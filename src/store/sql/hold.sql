@@ -1,0 +1,1 @@
+SELECT * FROM holds WHERE id = ?1

@@ -1,0 +1,59 @@
+-- Times are milliseconds since 1970.
+
+CREATE TABLE runs (
+    number       INTEGER PRIMARY KEY,
+    id           TEXT NOT NULL UNIQUE,
+    listen       TEXT NOT NULL,
+    admin        TEXT NOT NULL,
+    started      INTEGER NOT NULL,
+    ended        INTEGER,
+    crashed      INTEGER NOT NULL DEFAULT 0,
+    last_request INTEGER,
+    seq          INTEGER NOT NULL DEFAULT 0,
+    head         BLOB
+) STRICT;
+CREATE INDEX runs_open ON runs (number) WHERE ended IS NULL;
+
+-- `body` is the entry and all that is hashed. The columns after `hash` repeat parts of it for search.
+CREATE TABLE entries (
+    id       INTEGER PRIMARY KEY,
+    run      TEXT NOT NULL,
+    seq      INTEGER NOT NULL,
+    body     TEXT NOT NULL,
+    hash     BLOB NOT NULL,
+    request  INTEGER,
+    task     TEXT,
+    host     TEXT,
+    tier     TEXT,
+    decision TEXT,
+    outcome  TEXT
+) STRICT;
+CREATE INDEX entries_task ON entries (task);
+CREATE INDEX entries_host ON entries (host);
+-- Most entries are reads that passed, and recording one should touch few indexes.
+CREATE INDEX entries_tier ON entries (tier) WHERE tier <> 'read';
+CREATE INDEX entries_decision ON entries (decision) WHERE decision <> 'passed';
+CREATE INDEX entries_request ON entries (run, request) WHERE request IS NOT NULL;
+
+-- `open` stays 1 until the hold's run has written the decision into its chain.
+CREATE TABLE holds (
+    id             TEXT PRIMARY KEY,
+    run            TEXT NOT NULL,
+    task           TEXT NOT NULL,
+    endpoint       TEXT NOT NULL,
+    state          TEXT NOT NULL,
+    open           INTEGER NOT NULL DEFAULT 1,
+    created        INTEGER NOT NULL,
+    due            INTEGER NOT NULL,
+    aborts         INTEGER NOT NULL,
+    client_present INTEGER NOT NULL DEFAULT 1,
+    repeats        TEXT,
+    decided_by     TEXT,
+    decided_at     INTEGER,
+    reason         TEXT,
+    status         INTEGER,
+    card           TEXT NOT NULL
+) STRICT;
+CREATE INDEX holds_open_run ON holds (run, state) WHERE open = 1;
+CREATE INDEX holds_open_task ON holds (task, run) WHERE open = 1;
+CREATE INDEX holds_endpoint ON holds (task, endpoint, created);
