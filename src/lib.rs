@@ -16,13 +16,26 @@
 
 mod ca;
 mod cli;
+mod console;
 mod demo;
+mod gate;
+mod headers;
+mod hold;
+mod id;
 mod inspect;
 mod launch;
+mod ledger;
+mod log;
 mod origin;
+mod outbound;
+mod payload;
 mod policy;
+mod proxy;
 mod redact;
+mod server;
 mod state;
+mod store;
 mod terminal;
+mod upstream;
 
 pub use cli::main;

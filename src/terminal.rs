@@ -1,6 +1,27 @@
 //! Text from traffic, made safe to print.
 
 use std::borrow::Cow;
+use std::io::Write;
+
+/// A line on standard error, in one write. A closed terminal is no reason for a gate to stop.
+pub(crate) fn say(line: std::fmt::Arguments<'_>) {
+    std::io::stderr()
+        .write_all(format!("{line}\n").as_bytes())
+        .ok();
+}
+
+/// JSON on one line, with the characters that could deceive a terminal written as escapes.
+pub(crate) fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    let mut escaped = String::new();
+    for character in serde_json::to_string(value)?.chars() {
+        if is_deceptive(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    Ok(escaped)
+}
 
 /// Spells out control and direction characters, so that a request cannot repaint a terminal,
 /// forge a line or reorder what an approver reads.

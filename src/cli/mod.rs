@@ -1,8 +1,149 @@
 //! The command line.
 
+mod card;
+mod holds;
+mod log;
+mod rules;
+mod serve;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::state::StateDir;
+use crate::store::Store;
+use crate::terminal::say;
+
+const EXAMPLES: &str = "\
+Examples:
+  writegate demo                 a sample admin site behind a gate
+  writegate serve                run a gate on 127.0.0.1:8080
+  writegate browser URL          start Chromium behind it
+  writegate pending              what is waiting for a person
+  writegate approve 3f9a1c07be   send one held request, once
+
+Exit codes: 0 success, 1 a check failed, 2 bad usage or input.
+RUST_LOG=writegate=debug shows what the gate is doing.";
+
+/// A proxy that lets reads through, records writes, and holds irreversible requests until a person
+/// approves them.
+#[derive(Parser)]
+#[command(name = "writegate", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    /// The folder with the CA and the ledger [default: the user's state directory]
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        env = "WRITEGATE_STATE",
+        help_heading = "Global options"
+    )]
+    state: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Args),
+    Pending(holds::Pending),
+    Show(holds::Show),
+    Approve(holds::Approve),
+    Deny(holds::Deny),
+    Log(log::Args),
+    Rules(rules::Args),
+}
+
+#[derive(clap::Args)]
+struct StoreArg {
+    /// The ledger and queue, as sqlite:PATH [default: ledger.db in the state folder]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "WRITEGATE_STORE",
+        hide_env_values = true
+    )]
+    store: Option<String>,
+}
+
+impl StoreArg {
+    fn open(&self, state: &StateDir) -> Result<Store> {
+        Store::open(state, self.store.as_deref())
+    }
+}
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    ExitCode::SUCCESS
+    let cli = Cli::parse();
+    let filter =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("writegate=warn"));
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .log_internal_errors(false)
+        .init();
+    match run(cli) {
+        Ok(code) => code,
+        // A reader such as `head` has seen enough.
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            say(format_args!("writegate: {error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    let state = &StateDir::locate(cli.state.as_deref())?;
+    match cli.command {
+        Command::Serve(args) => serve::run(args, state),
+        Command::Pending(args) => args.run(state),
+        Command::Show(args) => args.run(state),
+        Command::Approve(args) => args.run(state),
+        Command::Deny(args) => args.run(state),
+        Command::Log(args) => log::run(args, state),
+        Command::Rules(args) => rules::run(args),
+    }
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    Ok(tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .build()?)
+}
+
+/// How to start a command that works on the same queue, from another terminal.
+pub(crate) fn invocation(state: &StateDir, store: Option<&str>) -> String {
+    let running = std::env::current_exe().unwrap_or_else(|_| "writegate".into());
+    let on_path = which::which("writegate").and_then(|path| {
+        path.canonicalize()
+            .map_err(|_| which::Error::CannotCanonicalize)
+    });
+    let program = if on_path.is_ok_and(|path| path == running) {
+        "writegate".into()
+    } else {
+        running.to_string_lossy()
+    };
+    let mut words = vec![program];
+    if !StateDir::locate(None).is_ok_and(|usual| usual.path() == state.path()) {
+        words.extend(["--state".into(), state.path().to_string_lossy()]);
+    }
+    let command = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
+    // The URL itself may hold a password.
+    if store.is_some() {
+        format!("WRITEGATE_STORE=URL {command}")
+    } else {
+        command
+    }
 }

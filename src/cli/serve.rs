@@ -1,0 +1,88 @@
+//! `writegate serve`
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::StoreArg;
+use crate::policy::{HostPattern, Policy};
+use crate::server::{Config, Server};
+use crate::state::StateDir;
+use crate::terminal::say;
+use crate::upstream::read_roots;
+
+/// Run the gate
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  writegate serve
+  writegate serve --rules builtin:default --rules cms.toml --only-host '*.example.com'
+  writegate serve --read-only --upstream-ca intranet-ca.pem")]
+pub(super) struct Args {
+    /// Where clients find the proxy
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// Where the console and the health route are served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
+    admin: SocketAddr,
+    #[command(flatten)]
+    gate: GateArgs,
+}
+
+#[derive(clap::Args)]
+pub(super) struct GateArgs {
+    /// The rules, exactly as named; may be repeated [default: builtin:default]
+    #[arg(long, value_name = "FILE|builtin:NAME")]
+    rules: Vec<String>,
+    /// Also trust sites that this CA signed; may be repeated
+    #[arg(long, value_name = "PEM")]
+    upstream_ca: Vec<PathBuf>,
+    /// Refuse every other host before any DNS look-up; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    only_host: Vec<HostPattern>,
+    /// Refuse all but the read and support tiers
+    #[arg(long)]
+    read_only: bool,
+    #[command(flatten)]
+    store: StoreArg,
+}
+
+impl GateArgs {
+    pub fn config(self, state: &StateDir) -> Result<Config> {
+        let policy = Policy::load(&self.rules)?;
+        for warning in policy.warnings() {
+            say(format_args!("warning: {warning}"));
+        }
+        let roots: Vec<_> = self
+            .upstream_ca
+            .iter()
+            .map(|path| read_roots(path))
+            .collect::<Result<_>>()?;
+        Ok(Config {
+            store: self.store.store,
+            upstream_roots: roots.concat(),
+            only_hosts: self.only_host,
+            read_only: self.read_only,
+            ..Config::new(state.clone(), policy)
+        })
+    }
+}
+
+pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+    let config = Config {
+        listen: args.listen,
+        admin: args.admin,
+        ..args.gate.config(state)?
+    };
+    let runtime = super::runtime()?;
+    let served = runtime.block_on(async {
+        let server = Server::start(config).await?;
+        server.print_banner();
+        server.run_until_signal().await
+    });
+    // A DNS look-up that hangs must not keep the process alive.
+    runtime.shutdown_background();
+    served.map(|()| ExitCode::SUCCESS)
+}

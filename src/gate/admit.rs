@@ -1,0 +1,108 @@
+//! The way of an HTTP request through the gate.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use http::{Response, Version};
+use hudsucker::Body;
+
+use super::judge::{Action, Judged};
+use super::{Asker, Gate, Refusal, answer, record};
+use crate::id::TaskId;
+use crate::ledger::{Decision, Facts, SLOW_READ};
+use crate::outbound::Outbound;
+
+impl Gate {
+    pub async fn admit(
+        self: &Arc<Self>,
+        request: Arc<Outbound>,
+        version: Version,
+    ) -> Response<Body> {
+        let asker = Asker::of(&request.headers);
+        if let Some(answer) = self.answer_waiting_page(&request, &asker) {
+            return answer;
+        }
+        let Judged { facts, action } = self.judge.request(&request).await;
+        let answered = match action {
+            Action::Pass if facts.is_plain_read() => self.pass(&facts, request, &asker).await,
+            // Once it is on disk it is seen through, even if its client leaves.
+            Action::Pass => {
+                let (gate, facts, asker) = (Arc::clone(self), Arc::clone(&facts), asker.clone());
+                let passed = tokio::spawn(async move { gate.pass(&facts, request, &asker).await });
+                passed.await.unwrap_or_else(|_| Err(Refusal::stopping()))
+            }
+            Action::Hold(card) => Box::pin(self.hold(*card, request, version, &asker)).await,
+            Action::Refuse(refusal) => Err(refusal),
+        };
+        match answered {
+            Ok(response) => response,
+            Err(refusal) => {
+                self.record_refusal(&facts, &refusal).await;
+                refusal.answer(facts.rule.as_deref(), &asker)
+            }
+        }
+    }
+
+    async fn pass(
+        &self,
+        facts: &Arc<Facts>,
+        request: Arc<Outbound>,
+        asker: &Asker,
+    ) -> Result<Response<Body>, Refusal> {
+        let in_flight = self.enter()?;
+        let (permit, receipt) =
+            record::pass(&self.ledger, facts, self.settings.while_pending, request).await?;
+        let mut sending = pin!(self.upstream.send(permit));
+        let reply = if !facts.is_plain_read() {
+            sending.await
+        } else if let Ok(reply) = tokio::time::timeout(SLOW_READ, &mut sending).await {
+            reply
+        } else {
+            receipt.note_unanswered();
+            // A long poll need not keep a stopping gate waiting.
+            drop(in_flight);
+            sending.await
+        };
+        receipt.settle(&reply);
+        Ok(answer::from_site(reply.response, asker))
+    }
+
+    /// The run's chain stays open for as long as the token lives, within the grace period.
+    pub(super) fn enter(
+        &self,
+    ) -> Result<tokio_util::task::task_tracker::TaskTrackerToken, Refusal> {
+        let token = self.in_flight.token();
+        if self.in_flight.is_closed() {
+            Err(Refusal::stopping())
+        } else {
+            Ok(token)
+        }
+    }
+
+    /// Records what the proxy turned away before it became a request. `url` is already redacted.
+    pub async fn turn_away(
+        &self,
+        task: &TaskId,
+        method: &str,
+        url: String,
+        host: Arc<str>,
+        refusal: &Refusal,
+    ) {
+        self.record_refusal(
+            &Arc::new(self.judge.unjudged(task, method, url, host)),
+            refusal,
+        )
+        .await;
+    }
+
+    /// Whoever reads the log after a refusal finds it there, unless the store is slow or down.
+    pub(super) async fn record_refusal(&self, facts: &Arc<Facts>, refusal: &Refusal) {
+        tracing::debug!(method = ?facts.method, url = ?facts.url, reason = ?refusal.reason, "refused");
+        self.ledger.note(refusal.event().of(facts));
+        if refusal.decision != Decision::Dropped {
+            tokio::time::timeout(SLOW_READ, self.ledger.commit(|_| Ok(())))
+                .await
+                .ok();
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Which hold a request belongs to: as a copy, or as its waiting page coming back. Pure.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::digest::Fingerprint;
+use crate::id::{HoldId, TaskId};
+
+/// How long an answer waits for a copy or a waiting page to collect it.
+pub(super) const KEPT: Duration = Duration::from_secs(5 * 60);
+/// How long a waiting page has to load the held URL once it is told to.
+const CALLED: Duration = Duration::from_secs(15);
+
+pub(super) struct Desk<H> {
+    holds: HashMap<HoldId, Slot<H>>,
+    copies: HashMap<Fingerprint, HoldId>,
+    called: HashMap<(TaskId, String), (HoldId, Instant)>,
+}
+
+struct Slot<H> {
+    hold: H,
+    fingerprint: Fingerprint,
+    has_page: bool,
+}
+
+impl<H> Default for Desk<H> {
+    fn default() -> Self {
+        Self {
+            holds: HashMap::new(),
+            copies: HashMap::new(),
+            called: HashMap::new(),
+        }
+    }
+}
+
+impl<H: Clone> Desk<H> {
+    /// The hold that this request is a copy of, if any, and otherwise `hold`, now on the desk.
+    pub fn arrive(&mut self, fingerprint: Fingerprint, navigation: bool, id: HoldId, hold: H) -> H {
+        let id = self.copies.entry(fingerprint.clone()).or_insert(id).clone();
+        let slot = self.holds.entry(id).or_insert(Slot {
+            hold,
+            fingerprint,
+            has_page: false,
+        });
+        slot.has_page |= navigation;
+        slot.hold.clone()
+    }
+
+    pub fn get(&self, id: &HoldId) -> Option<H> {
+        self.holds.get(id).map(|slot| slot.hold.clone())
+    }
+
+    /// The hold was refused, or its answer has reached someone. The next copy is a new hold.
+    pub fn close(&mut self, id: &HoldId) {
+        let Some(slot) = self.holds.get(id) else {
+            return;
+        };
+        if self.copies.get(&slot.fingerprint) == Some(id) {
+            self.copies.remove(&slot.fingerprint);
+        }
+        if !slot.has_page {
+            self.holds.remove(id);
+        }
+    }
+
+    /// For when `KEPT` has passed since the hold ended.
+    pub fn forget(&mut self, id: &HoldId) {
+        self.close(id);
+        self.holds.remove(id);
+        self.called.retain(|_, (called, _)| called != id);
+    }
+
+    /// The task's next navigation to `url` is to get this hold's answer.
+    pub fn call(&mut self, task: TaskId, url: String, id: HoldId, now: Instant) {
+        self.called.insert((task, url), (id, now + CALLED));
+    }
+
+    pub fn answer_call(&mut self, task: TaskId, url: String, now: Instant) -> Option<H> {
+        let (id, until) = self.called.remove(&(task, url))?;
+        self.get(&id).filter(|_| now < until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arrive(
+        desk: &mut Desk<&'static str>,
+        request: &str,
+        navigation: bool,
+        id: &'static str,
+    ) -> &'static str {
+        desk.arrive(Fingerprint(request.into()), navigation, id.into(), id)
+    }
+
+    #[test]
+    fn copies_join_until_the_answer_reaches_someone() {
+        let mut desk = Desk::default();
+        assert_eq!(arrive(&mut desk, "publish", false, "a"), "a");
+        assert_eq!(arrive(&mut desk, "publish", false, "b"), "a");
+        assert_eq!(arrive(&mut desk, "delete", false, "c"), "c");
+        desk.close(&"a".into());
+        assert_eq!(desk.get(&"a".into()), None);
+        assert_eq!(arrive(&mut desk, "publish", false, "d"), "d");
+    }
+
+    #[test]
+    fn forgetting_an_old_hold_leaves_its_successor_alone() {
+        let mut desk = Desk::default();
+        arrive(&mut desk, "publish", true, "a");
+        desk.close(&"a".into());
+        assert_eq!(arrive(&mut desk, "publish", true, "b"), "b");
+        desk.forget(&"a".into());
+        assert_eq!(arrive(&mut desk, "publish", true, "c"), "b");
+        desk.forget(&"b".into());
+        assert!(desk.holds.is_empty() && desk.copies.is_empty());
+    }
+
+    #[test]
+    fn a_waiting_page_collects_once_in_time_and_for_its_own_task() {
+        let (mut desk, now) = (Desk::default(), Instant::now());
+        arrive(&mut desk, "publish", true, "a");
+        desk.close(&"a".into());
+        desk.call("t".into(), "/publish".into(), "a".into(), now);
+        assert_eq!(
+            desk.answer_call("other".into(), "/publish".into(), now),
+            None
+        );
+        assert_eq!(
+            desk.answer_call("t".into(), "/publish".into(), now),
+            Some("a")
+        );
+        assert_eq!(desk.answer_call("t".into(), "/publish".into(), now), None);
+        desk.call("t".into(), "/publish".into(), "a".into(), now);
+        assert_eq!(
+            desk.answer_call("t".into(), "/publish".into(), now + CALLED),
+            None
+        );
+    }
+}

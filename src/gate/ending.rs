@@ -1,0 +1,71 @@
+//! How a held request ended, kept for whoever comes to collect it.
+
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use futures_util::{StreamExt, stream};
+use http::{Response, StatusCode};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
+use hudsucker::Body;
+use hyper::body::Frame;
+use parking_lot::Mutex;
+
+use super::{Asker, Refusal, answer};
+use crate::upstream::SendError;
+
+/// An answer that is larger or slower than this streams to the first client that takes it.
+const LARGEST_SHARED: usize = 8 << 20;
+const SLOWEST_SHARED: Duration = Duration::from_secs(3);
+
+pub(super) enum Ending {
+    Refused(Refusal),
+    Failed(SendError),
+    Whole(Response<Bytes>),
+    Streaming(Mutex<Option<Response<Body>>>),
+}
+
+impl Ending {
+    pub async fn keep(response: Result<Response<Body>, SendError>, one_taker: bool) -> Self {
+        let response = match response {
+            Ok(response) => response,
+            Err(error) => return Self::Failed(error),
+        };
+        if one_taker || response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            return Self::Streaming(Mutex::new(Some(response)));
+        }
+        let (head, mut body) = response.into_parts();
+        let (mut read, deadline) = (
+            BytesMut::new(),
+            tokio::time::Instant::now() + SLOWEST_SHARED,
+        );
+        let mut last = None;
+        while read.len() <= LARGEST_SHARED && last.is_none() {
+            match tokio::time::timeout_at(deadline, body.frame()).await {
+                Ok(None) => return Self::Whole(Response::from_parts(head, read.freeze())),
+                Ok(Some(Ok(ref frame))) if let Some(data) = frame.data_ref() => {
+                    read.extend_from_slice(data)
+                }
+                Ok(trailers_or_error) => last = trailers_or_error,
+                Err(_) => break,
+            }
+        }
+        let frames = stream::iter([Ok(Frame::data(read.freeze()))].into_iter().chain(last))
+            .chain(BodyStream::new(body));
+        Self::Streaming(Mutex::new(Some(Response::from_parts(
+            head,
+            StreamBody::new(frames).into(),
+        ))))
+    }
+
+    pub fn answer(&self, rule: Option<&str>, asker: &Asker) -> Response<Body> {
+        match self {
+            Self::Refused(refusal) => refusal.answer(rule, asker),
+            Self::Failed(error) => answer::from_site(Err(error.clone()), asker),
+            Self::Whole(response) => response.clone().map(Body::from),
+            Self::Streaming(response) => response.lock().take().unwrap_or_else(|| {
+                let reason = "This request was approved and sent once, and the site's answer went to another copy of it. Do not send it again.";
+                Refusal::blocked(reason).answer(rule, asker)
+            }),
+        }
+    }
+}

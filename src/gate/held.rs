@@ -1,0 +1,205 @@
+//! A held HTTP request. It lives in a task of its own, so it outlives any client that waits for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{Response, Version};
+use hudsucker::Body;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::desk::KEPT;
+use super::ending::Ending;
+use super::queue::Queued;
+use super::{Asker, Gate, Refusal};
+use crate::hold::Card;
+use crate::id::{HoldId, random_hex};
+use crate::ledger::Facts;
+use crate::outbound::Outbound;
+
+/// A waiting page that has not asked for this long has been closed.
+const PAGE_SILENCE: Duration = Duration::from_secs(3);
+
+pub(super) struct Held {
+    pub id: HoldId,
+    /// Shown only to the waiting page.
+    pub ticket: String,
+    pub facts: Arc<Facts>,
+    /// Not redacted.
+    pub url: String,
+    pub progress: watch::Sender<Progress>,
+    clients: watch::Sender<Clients>,
+}
+
+#[derive(Clone)]
+pub(super) enum Progress {
+    Recording,
+    Pending,
+    Sending,
+    Ended(Arc<Ending>),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Clients {
+    connections: u32,
+    page_seen: Option<Instant>,
+}
+
+/// A client on its connection.
+struct Waiter<'a>(&'a Held);
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.0
+            .clients
+            .send_modify(|clients| clients.connections -= 1);
+    }
+}
+
+impl Held {
+    fn waiter(&self) -> Waiter<'_> {
+        self.clients.send_modify(|clients| clients.connections += 1);
+        Waiter(self)
+    }
+
+    pub fn page_seen(&self) {
+        self.clients
+            .send_modify(|clients| clients.page_seen = Some(Instant::now()));
+    }
+
+    async fn reaches(&self, far_enough: impl Fn(&Progress) -> bool) -> Progress {
+        self.progress
+            .subscribe()
+            .wait_for(far_enough)
+            .await
+            .map_or(Progress::Pending, |progress| progress.clone())
+    }
+
+    /// Keeps approvers told whether anyone is still there.
+    async fn report_presence(&self, queued: &Queued) -> std::convert::Infallible {
+        let (mut clients, mut told) = (self.clients.subscribe(), true);
+        loop {
+            let Clients {
+                connections,
+                page_seen,
+            } = *clients.borrow_and_update();
+            let page_gone = page_seen
+                .map(|seen| seen + PAGE_SILENCE)
+                .filter(|gone| *gone > Instant::now());
+            let present = connections > 0 || page_gone.is_some();
+            if present != told && queued.tell_presence(present).await {
+                told = present;
+            }
+            match page_gone.or((present != told).then(|| Instant::now() + PAGE_SILENCE)) {
+                Some(deadline) => drop(tokio::time::timeout_at(deadline, clients.changed()).await),
+                None => drop(clients.changed().await),
+            }
+        }
+    }
+}
+
+impl Gate {
+    pub(super) async fn hold(
+        self: &Arc<Self>,
+        card: Card,
+        request: Arc<Outbound>,
+        version: Version,
+        asker: &Asker,
+    ) -> Result<Response<Body>, Refusal> {
+        let fingerprint = self.judge.fingerprint(&request).await?;
+        let new = Arc::new(Held {
+            id: HoldId::random(),
+            ticket: random_hex::<16>(),
+            facts: Arc::clone(&card.facts),
+            url: request.url(),
+            progress: watch::Sender::new(Progress::Recording),
+            clients: watch::Sender::default(),
+        });
+        let held = self.desk.lock().arrive(
+            fingerprint,
+            asker.navigation,
+            new.id.clone(),
+            Arc::clone(&new),
+        );
+        let _waiter = held.waiter();
+        let seat = if asker.navigation {
+            None
+        } else {
+            self.seats.take(&request, version)
+        };
+        if Arc::ptr_eq(&held, &new) {
+            tokio::spawn(Arc::clone(self).see_through(new, card, request));
+        } else {
+            // A copy must not keep a second body in memory while it waits.
+            drop((new, card, request));
+        }
+        let progress = held.reaches(|progress| match progress {
+            Progress::Recording => false,
+            Progress::Pending | Progress::Sending => seat.is_none(),
+            Progress::Ended(_) => true,
+        });
+        Ok(match progress.await {
+            Progress::Ended(ending) => self.hand_over(&held, &ending, asker),
+            _ if asker.navigation => held.waiting_page(asker),
+            _ => Refusal::held(&held.id).answer(held.facts.rule.as_deref(), asker),
+        })
+    }
+
+    pub(super) fn hand_over(&self, held: &Held, ending: &Ending, asker: &Asker) -> Response<Body> {
+        self.desk.lock().close(&held.id);
+        ending.answer(held.facts.rule.as_deref(), asker)
+    }
+
+    async fn see_through(self: Arc<Self>, held: Arc<Held>, card: Card, request: Arc<Outbound>) {
+        let ending = match self
+            .enqueue(held.id.clone(), card, request.body.bytes_in_memory())
+            .await
+        {
+            Ok(queued) => self.await_decision(&held, queued, request).await,
+            Err(refusal) => {
+                drop(request);
+                self.record_refusal(&held.facts, &refusal).await;
+                Ending::Refused(refusal)
+            }
+        };
+        if let Ending::Refused(_) = ending {
+            self.desk.lock().close(&held.id);
+        }
+        held.progress
+            .send_replace(Progress::Ended(Arc::new(ending)));
+        let id = held.id.clone();
+        drop(held);
+        if self.desk.lock().get(&id).is_some() {
+            tokio::time::sleep(KEPT).await;
+            self.desk.lock().forget(&id);
+        }
+    }
+
+    async fn await_decision(&self, held: &Held, queued: Queued, request: Arc<Outbound>) -> Ending {
+        held.progress.send_replace(Progress::Pending);
+        let never = CancellationToken::new();
+        let decision = tokio::select! {
+            decision = queued.decision(request, &never) => decision,
+            never = held.report_presence(&queued) => match never {},
+        };
+        let (permit, receipt) = match decision {
+            Ok(approved) => approved,
+            Err(refusal) => return Ending::Refused(refusal),
+        };
+        held.progress.send_replace(Progress::Sending);
+        let reply = self.upstream.send(permit).await;
+        let (outcome, status) = receipt.settle(&reply);
+        // The client learns the outcome after approvers do, unless the store is slow or down.
+        let finished = tokio::spawn(async move { queued.finish(outcome, status).await });
+        tokio::time::timeout(crate::ledger::SLOW_READ, finished)
+            .await
+            .ok();
+        let clients = *held.clients.borrow();
+        Ending::keep(
+            reply.response,
+            clients.connections == 1 && clients.page_seen.is_none(),
+        )
+        .await
+    }
+}

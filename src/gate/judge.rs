@@ -1,0 +1,217 @@
+//! From a request to what the gate is to do with it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use http::header::{CONTENT_ENCODING, REFERER};
+use tokio::sync::Semaphore;
+
+use super::describe::{self, clip};
+use super::digest::{DigestKey, Fingerprint};
+use super::{Refusal, asker};
+use crate::hold::Card;
+use crate::id::TaskId;
+use crate::inspect::{self, Content, Inspection, MESSAGE_METHOD};
+use crate::ledger::Facts;
+use crate::outbound::Outbound;
+use crate::policy::{Policy, Tier};
+use crate::{headers, redact};
+
+/// A larger body is read off the async threads, a few at a time to bound memory.
+const QUICK_BYTES: u64 = 32 << 10;
+const SLOW_AT_ONCE: usize = 2;
+
+pub(super) struct Judge {
+    policy: Policy,
+    read_only: bool,
+    key: DigestKey,
+    requests: AtomicU64,
+    slow_turns: Arc<Semaphore>,
+}
+
+pub(super) struct Judged {
+    pub facts: Arc<Facts>,
+    pub action: Action,
+}
+
+pub(super) enum Action {
+    Pass,
+    Hold(Box<Card>),
+    Refuse(Refusal),
+}
+
+impl Judge {
+    pub fn new(policy: Policy, read_only: bool) -> Self {
+        Self {
+            policy,
+            read_only,
+            key: DigestKey::random(),
+            requests: AtomicU64::new(1),
+            slow_turns: Arc::new(Semaphore::new(SLOW_AT_ONCE)),
+        }
+    }
+
+    pub async fn request(self: &Arc<Self>, request: &Arc<Outbound>) -> Judged {
+        let judge = |judge: &Self, request: &Outbound| {
+            judge.judge(
+                &request.task,
+                request.view(),
+                &inspect::request(request.view()),
+            )
+        };
+        if is_quick(request) {
+            return judge(self, request);
+        }
+        let request = Arc::clone(request);
+        self.slowly(move |this| judge(this, &request)).await
+    }
+
+    pub async fn message(
+        self: &Arc<Self>,
+        socket: &Arc<Outbound>,
+        data: Bytes,
+        text: bool,
+    ) -> Judged {
+        let (quick, socket) = (data.size() <= QUICK_BYTES, Arc::clone(socket));
+        let judge = move |judge: &Self| {
+            let message = inspect::Request {
+                method: MESSAGE_METHOD,
+                body: &data,
+                ..socket.view()
+            };
+            judge.judge(
+                &socket.task,
+                message,
+                &inspect::message(socket.view(), &data, text),
+            )
+        };
+        if quick {
+            judge(self)
+        } else {
+            self.slowly(judge).await
+        }
+    }
+
+    pub async fn fingerprint(
+        self: &Arc<Self>,
+        request: &Arc<Outbound>,
+    ) -> Result<Fingerprint, Refusal> {
+        let (quick, request) = (is_quick(request), Arc::clone(request));
+        let take = move |judge: &Self| judge.key.fingerprint(&request).map_err(unreadable_spool);
+        if quick {
+            take(self)
+        } else {
+            self.slowly(take).await
+        }
+    }
+
+    async fn slowly<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let (judge, turn) = (
+            Arc::clone(self),
+            Arc::clone(&self.slow_turns).acquire_owned().await,
+        );
+        match tokio::task::spawn_blocking(move || (work(&judge), turn).0).await {
+            Ok(result) => result,
+            Err(failed) if failed.is_panic() => std::panic::resume_unwind(failed.into_panic()),
+            // The runtime is shutting down.
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    /// The facts of something that is refused before any rule is asked.
+    pub fn unjudged(&self, task: &TaskId, method: &str, url: String, host: Arc<str>) -> Facts {
+        Facts {
+            request: self.requests.fetch_add(1, Ordering::Relaxed),
+            task: task.clone(),
+            step: None,
+            method: clip(method.into()),
+            url: clip(url.into()),
+            host,
+            tier: Tier::Block,
+            rule: None,
+            source: None,
+            rules: Arc::clone(self.policy.digest()),
+            summary: None,
+            page: None,
+            navigation: false,
+            digest: None,
+            body_digest: None,
+            body_bytes: None,
+            preview: Vec::new(),
+        }
+    }
+
+    fn judge(
+        &self,
+        task: &TaskId,
+        request: inspect::Request<'_>,
+        inspection: &Inspection,
+    ) -> Judged {
+        let verdict = self.policy.judge(inspection);
+        let operations = inspection.as_deref().unwrap_or_default();
+        let url = format!("{}{}", request.origin, redact::target(request.target));
+        let mut facts = Facts {
+            tier: verdict.tier,
+            rule: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.id)),
+            source: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.source)),
+            summary: verdict.summary.clone(),
+            page: headers::text(request.headers, REFERER)
+                .map(redact::url)
+                .map(clip),
+            navigation: asker::is_navigation(request.headers),
+            body_bytes: Some(request.body.size()).filter(|size| *size > 0),
+            ..self.unjudged(task, request.method, url, Arc::clone(&request.origin.host))
+        };
+        if !matches!(facts.tier, Tier::Support | Tier::Drop) {
+            facts.preview = describe::preview(operations);
+        }
+        let digested = self.add_digests(&mut facts, &request);
+        let facts = Arc::new(facts);
+        let action = match (digested, verdict.tier) {
+            (Err(error), _) => Action::Refuse(unreadable_spool(error)),
+            (_, Tier::Read | Tier::Support) => Action::Pass,
+            (_, Tier::Drop) => Action::Refuse(Refusal::dropped()),
+            (_, Tier::Block) => {
+                Action::Refuse(Refusal::blocked(verdict.reason.unwrap_or_default()))
+            }
+            (_, tier) if self.read_only => Action::Refuse(Refusal::blocked(format!(
+                "This gate is read-only, and the request's tier is {tier}."
+            ))),
+            (_, Tier::Write) => Action::Pass,
+            (_, Tier::Irreversible) => Action::Hold(Box::new(describe::card(
+                &facts,
+                request.headers,
+                operations,
+                &verdict,
+            ))),
+        };
+        Judged { facts, action }
+    }
+
+    fn add_digests(
+        &self,
+        facts: &mut Facts,
+        request: &inspect::Request<'_>,
+    ) -> std::io::Result<()> {
+        if !facts.is_plain_read() {
+            facts.body_digest = facts
+                .body_bytes
+                .map(|_| self.key.body(request.body))
+                .transpose()?;
+            facts.digest = Some(self.key.request(request, facts.body_digest.as_deref()));
+        }
+        Ok(())
+    }
+}
+
+fn is_quick(request: &Outbound) -> bool {
+    request.body.size() <= QUICK_BYTES && !request.headers.contains_key(CONTENT_ENCODING)
+}
+
+fn unreadable_spool(error: std::io::Error) -> Refusal {
+    Refusal::blocked(format!("The spooled body cannot be read back: {error}."))
+}

@@ -1,0 +1,61 @@
+//! The way of a client's WebSocket message through the gate.
+
+use std::sync::Arc;
+
+use tokio_tungstenite::tungstenite::Message;
+use tokio_util::sync::CancellationToken;
+
+use super::judge::{Action, Judged};
+use super::{Gate, Refusal, record};
+use crate::id::HoldId;
+use crate::outbound::Outbound;
+use crate::upstream::SiteSocket;
+
+impl Gate {
+    /// Returns once the message is sent or refused. The client hears of neither, since anything
+    /// that the gate wrote into the socket would pass for the site's.
+    pub async fn admit_message(
+        self: &Arc<Self>,
+        socket: &Arc<Outbound>,
+        message: Message,
+        site: &SiteSocket,
+        closed: &CancellationToken,
+    ) {
+        let Judged { facts, action } = self
+            .judge
+            .message(socket, message.clone().into_data(), message.is_text())
+            .await;
+        let admitted: Result<(), Refusal> = async {
+            match action {
+                Action::Refuse(refusal) => return Err(refusal),
+                Action::Pass => {
+                    let _in_flight = self.enter()?;
+                    let (permit, receipt) =
+                        record::pass(&self.ledger, &facts, self.settings.while_pending, message)
+                            .await?;
+                    receipt.settle_message(site.send(permit).await.is_ok());
+                }
+                Action::Hold(card) => {
+                    let queued = self.enqueue(HoldId::random(), *card, message.len()).await?;
+                    if let Ok((permit, receipt)) = queued.decision(message, closed).await {
+                        let outcome = receipt.settle_message(site.send(permit).await.is_ok());
+                        queued.finish(outcome, None).await;
+                    }
+                }
+            }
+            Ok(())
+        }
+        .await;
+        if let Err(refusal) = admitted {
+            self.record_refusal(&facts, &refusal).await;
+        }
+    }
+
+    /// Records a message that cannot be sent, whatever the rules say of it.
+    pub async fn refuse_message(&self, socket: &Arc<Outbound>, message: Message, reason: &str) {
+        let text = message.is_text();
+        let judged = self.judge.message(socket, message.into_data(), text).await;
+        self.record_refusal(&judged.facts, &Refusal::blocked(reason))
+            .await;
+    }
+}

@@ -1,0 +1,235 @@
+//! A hold's time in the store: from being queued to a permit or an end.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::record::{self, Conclusion, Receipt};
+use super::{Gate, Notice, Permit, Refusal};
+use crate::hold::{Card, Hold, HoldState};
+use crate::id::{HoldId, RunId};
+use crate::ledger::{Batch, Decision, Event, Facts, Outcome};
+use crate::store::Pool;
+
+const POLL: Duration = Duration::from_millis(50);
+const RETRY: Duration = Duration::from_millis(500);
+/// Memory for held requests, each of which counts as its body plus `OVERHEAD`.
+const HELD_MIB: usize = 128;
+const OVERHEAD: usize = 32 << 10;
+
+/// Wakes this run's holds when the store has a decision for them.
+pub(super) struct Queue {
+    waiting: Mutex<HashMap<HoldId, Arc<Notify>>>,
+    grew: Notify,
+    room: Arc<Semaphore>,
+}
+
+impl Queue {
+    pub fn watch(store: Pool, run: RunId) -> Arc<Self> {
+        let queue = Arc::new(Self {
+            waiting: Mutex::default(),
+            grew: Notify::new(),
+            room: Arc::new(Semaphore::new(HELD_MIB << 20)),
+        });
+        tokio::spawn(Arc::clone(&queue).poll(store, run));
+        queue
+    }
+
+    async fn poll(self: Arc<Self>, store: Pool, run: RunId) {
+        loop {
+            while self.waiting.lock().is_empty() {
+                self.grew.notified().await;
+            }
+            tokio::time::sleep(POLL).await;
+            let run = run.clone();
+            match store.call(move |store| store.decided_holds(&run)).await {
+                Ok(decided) => {
+                    let waiting = self.waiting.lock();
+                    decided
+                        .iter()
+                        .filter_map(|id| waiting.get(id))
+                        .for_each(|hold| hold.notify_one());
+                }
+                Err(error) => {
+                    tracing::warn!("cannot read decisions from the store: {error:#}");
+                    tokio::time::sleep(RETRY).await;
+                }
+            }
+        }
+    }
+}
+
+/// A hold that approvers can see.
+pub(super) struct Queued {
+    gate: Arc<Gate>,
+    pub id: HoldId,
+    due: Timestamp,
+    decided: Arc<Notify>,
+    _room: OwnedSemaphorePermit,
+    _in_flight: TaskTrackerToken,
+}
+
+impl Gate {
+    pub(super) async fn enqueue(
+        self: &Arc<Self>,
+        id: HoldId,
+        card: Card,
+        body_bytes: usize,
+    ) -> Result<Queued, Refusal> {
+        let in_flight = self.enter()?;
+        let full = || {
+            Refusal::not_now(
+                Decision::Blocked,
+                format!(
+                    "Nothing was sent or held: the held requests are at their limit of {HELD_MIB} MiB."
+                ),
+            )
+        };
+        let header_bytes: usize = card
+            .headers
+            .iter()
+            .map(|header| header.name.len() + header.value.len())
+            .sum();
+        let bytes = u32::try_from(body_bytes + header_bytes + OVERHEAD).map_err(|_| full())?;
+        let room = Arc::clone(&self.queue.room)
+            .try_acquire_many_owned(bytes)
+            .map_err(|_| full())?;
+        let settings = self.settings;
+        let commit = self.ledger.commit(move |batch| {
+            let hold = batch
+                .store
+                .add_hold(&id, batch.run, &card, settings, batch.now)?;
+            batch.append(
+                Event {
+                    decision: Decision::Pending,
+                    ..hold.event()
+                }
+                .of(&card.facts),
+            )?;
+            Ok(hold)
+        });
+        let hold = commit.await?;
+        let queued = Queued {
+            gate: Arc::clone(self),
+            id: hold.id.clone(),
+            due: hold.due,
+            decided: Arc::default(),
+            _room: room,
+            _in_flight: in_flight,
+        };
+        self.queue
+            .waiting
+            .lock()
+            .insert(hold.id.clone(), Arc::clone(&queued.decided));
+        self.queue.grew.notify_one();
+        self.notices.send(Notice::Held(Arc::new(hold))).ok();
+        Ok(queued)
+    }
+}
+
+impl Queued {
+    /// Waits for a person. Time alone can end a hold, but it never gives a permit.
+    pub async fn decision<T: Clone>(
+        &self,
+        cargo: T,
+        socket_closed: &CancellationToken,
+    ) -> Result<(Permit<T>, Receipt), Refusal> {
+        let gate = &self.gate;
+        let mut overdue = false;
+        let mut ledger_down = false;
+        loop {
+            let until_due =
+                Duration::try_from(self.due.duration_since(Timestamp::now())).unwrap_or_default();
+            let interrupt = tokio::select! {
+                biased;
+                () = gate.stopping.cancelled() => Some("the gate stopped"),
+                () = socket_closed.cancelled() => Some("its WebSocket closed"),
+                () = self.decided.notified() => None,
+                () = tokio::time::sleep(RETRY), if ledger_down => None,
+                () = tokio::time::sleep(until_due), if !overdue && !ledger_down => None,
+            };
+            let late = Timestamp::now() >= self.due;
+            let concluded =
+                record::conclude(&gate.ledger, &self.id, interrupt, cargo.clone()).await;
+            ledger_down = concluded.is_err();
+            match concluded {
+                Ok(Conclusion::Approved(approved)) => return Ok(*approved),
+                Ok(Conclusion::Stopped(hold)) => {
+                    let refusal = Refusal::ended(&hold);
+                    gate.notices.send(Notice::Ended(hold.into())).ok();
+                    return Err(refusal);
+                }
+                Ok(Conclusion::StillPending(hold)) if late && !overdue => {
+                    overdue = true;
+                    gate.notices.send(Notice::Overdue(hold.into())).ok();
+                }
+                Ok(Conclusion::StillPending(_)) => {}
+                Err(error) if gate.stopping.is_cancelled() => return Err(error.into()),
+                Err(_) if interrupt.is_some() => tokio::time::sleep(RETRY).await,
+                Err(_) => {}
+            }
+        }
+    }
+
+    pub async fn tell_presence(&self, present: bool) -> bool {
+        let id = self.id.clone();
+        self.gate
+            .ledger
+            .commit(move |batch| batch.store.set_client_present(&id, present))
+            .await
+            .is_ok()
+    }
+
+    /// Tells approvers what became of an approved hold, however long the store takes to come back.
+    pub async fn finish(&self, outcome: Outcome, status: Option<u16>) {
+        loop {
+            let id = self.id.clone();
+            let close = self.gate.ledger.commit(move |batch| {
+                batch
+                    .store
+                    .close_hold(&id, HoldState::after(outcome), status)?;
+                batch.store.hold(&id)
+            });
+            match close.await {
+                Ok(Some(hold)) => {
+                    return drop(self.gate.notices.send(Notice::Ended(Arc::new(hold))));
+                }
+                Err(_) if !self.gate.stopping.is_cancelled() => tokio::time::sleep(RETRY).await,
+                _ => return,
+            }
+        }
+    }
+}
+
+impl Drop for Queued {
+    fn drop(&mut self) {
+        self.gate.queue.waiting.lock().remove(&self.id);
+    }
+}
+
+/// A run that died could not write how its holds ended, so the next one to start does.
+pub(super) fn end_holds_of_dead_runs(batch: &mut Batch<'_>) -> anyhow::Result<()> {
+    for run in batch.store.dead_runs()? {
+        for hold in batch.store.open_holds(&run.id)? {
+            let reason = hold
+                .reason
+                .clone()
+                .or_else(|| Some(format!("its gate, run {}, died", run.id)));
+            let hold = Hold { reason, ..hold };
+            // Request numbers belong to a run, and this request was not this run's.
+            batch.append(hold.event().of(&Arc::new(Facts {
+                request: 0,
+                ..(*hold.card.facts).clone()
+            })))?;
+            batch.store.close_hold(&hold.id, hold.state, None)?;
+        }
+        batch.store.end_crashed_run(&run.id, batch.now)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,214 @@
+//! The recording step: the only code that can make a `Permit`.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use http::header::LOCATION;
+
+use super::Refusal;
+use crate::hold::{Hold, HoldState};
+use crate::id::HoldId;
+use crate::ledger::{Batch, Decision, Event, Facts, Ledger, LedgerDown, Outcome};
+use crate::policy::{Tier, WhilePending};
+use crate::upstream::Reply;
+use crate::{headers, redact};
+
+/// Leave to send exactly this, once. It cannot be copied, and sending spends it.
+pub(crate) struct Permit<T> {
+    cargo: T,
+    route: Route,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// A plain read, which may be tried again.
+    Read,
+    Shared,
+    /// On a connection of its own, which no site can have closed for being idle.
+    Fresh,
+}
+
+impl<T> Permit<T> {
+    pub fn spend(self) -> (T, Route) {
+        (self.cargo, self.route)
+    }
+}
+
+/// Permits a request whose tier passes. All but a plain read are on disk first.
+pub(super) async fn pass<T>(
+    ledger: &Ledger,
+    facts: &Arc<Facts>,
+    while_pending: WhilePending,
+    cargo: T,
+) -> Result<(Permit<T>, Receipt), Refusal> {
+    let event = Event::new(Decision::Passed).sending();
+    if facts.is_plain_read() {
+        return Ok((
+            Permit {
+                cargo,
+                route: Route::Read,
+            },
+            Receipt::new(ledger, facts, event),
+        ));
+    }
+    let record = event.clone().of(facts);
+    let must_wait = (facts.tier == Tier::Write && while_pending == WhilePending::RefuseWrites)
+        .then(|| facts.task.clone());
+    // Checked in the same transaction, so that no write slips in behind a hold on another gate.
+    let commit = ledger.commit(move |batch| {
+        if let Some(task) = must_wait
+            && let Some(hold) = batch.store.a_pending_hold(&task)?
+        {
+            return Ok(Err(Refusal::behind(hold)));
+        }
+        batch.append(record).map(Ok)
+    });
+    commit.await??;
+    Ok((
+        Permit {
+            cargo,
+            route: Route::Shared,
+        },
+        Receipt::new(ledger, facts, event),
+    ))
+}
+
+pub(super) enum Conclusion<T> {
+    StillPending(Box<Hold>),
+    Stopped(Box<Hold>),
+    Approved(Box<(Permit<T>, Receipt)>),
+}
+
+/// Acts on a hold's state in the store, after first interrupting it if asked to and not too late.
+pub(super) async fn conclude<T>(
+    ledger: &Ledger,
+    id: &HoldId,
+    interrupt: Option<&'static str>,
+    cargo: T,
+) -> Result<Conclusion<T>, LedgerDown> {
+    let id = id.clone();
+    let hold = ledger
+        .commit(move |batch| take_decision(batch, &id, interrupt))
+        .await?;
+    Ok(match hold.state {
+        HoldState::Pending => Conclusion::StillPending(Box::new(hold)),
+        HoldState::Sending => {
+            let receipt = Receipt::new(ledger, &hold.card.facts, hold.event().sending());
+            Conclusion::Approved(Box::new((
+                Permit {
+                    cargo,
+                    route: Route::Fresh,
+                },
+                receipt,
+            )))
+        }
+        _ => Conclusion::Stopped(Box::new(hold)),
+    })
+}
+
+/// Returns a `Sending` hold only from the one transaction that made it so.
+fn take_decision(batch: &mut Batch<'_>, id: &HoldId, interrupt: Option<&str>) -> Result<Hold> {
+    let mut hold = batch
+        .store
+        .hold(id)?
+        .context("a hold is missing from the store")?;
+    if let Some(reason) = interrupt.filter(|_| hold.state.can_become(HoldState::Interrupted)) {
+        hold.state = HoldState::Interrupted;
+        hold.reason = Some(reason.into());
+    }
+    match hold.state {
+        HoldState::Pending => return Ok(hold),
+        HoldState::Approved => {
+            batch.append(hold.event().of(&hold.card.facts))?;
+            batch.append(hold.event().sending().of(&hold.card.facts))?;
+            hold.state = HoldState::Sending;
+        }
+        // An earlier attempt committed and reported failure. Its permit is gone for good.
+        HoldState::Sending => {
+            hold.state = HoldState::Failed;
+            batch.append(
+                Event {
+                    outcome: Outcome::Failed,
+                    ..hold.event()
+                }
+                .of(&hold.card.facts),
+            )?;
+        }
+        _ => batch.append(hold.event().of(&hold.card.facts))?,
+    }
+    batch.store.close_hold(id, hold.state, None)?;
+    Ok(hold)
+}
+
+/// Records the outcome of what was permitted when it is dropped: `unknown`, unless told better.
+pub(super) struct Receipt {
+    ledger: Ledger,
+    facts: Arc<Facts>,
+    event: Event,
+    started: Instant,
+}
+
+impl Receipt {
+    fn new(ledger: &Ledger, facts: &Arc<Facts>, event: Event) -> Self {
+        let event = Event {
+            outcome: Outcome::Unknown,
+            ..event
+        };
+        Self {
+            ledger: ledger.clone(),
+            facts: Arc::clone(facts),
+            event,
+            started: Instant::now(),
+        }
+    }
+
+    /// For a read whose answer is slow: it is in the ledger within a second all the same.
+    pub fn note_unanswered(&self) {
+        self.ledger
+            .note(self.event.clone().sending().of(&self.facts));
+    }
+
+    pub fn settle(mut self, reply: &Reply) -> (Outcome, Option<u16>) {
+        self.event.attempt = reply.attempts;
+        match &reply.response {
+            Ok(response) => {
+                self.event.outcome = Outcome::Sent;
+                self.event.status = Some(response.status().as_u16());
+                let location = headers::text(response.headers(), LOCATION)
+                    .filter(|_| response.status().is_redirection());
+                self.event.location =
+                    location.map(|location| super::describe::clip(redact::url(location)));
+            }
+            Err(error) => {
+                self.event.outcome = error.outcome();
+                self.event.reason = Some(error.to_string());
+            }
+        }
+        (self.event.outcome, self.event.status)
+    }
+
+    /// A WebSocket message has no answer: it is sent once the socket has taken it.
+    pub fn settle_message(mut self, taken: bool) -> Outcome {
+        if taken {
+            self.event.outcome = Outcome::Sent;
+        }
+        self.event.outcome
+    }
+}
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        let millis = Some(self.started.elapsed().as_millis() as u64);
+        let record = Event {
+            millis,
+            ..self.event.clone()
+        }
+        .of(&self.facts);
+        if self.facts.is_plain_read() {
+            self.ledger.note(record);
+        } else {
+            self.ledger.note_surely(record);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Why something was not sent, in words for whoever asked.
+
+use http::StatusCode;
+
+use crate::hold::{Hold, HoldState};
+use crate::id::HoldId;
+use crate::ledger::{Decision, Event, LedgerDown};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Refusal {
+    /// Never 408 or 421, which make Chromium send again.
+    pub status: StatusCode,
+    pub decision: Decision,
+    pub reason: String,
+    pub hold: Option<HoldId>,
+}
+
+impl Refusal {
+    pub fn blocked(reason: impl Into<String>) -> Self {
+        Self {
+            status: StatusCode::FORBIDDEN,
+            decision: Decision::Blocked,
+            reason: reason.into(),
+            hold: None,
+        }
+    }
+
+    pub fn not_now(decision: Decision, reason: impl Into<String>) -> Self {
+        Self {
+            status: StatusCode::LOCKED,
+            decision,
+            reason: reason.into(),
+            hold: None,
+        }
+    }
+
+    pub(super) fn dropped() -> Self {
+        Self {
+            status: StatusCode::NO_CONTENT,
+            decision: Decision::Dropped,
+            reason: "A rule drops it.".into(),
+            hold: None,
+        }
+    }
+
+    pub(super) fn stopping() -> Self {
+        Self::not_now(Decision::Blocked, "The gate is stopping.")
+    }
+
+    /// A write from a task that is waiting for a person.
+    pub(super) fn behind(hold: HoldId) -> Self {
+        let reason = format!(
+            "Writes are refused while hold {hold} waits for a person. Wait for the decision, and do not try another way."
+        );
+        Self {
+            hold: Some(hold),
+            ..Self::not_now(Decision::Pending, reason)
+        }
+    }
+
+    /// A request that is held, to a client that cannot be kept waiting.
+    pub(super) fn held(hold: &HoldId) -> Self {
+        let reason = format!(
+            "Nothing was sent. It waits as hold {hold}, and is sent once if a person approves. Do not retry, and do not try another way."
+        );
+        Self {
+            hold: Some(hold.clone()),
+            ..Self::not_now(Decision::Pending, reason)
+        }
+    }
+
+    /// A hold that ended unsent.
+    pub(super) fn ended(hold: &Hold) -> Self {
+        let what = match hold.state {
+            HoldState::Denied => {
+                "A person denied this request. Do not retry it, and do not try another way."
+            }
+            HoldState::Cancelled => "A person cancelled the task. Stop working on it.",
+            HoldState::Aborted => "Nobody approved this request in time.",
+            _ => "The hold was interrupted.",
+        };
+        let decision = match hold.state {
+            HoldState::Denied | HoldState::Cancelled => hold.state.decision(),
+            _ => Decision::Aborted,
+        };
+        let why = hold
+            .reason
+            .as_ref()
+            .map(|reason| format!(" Reason: {reason}"))
+            .unwrap_or_default();
+        Self {
+            decision,
+            hold: Some(hold.id.clone()),
+            ..Self::blocked(format!("{what} Nothing was sent.{why}"))
+        }
+    }
+
+    /// For the ledger, where `pending` is kept for a request that is itself held.
+    pub(super) fn event(&self) -> Event {
+        let decision = if self.decision == Decision::Pending {
+            Decision::Paused
+        } else {
+            self.decision
+        };
+        Event {
+            reason: Some(self.reason.clone()),
+            ..Event::new(decision)
+        }
+    }
+}
+
+impl From<LedgerDown> for Refusal {
+    fn from(error: LedgerDown) -> Self {
+        Self::not_now(
+            Decision::Blocked,
+            format!("Nothing was sent, because {error}."),
+        )
+    }
+}

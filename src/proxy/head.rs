@@ -1,0 +1,139 @@
+//! Checks a request's head and leaves in it only what is meant for the site. Pure.
+
+use http::header::{self, HeaderValue};
+use http::request::Parts;
+use http::uri::PathAndQuery;
+use http::{Method, Version};
+
+use crate::gate::Refusal;
+use crate::headers;
+use crate::origin::Origin;
+
+/// The origin in the request line. That of a CONNECT is taken to be TLS until it shows otherwise.
+pub(super) fn named_origin(head: &Parts) -> Option<Origin> {
+    let secure = match head.uri.scheme_str() {
+        Some("http" | "ws") => false,
+        Some("https" | "wss") | None => true,
+        Some(_) => return None,
+    };
+    Origin::parse(secure, head.uri.authority()?.as_str()).ok()
+}
+
+/// The one origin that the request names. Sites behind one address are told apart by `Host`, so a
+/// request that named two could be judged as one site's and served as another's.
+pub(super) fn origin(head: &Parts, tunnel: Option<&Origin>) -> Result<Origin, Refusal> {
+    if head.method == Method::CONNECT {
+        return Err(Refusal::blocked("A tunnel inside a tunnel cannot be read."));
+    }
+    let origin = match tunnel {
+        Some(origin) => origin.clone(),
+        None => named_origin(head).ok_or_else(|| {
+            Refusal::blocked("This is writegate's proxy port, and the request names no valid http or https site. Set this address as the client's proxy.")
+        })?,
+    };
+    let in_line = head
+        .uri
+        .authority()
+        .filter(|_| tunnel.is_some())
+        .map(|authority| authority.as_str());
+    let in_headers = head
+        .headers
+        .get_all(header::HOST)
+        .into_iter()
+        .map(|host| host.to_str().unwrap_or_default());
+    if !in_line
+        .into_iter()
+        .chain(in_headers)
+        .all(|authority| names(authority, &origin))
+    {
+        let reason = format!(
+            "The request's Host or :authority names another host than {}, which it was sent to.",
+            origin.authority()
+        );
+        return Err(Refusal::blocked(reason));
+    }
+    Ok(origin)
+}
+
+/// The port may be left out, since `Host` is written afresh from the origin.
+fn names(authority: &str, origin: &Origin) -> bool {
+    let has_port = authority
+        .rsplit(']')
+        .next()
+        .is_some_and(|rest| rest.contains(':'));
+    Origin::parse(origin.secure, authority)
+        .is_ok_and(|named| named.host == origin.host && (!has_port || named.port == origin.port))
+}
+
+pub(super) fn target(head: &Parts) -> Result<PathAndQuery, Refusal> {
+    if !headers::items(&head.headers, header::TRANSFER_ENCODING)
+        .all(|coding| coding.eq_ignore_ascii_case(b"chunked"))
+    {
+        return Err(Refusal::blocked(
+            "A Transfer-Encoding other than chunked cannot be read.",
+        ));
+    }
+    let target = match head.uri.path_and_query() {
+        // `http://host?query` has an empty path.
+        Some(target) if target.as_str().starts_with('?') => {
+            format!("/{}", target.as_str()).parse().ok()
+        }
+        Some(target) => Some(target.clone()),
+        None => None,
+    };
+    target
+        .filter(|target| target.as_str().starts_with('/'))
+        .ok_or_else(|| Refusal::blocked("The request's target is not a path."))
+}
+
+pub(super) fn opens_websocket(head: &Parts) -> Result<bool, Refusal> {
+    let mut protocols = headers::items(&head.headers, header::UPGRADE).peekable();
+    if protocols.peek().is_none() {
+        return Ok(false);
+    }
+    if head.method == Method::GET
+        && head.version == Version::HTTP_11
+        && protocols.all(|protocol| protocol.eq_ignore_ascii_case(b"websocket"))
+    {
+        return Ok(true);
+    }
+    Err(Refusal::blocked(
+        "The only upgrade that the gate can read is to a WebSocket, on an HTTP/1.1 GET.",
+    ))
+}
+
+/// Done before judging, so that no header is judged and then left out.
+pub(super) fn prepare(head: &mut Parts, body_bytes: u64) {
+    let headers = &mut head.headers;
+    let takes_trailers = headers::lists(headers, header::TE, "trailers");
+    headers::remove_hop_by_hop(headers);
+    // The gate has already taken the whole body, and cannot read compressed WebSocket messages.
+    for name in [
+        header::HOST,
+        header::EXPECT,
+        header::TRAILER,
+        header::SEC_WEBSOCKET_EXTENSIONS,
+    ] {
+        headers.remove(name);
+    }
+    if takes_trailers {
+        headers.insert(header::TE, HeaderValue::from_static("trailers"));
+    }
+    if body_bytes > 0
+        || headers.contains_key(header::CONTENT_LENGTH)
+        || matches!(head.method, Method::POST | Method::PUT | Method::PATCH)
+    {
+        headers.insert(header::CONTENT_LENGTH, body_bytes.into());
+    }
+    // HTTP/2 may split cookies over several lines, which HTTP/1.1 forbids.
+    if headers.get_all(header::COOKIE).iter().nth(1).is_some() {
+        let crumbs: Vec<_> = headers
+            .get_all(header::COOKIE)
+            .iter()
+            .map(HeaderValue::as_bytes)
+            .collect();
+        if let Ok(joined) = HeaderValue::from_bytes(&crumbs.join(&b"; "[..])) {
+            headers.insert(header::COOKIE, joined);
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The client's side: listening, CONNECT, TLS, and turning what arrives into an `Outbound`.
+
+mod front_door;
+mod head;
+mod tunnel;
+mod websocket;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::request::Parts;
+use http::{Request, Response};
+use hudsucker::Body;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::server::conn::auto;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::ca::Ca;
+use crate::gate::{Asker, Gate, Refusal};
+use crate::id::TaskId;
+use crate::inspect::Content;
+use crate::origin::Origin;
+use crate::outbound::Outbound;
+use crate::payload::Intake;
+use crate::policy::HostPattern;
+use crate::redact;
+
+/// How long a client may be silent between requests, or take over a handshake or a request's head.
+const CLIENT_SILENCE: Duration = Duration::from_secs(120);
+const LARGEST_HEAD: u32 = 256 << 10;
+const MOST_STREAMS: u32 = 1000;
+
+pub(crate) struct Proxy {
+    pub gate: Arc<Gate>,
+    pub ca: Ca,
+    pub intake: Intake,
+    pub only_hosts: Vec<HostPattern>,
+    pub closing: CancellationToken,
+    pub connections: TaskTracker,
+}
+
+impl Proxy {
+    /// `tunnel` is the origin that the connection was opened to, if it came through CONNECT.
+    async fn serve(
+        &self,
+        task: &TaskId,
+        tunnel: Option<&Origin>,
+        request: Request<Body>,
+    ) -> Response<Body> {
+        let (mut head, body) = request.into_parts();
+        let checked = head::origin(&head, tunnel).and_then(|origin| {
+            self.check_host(&origin)?;
+            Ok((origin, head::target(&head)?, head::opens_websocket(&head)?))
+        });
+        let (origin, target, opens_websocket) = match checked {
+            Ok(checked) => checked,
+            Err(refusal) => return self.turn_away(task, tunnel, &head, refusal).await,
+        };
+        let body = match self.intake.receive(body).await {
+            Ok(body) => body,
+            Err(error) => {
+                return self
+                    .turn_away(task, tunnel, &head, Refusal::blocked(error.to_string()))
+                    .await;
+            }
+        };
+        head::prepare(&mut head, body.size());
+        let upgrade = head.extensions.remove::<OnUpgrade>();
+        let Parts {
+            method,
+            version,
+            headers,
+            extensions,
+            ..
+        } = head;
+        let outbound = Arc::new(Outbound {
+            task: task.clone(),
+            method,
+            origin,
+            target,
+            headers,
+            extensions,
+            body,
+            opens_websocket,
+        });
+        let socket = upgrade
+            .filter(|_| opens_websocket)
+            .map(|upgrade| (upgrade, Arc::clone(&outbound)));
+        let mut response = self.gate.admit(outbound, version).await;
+        if let Some((client, outbound)) = socket {
+            self.relay_if_agreed(outbound, client, &mut response);
+        }
+        response
+    }
+
+    fn check_host(&self, origin: &Origin) -> Result<(), Refusal> {
+        if self.only_hosts.is_empty()
+            || self
+                .only_hosts
+                .iter()
+                .any(|pattern| pattern.matches(origin))
+        {
+            return Ok(());
+        }
+        Err(Refusal::blocked(format!(
+            "{} is not among the hosts given with --only-host.",
+            origin.authority()
+        )))
+    }
+
+    async fn turn_away(
+        &self,
+        task: &TaskId,
+        tunnel: Option<&Origin>,
+        head: &Parts,
+        refusal: Refusal,
+    ) -> Response<Body> {
+        let origin = tunnel.cloned().or_else(|| head::named_origin(head));
+        let target = redact::target(
+            head.uri
+                .path_and_query()
+                .map_or("", |target| target.as_str()),
+        );
+        let url = format!(
+            "{}{target}",
+            origin.as_ref().map(Origin::to_string).unwrap_or_default()
+        );
+        let host = origin.map(|origin| origin.host).unwrap_or_default();
+        self.gate
+            .turn_away(task, head.method.as_str(), url, host, &refusal)
+            .await;
+        refusal.answer(None, &Asker::of(&head.headers))
+    }
+}
+
+fn http_server() -> auto::Builder<TokioExecutor> {
+    let mut server = auto::Builder::new(TokioExecutor::new());
+    server
+        .http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(CLIENT_SILENCE)
+        .preserve_header_case(true)
+        .title_case_headers(true)
+        .auto_date_header(false);
+    server
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(CLIENT_SILENCE)
+        .keep_alive_timeout(CLIENT_SILENCE)
+        .max_concurrent_streams(MOST_STREAMS)
+        .max_header_list_size(LARGEST_HEAD)
+        .auto_date_header(false);
+    server
+}

@@ -1,0 +1,182 @@
+//! CONNECT. A tunnel leads to the gate, never to the site: what is inside is HTTP or is refused.
+
+use std::convert::Infallible;
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use http::{Request, Response};
+use hudsucker::Body;
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+use super::{CLIENT_SILENCE, Proxy, head};
+use crate::gate::Refusal;
+use crate::id::TaskId;
+use crate::origin::Origin;
+
+const TLS_HANDSHAKE: u8 = 0x16;
+
+struct Tunnel {
+    proxy: Arc<Proxy>,
+    task: TaskId,
+    origin: Origin,
+    carried_http: AtomicBool,
+}
+
+impl Proxy {
+    pub(super) async fn connect(
+        self: &Arc<Self>,
+        task: TaskId,
+        request: Request<Body>,
+    ) -> Response<Body> {
+        let (mut head, _) = request.into_parts();
+        let named = head::named_origin(&head).zip(head.extensions.remove::<OnUpgrade>());
+        let checked =
+            named.ok_or_else(|| Refusal::blocked("CONNECT names no valid host and port."));
+        match checked
+            .and_then(|(origin, upgrade)| self.check_host(&origin).map(|()| (origin, upgrade)))
+        {
+            Ok((origin, upgrade)) => {
+                self.connections
+                    .spawn(Arc::clone(self).open_tunnel(task, origin, upgrade));
+                Response::new(Body::empty())
+            }
+            Err(refusal) => self.turn_away(&task, None, &head, refusal).await,
+        }
+    }
+
+    async fn open_tunnel(
+        self: Arc<Self>,
+        task: TaskId,
+        origin: Origin,
+        upgrade: OnUpgrade,
+    ) -> Option<()> {
+        let (first, io) = self.first_byte(TokioIo::new(upgrade.await.ok()?)).await?;
+        let origin = Origin {
+            secure: first == TLS_HANDSHAKE,
+            ..origin
+        };
+        let tunnel = Arc::new(Tunnel {
+            proxy: self,
+            task,
+            origin,
+            carried_http: AtomicBool::new(false),
+        });
+        let served = if tunnel.origin.secure {
+            tunnel.serve_tls(io).await
+        } else {
+            tunnel.serve_http(io).await
+        };
+        let refusal = served.err()?;
+        let Tunnel {
+            proxy,
+            task,
+            origin,
+            ..
+        } = &*tunnel;
+        proxy
+            .gate
+            .turn_away(
+                task,
+                "CONNECT",
+                origin.to_string(),
+                Arc::clone(&origin.host),
+                &refusal,
+            )
+            .await;
+        Some(())
+    }
+
+    /// None if the client says nothing, as browsers do on connections that they open in advance.
+    async fn first_byte<I: AsyncRead + Unpin>(&self, io: I) -> Option<(u8, BufReader<I>)> {
+        let mut io = BufReader::with_capacity(1, io);
+        let read = self
+            .closing
+            .run_until_cancelled(timeout(CLIENT_SILENCE, io.fill_buf()))
+            .await;
+        let first = *read?.ok()?.ok()?.first()?;
+        Some((first, io))
+    }
+}
+
+impl Tunnel {
+    async fn serve_tls(
+        self: &Arc<Self>,
+        io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<(), Refusal> {
+        let config = self.proxy.ca.server_config(self.origin.bare_host());
+        let config = config.map_err(|error| {
+            Refusal::blocked(format!(
+                "No certificate can be made for the host: {error:#}."
+            ))
+        })?;
+        let tls = match timeout(CLIENT_SILENCE, TlsAcceptor::from(config).accept(io)).await {
+            Ok(Ok(tls)) => tls,
+            Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                let reason = format!(
+                    "TLS with the client failed ({error}). It may not trust the gate's CA: see `writegate ca`."
+                );
+                return Err(Refusal::blocked(reason));
+            }
+            Ok(Err(_)) | Err(_) => return Ok(()),
+        };
+        match self.proxy.first_byte(tls).await {
+            Some((_, io)) => self.serve_http(io).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn serve_http(
+        self: &Arc<Self>,
+        io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<(), Refusal> {
+        let tunnel = Arc::clone(self);
+        let service = service_fn(move |request: Request<Incoming>| {
+            let tunnel = Arc::clone(&tunnel);
+            tunnel.carried_http.store(true, Ordering::Relaxed);
+            async move {
+                Ok::<_, Infallible>(
+                    tunnel
+                        .proxy
+                        .serve(&tunnel.task, Some(&tunnel.origin), request.map(Body::from))
+                        .await,
+                )
+            }
+        });
+        let server = super::http_server();
+        let mut connection = pin!(server.serve_connection_with_upgrades(TokioIo::new(io), service));
+        let ended = match self
+            .proxy
+            .closing
+            .run_until_cancelled(connection.as_mut())
+            .await
+        {
+            Some(ended) => ended,
+            None => {
+                connection.as_mut().graceful_shutdown();
+                connection.await.ok();
+                return Ok(());
+            }
+        };
+        let Err(error) = ended else { return Ok(()) };
+        let unreadable = error.downcast_ref::<hyper::Error>().is_some_and(|error| {
+            error.is_parse()
+                || (!self.carried_http.load(Ordering::Relaxed)
+                    && (error.is_incomplete_message() || error.is_timeout()))
+        });
+        if unreadable {
+            return Err(Refusal::blocked(format!(
+                "What came through the tunnel is not HTTP that the gate can read ({error})."
+            )));
+        }
+        tracing::debug!(origin = %self.origin, "a tunnel ended: {error}");
+        Ok(())
+    }
+}

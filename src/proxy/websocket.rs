@@ -1,0 +1,180 @@
+//! Relays a WebSocket: the site's messages as they are, and the client's through the gate, in order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{SinkExt, Stream, StreamExt};
+use http::{Response, StatusCode};
+use hudsucker::Body;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::Role;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_util::sync::CancellationToken;
+
+use super::Proxy;
+use crate::gate::Gate;
+use crate::outbound::Outbound;
+use crate::upstream::{SiteSocket, socket_config};
+
+/// Messages that wait their turn, such as behind a held one. Past this the client is not read.
+const BACKLOG_BYTES: usize = 4 << 20;
+const BYTES_PER_MESSAGE: usize = 256;
+const CLOSING: Duration = Duration::from_secs(5);
+
+type Backlog = mpsc::UnboundedSender<(Message, OwnedSemaphorePermit)>;
+
+struct Relay {
+    gate: Arc<Gate>,
+    socket: Arc<Outbound>,
+    site: SiteSocket,
+    /// Either end has gone, so there is no more point in holding a message.
+    closed: CancellationToken,
+    site_closed: CancellationToken,
+}
+
+impl Proxy {
+    pub(super) fn relay_if_agreed(
+        &self,
+        socket: Arc<Outbound>,
+        client: OnUpgrade,
+        response: &mut Response<Body>,
+    ) {
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            tokio::spawn(relay(
+                Arc::clone(&self.gate),
+                socket,
+                client,
+                hyper::upgrade::on(response),
+            ));
+        }
+    }
+}
+
+async fn relay(
+    gate: Arc<Gate>,
+    socket: Arc<Outbound>,
+    client: OnUpgrade,
+    site: OnUpgrade,
+) -> hyper::Result<()> {
+    let (client, site) = tokio::try_join!(client, site)?;
+    let client =
+        WebSocketStream::from_raw_socket(TokioIo::new(client), Role::Server, socket_config()).await;
+    let (mut to_client, from_client) = client.split();
+    let (site, mut from_site) = SiteSocket::open(site).await;
+    let site_closed = CancellationToken::new();
+    let relay = Relay {
+        gate,
+        socket,
+        site,
+        closed: site_closed.child_token(),
+        site_closed,
+    };
+    let (backlog, mut turns) = mpsc::unbounded_channel();
+    let done = CancellationToken::new();
+
+    let downstream = async {
+        let forward = async {
+            while let Some(Ok(message)) = from_site.next().await {
+                // The gate has already answered the client's ping. A client that has gone may still
+                // have messages on their way, so the site is read to its end.
+                if !message.is_pong() {
+                    let last = message.is_close();
+                    to_client.send(message).await.ok();
+                    if last {
+                        break;
+                    }
+                }
+            }
+            relay.site_closed.cancel();
+        };
+        done.run_until_cancelled(forward).await;
+        tokio::time::timeout(CLOSING, to_client.close()).await.ok();
+    };
+    let upstream = async {
+        let admit = async {
+            while let Some((message, _room)) = turns.recv().await {
+                if relay.site_closed.is_cancelled() {
+                    relay
+                        .gate
+                        .refuse_message(&relay.socket, message, "The site closed the socket first.")
+                        .await;
+                } else {
+                    relay
+                        .gate
+                        .admit_message(&relay.socket, message, &relay.site, &relay.closed)
+                        .await;
+                }
+            }
+        };
+        let read = async {
+            let code = relay
+                .site_closed
+                .run_until_cancelled(relay.read_client(from_client, backlog))
+                .await;
+            relay.closed.cancel();
+            code.flatten()
+        };
+        let (code, ()) = tokio::join!(read, admit);
+        let goodbye = async {
+            relay.site.close(code).await;
+            relay.site_closed.cancelled().await;
+        };
+        tokio::time::timeout(CLOSING, goodbye).await.ok();
+        done.cancel();
+    };
+    tokio::join!(downstream, upstream);
+    Ok(())
+}
+
+impl Relay {
+    /// Reads on during a hold, so that pings are answered. Returns the code to close with.
+    async fn read_client(
+        &self,
+        mut client: impl Stream<Item = tungstenite::Result<Message>> + Unpin,
+        backlog: Backlog,
+    ) -> Option<CloseCode> {
+        let room = Arc::new(Semaphore::new(BACKLOG_BYTES));
+        loop {
+            match client.next().await {
+                Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
+                    let bytes = (message.len() + BYTES_PER_MESSAGE).min(BACKLOG_BYTES) as u32;
+                    backlog
+                        .send((
+                            message,
+                            Arc::clone(&room).acquire_many_owned(bytes).await.ok()?,
+                        ))
+                        .ok()?;
+                }
+                Some(Ok(Message::Ping(_))) => self.site.ping().await.ok()?,
+                Some(Ok(Message::Pong(_) | Message::Frame(_))) => {}
+                Some(Ok(Message::Close(frame))) => {
+                    // One more read sends the client the reply to its close.
+                    tokio::time::timeout(CLOSING, client.next()).await.ok();
+                    return frame.map(|frame| frame.code);
+                }
+                Some(Err(
+                    error @ (tungstenite::Error::Capacity(_) | tungstenite::Error::Utf8(_)),
+                )) => {
+                    let why = if matches!(error, tungstenite::Error::Capacity(_)) {
+                        "is too large"
+                    } else {
+                        "is not UTF-8"
+                    };
+                    self.gate
+                        .refuse_message(
+                            &self.socket,
+                            Message::binary(""),
+                            &format!("The message {why}, so the socket was closed."),
+                        )
+                        .await;
+                    return Some(CloseCode::Away);
+                }
+                Some(Err(_)) | None => return Some(CloseCode::Away),
+            }
+        }
+    }
+}

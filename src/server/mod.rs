@@ -1,0 +1,194 @@
+//! One running gate: its parts put together, started and stopped.
+
+mod announce;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustls::pki_types::CertificateDer;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::ca::Ca;
+use crate::gate::{Gate, Setup};
+use crate::ledger::{Ledger, Start};
+use crate::payload::Intake;
+use crate::policy::{GateSettings, HostPattern, Policy};
+use crate::proxy::Proxy;
+use crate::state::StateDir;
+use crate::store::{Pool, Store};
+use crate::terminal::say;
+use crate::upstream::{OwnAddresses, Upstream};
+
+/// How long a stopped gate lets its last answers drain.
+const DRAIN: Duration = Duration::from_secs(1);
+
+pub(crate) struct Config {
+    pub state: StateDir,
+    pub store: Option<String>,
+    pub listen: SocketAddr,
+    pub admin: SocketAddr,
+    pub policy: Policy,
+    pub settings: GateSettings,
+    pub upstream_roots: Vec<CertificateDer<'static>>,
+    pub only_hosts: Vec<HostPattern>,
+    pub read_only: bool,
+}
+
+impl Config {
+    /// On free loopback ports.
+    pub fn new(state: StateDir, policy: Policy) -> Self {
+        let free = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        Self {
+            state,
+            store: None,
+            listen: free,
+            admin: free,
+            settings: policy.settings(),
+            policy,
+            upstream_roots: Vec::new(),
+            only_hosts: Vec::new(),
+            read_only: false,
+        }
+    }
+}
+
+pub(crate) struct Server {
+    pub listen: SocketAddr,
+    pub admin: SocketAddr,
+    pub ca: Ca,
+    state: StateDir,
+    rules: String,
+    gate: Arc<Gate>,
+    closing: CancellationToken,
+    listeners: JoinSet<Result<()>>,
+    connections: TaskTracker,
+    signals: [Signal; 2],
+}
+
+impl Server {
+    pub async fn start(config: Config) -> Result<Self> {
+        let signals = [
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        ];
+        let (proxy_listener, admin_listener) = (
+            bind(config.listen, "--listen")?,
+            bind(config.admin, "--admin")?,
+        );
+        let (listen, admin) = (proxy_listener.local_addr()?, admin_listener.local_addr()?);
+        let ca = Ca::open(&config.state)?;
+        let upstream = Upstream::new(&config.upstream_roots, OwnAddresses(vec![listen, admin]))?;
+        let store = Store::open(&config.state, config.store.as_deref())?;
+        let pool = Pool::beside(&store);
+        let start = Start {
+            version: env!("CARGO_PKG_VERSION").into(),
+            listen: listen.to_string(),
+            admin: admin.to_string(),
+            read_only: config.read_only,
+        };
+        let ledger = Ledger::start(store, start).context("cannot write the ledger")?;
+        let rules = format!(
+            "{} rules{}",
+            config.policy.rule_count(),
+            if config.read_only { ", read-only" } else { "" }
+        );
+        let setup = Setup {
+            policy: config.policy,
+            settings: config.settings,
+            read_only: config.read_only,
+            ledger,
+            store: pool,
+            upstream,
+        };
+        let gate = Gate::start(setup).await?;
+        announce::start(gate.notices(), &config.state, config.store.as_deref())?;
+
+        let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
+        let proxy = Proxy {
+            gate: Arc::clone(&gate),
+            ca: ca.clone(),
+            intake: Intake::new(config.state.path().to_owned()),
+            only_hosts: config.only_hosts,
+            closing: closing.clone(),
+            connections: connections.clone(),
+        };
+        let console = axum::serve(admin_listener, crate::console::routes())
+            .with_graceful_shutdown(closing.clone().cancelled_owned());
+        let mut listeners = JoinSet::new();
+        listeners.spawn(proxy.listen(proxy_listener));
+        listeners.spawn(async { Ok(console.await?) });
+        Ok(Self {
+            listen,
+            admin,
+            ca,
+            state: config.state,
+            rules,
+            gate,
+            closing,
+            listeners,
+            connections,
+            signals,
+        })
+    }
+
+    pub fn print_banner(&self) {
+        say(format_args!(
+            "writegate {} is running with {}\n  proxy    http://{}\n  console  http://{}/\n  ca       {}\n  state    {}\n\n\
+             Whoever can open the state folder can approve. Run a client that has a shell as another user.\n",
+            env!("CARGO_PKG_VERSION"),
+            self.rules,
+            self.listen,
+            self.admin,
+            self.ca.path().display(),
+            self.state.path().display(),
+        ));
+    }
+
+    pub async fn run_until_signal(mut self) -> Result<()> {
+        let [interrupt, terminate] = &mut self.signals;
+        let failed = tokio::select! {
+            _ = interrupt.recv() => None,
+            _ = terminate.recv() => None,
+            ended = self.listeners.join_next() => ended,
+        };
+        self.stop().await?;
+        failed.transpose()?.unwrap_or(Ok(()))
+    }
+
+    /// The gate stops first, so that every waiting client gets an answer and not a closed
+    /// connection, which a browser would take as a reason to send again.
+    pub async fn stop(self) -> Result<()> {
+        let stopped = self.gate.stop().await;
+        self.closing.cancel();
+        self.connections.close();
+        tokio::time::timeout(DRAIN, async {
+            tokio::join!(self.listeners.join_all(), self.connections.wait())
+        })
+        .await
+        .ok();
+        stopped
+    }
+}
+
+fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let listen = || {
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()?
+        } else {
+            TcpSocket::new_v6()?
+        };
+        socket.set_reuseaddr(true)?;
+        // Accepted connections inherit it.
+        socket.set_nodelay(true)?;
+        socket.bind(address)?;
+        socket.listen(4096)
+    };
+    listen()
+        .with_context(|| format!("cannot listen on {address}; choose another address with {flag}"))
+}

@@ -1,0 +1,186 @@
+//! The one place that dials a site. Everything here takes a `Permit`.
+
+mod dial;
+mod socket;
+mod trust;
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
+use http::{HeaderValue, Request, Response, StatusCode, Uri, Version};
+use hudsucker::Body;
+use hyper::body::Incoming;
+use hyper_util::client::legacy::{self, Client};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::pki_types::CertificateDer;
+
+pub(crate) use dial::OwnAddresses;
+pub(crate) use socket::{SiteSocket, socket_config};
+pub(crate) use trust::read_roots;
+
+use crate::gate::{Permit, Route};
+use crate::headers;
+use crate::ledger::Outcome;
+use crate::outbound::Outbound;
+use dial::{DialError, Dialer};
+
+const IDLE: Duration = Duration::from_secs(60);
+/// A read waits as long as its client does. Anything else is seen through without the client.
+const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+
+pub(crate) struct Upstream {
+    shared: Client<Dialer, Body>,
+    fresh: Client<Dialer, Body>,
+    /// An upgrade needs HTTP/1.1.
+    sockets: Client<Dialer, Body>,
+}
+
+pub(crate) struct Reply {
+    pub response: Result<Response<Body>, SendError>,
+    pub attempts: u8,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum SendError {
+    #[error("The site is the gate's own proxy or console, which no client may reach through it.")]
+    OwnAddress,
+    #[error("Nothing was sent: {0}.")]
+    NotConnected(String),
+    #[error("The request left, but no usable answer came: {0}. The site may have acted on it.")]
+    Unanswered(String),
+}
+
+impl SendError {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::OwnAddress | Self::NotConnected(_) => Outcome::Failed,
+            Self::Unanswered(_) => Outcome::Unknown,
+        }
+    }
+}
+
+impl Upstream {
+    pub fn new(extra_roots: &[CertificateDer<'static>], own: OwnAddresses) -> anyhow::Result<Self> {
+        let (tls, own) = (trust::client_config(extra_roots)?, Arc::new(own));
+        let client = |alpn: &[&[u8]], idle_connections| {
+            let mut tls = tls.clone();
+            tls.alpn_protocols = alpn.iter().map(|protocol| protocol.to_vec()).collect();
+            Client::builder(TokioExecutor::new())
+                .timer(TokioTimer::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(IDLE)
+                .pool_max_idle_per_host(idle_connections)
+                .http1_preserve_header_case(true)
+                .http1_title_case_headers(true)
+                .http2_max_header_list_size(256 << 10)
+                .build(Dialer::new(tls, Arc::clone(&own)))
+        };
+        Ok(Self {
+            shared: client(&[b"h2", b"http/1.1"], 256),
+            fresh: client(&[b"h2", b"http/1.1"], 0),
+            sockets: client(&[b"http/1.1"], 0),
+        })
+    }
+
+    pub async fn send(&self, permit: Permit<Arc<Outbound>>) -> Reply {
+        let (request, route) = permit.spend();
+        let client = match route {
+            _ if request.opens_websocket => &self.sockets,
+            Route::Fresh => &self.fresh,
+            Route::Read | Route::Shared => &self.shared,
+        };
+        if route != Route::Read {
+            let late = |_| {
+                Err(SendError::Unanswered(format!(
+                    "the site was silent for {} minutes",
+                    LONGEST_WAIT.as_secs() / 60
+                )))
+            };
+            let response = tokio::time::timeout(LONGEST_WAIT, exchange(client, &request)).await;
+            return Reply {
+                response: response.unwrap_or_else(late),
+                attempts: 1,
+            };
+        }
+        match exchange(client, &request).await {
+            // A site may close an idle connection just as it is reused. A browser would try again.
+            Err(SendError::Unanswered(_)) if !request.opens_websocket => Reply {
+                response: Box::pin(exchange(&self.fresh, &request)).await,
+                attempts: 2,
+            },
+            response => Reply {
+                response,
+                attempts: 1,
+            },
+        }
+    }
+}
+
+async fn exchange(
+    client: &Client<Dialer, Body>,
+    outbound: &Outbound,
+) -> Result<Response<Body>, SendError> {
+    let uri = Uri::builder()
+        .scheme(outbound.origin.scheme())
+        .authority(outbound.origin.authority())
+        .path_and_query(outbound.target.clone());
+    let mut request = Request::new(outbound.body.to_body());
+    *request.uri_mut() = uri
+        .build()
+        .map_err(|error| SendError::NotConnected(error.to_string()))?;
+    *request.method_mut() = outbound.method.clone();
+    *request.headers_mut() = outbound.headers.clone();
+    *request.extensions_mut() = outbound.extensions.clone();
+    if outbound.opens_websocket {
+        ask_for_websocket(request.headers_mut());
+    }
+    let response = client
+        .request(request)
+        .await
+        .map_err(|error| explain(&error))?;
+    for_client(response, outbound.opens_websocket)
+}
+
+fn for_client(
+    mut response: Response<Incoming>,
+    opens_websocket: bool,
+) -> Result<Response<Body>, SendError> {
+    let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+    let headers = response.headers_mut();
+    if switches && !(opens_websocket && socket::is_readable(headers)) {
+        return Err(SendError::Unanswered(
+            "the site switched to a protocol that the gate cannot read".into(),
+        ));
+    }
+    if headers.contains_key(TRANSFER_ENCODING) {
+        headers.remove(CONTENT_LENGTH);
+    }
+    headers::remove_hop_by_hop(headers);
+    if switches {
+        ask_for_websocket(headers);
+    }
+    *response.version_mut() = Version::HTTP_11;
+    Ok(response.map(Body::from))
+}
+
+fn ask_for_websocket(headers: &mut http::HeaderMap) {
+    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
+}
+
+fn explain(error: &legacy::Error) -> SendError {
+    match error.source().and_then(|cause| cause.downcast_ref()) {
+        Some(DialError::OwnAddress) => SendError::OwnAddress,
+        Some(failure) => SendError::NotConnected(failure.to_string()),
+        None => SendError::Unanswered(root_cause(error)),
+    }
+}
+
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
+}
