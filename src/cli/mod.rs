@@ -1,6 +1,9 @@
 //! The command line.
 
+mod browser;
+mod ca;
 mod card;
+mod demo;
 mod holds;
 mod log;
 mod rules;
@@ -49,13 +52,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Serve(serve::Args),
+    Browser(browser::Args),
     Pending(holds::Pending),
     Show(holds::Show),
     Approve(holds::Approve),
     Deny(holds::Deny),
     Log(log::Args),
     Rules(rules::Args),
+    Ca(ca::Args),
 }
 
 #[derive(clap::Args)]
@@ -107,13 +113,16 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<ExitCode> {
     let state = &StateDir::locate(cli.state.as_deref())?;
     match cli.command {
+        Command::Demo(args) => demo::run(args, state),
         Command::Serve(args) => serve::run(args, state),
+        Command::Browser(args) => browser::run(args, state),
         Command::Pending(args) => args.run(state),
         Command::Show(args) => args.run(state),
         Command::Approve(args) => args.run(state),
         Command::Deny(args) => args.run(state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args),
+        Command::Ca(args) => ca::run(args, state),
     }
 }
 

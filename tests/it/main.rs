@@ -8,4 +8,7 @@
 )]
 
 mod rules;
+mod ca;
+mod demo;
+mod launch;
 mod support;

@@ -1,0 +1,66 @@
+//! `writegate ca`
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::ca::Ca;
+use crate::launch::shell_word;
+use crate::state::StateDir;
+
+const EXAMPLES: &str = "\
+Examples:
+  writegate ca
+  writegate ca --pem > writegate-ca.crt
+  export NODE_EXTRA_CA_CERTS=\"$(writegate ca --json | jq -r .path)\"";
+
+/// Print what clients need to trust the gate, making the CA if there is none
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Print `path`, `fingerprint` and `spki` as JSON
+    #[arg(long, conflicts_with = "pem")]
+    json: bool,
+    /// Print the certificate itself
+    #[arg(long)]
+    pem: bool,
+}
+
+pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+    let ca = Ca::open(state)?;
+    let text = if args.pem {
+        ca.pem()
+    } else if args.json {
+        let facts = serde_json::json!({
+            "path": ca.path().to_string_lossy(),
+            "fingerprint": ca.fingerprint(),
+            "spki": ca.spki_hash(),
+        });
+        format!("{facts:#}\n")
+    } else {
+        describe(&ca)
+    };
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe(ca: &Ca) -> String {
+    let (path, word) = (ca.path().display(), shell_word(ca.path()));
+    let (fingerprint, spki) = (ca.fingerprint(), ca.spki_hash());
+    format!(
+        "\
+Certificate  {path}
+SHA-256      {fingerprint}
+SPKI hash    {spki}
+
+Trust it in the client that goes through the gate, not in the whole system:
+  Chromium   --ignore-certificate-errors-spki-list={spki}
+  curl       --cacert {word}
+  Node       export NODE_EXTRA_CA_CERTS={word}
+  Python     export SSL_CERT_FILE={word} REQUESTS_CA_BUNDLE={word}
+
+`writegate browser` starts Chromium with this trust and the proxy already set.
+"
+    )
+}

@@ -1,0 +1,57 @@
+//! The site's content.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) type Articles = BTreeMap<u32, Article>;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Article {
+    pub id: u32,
+    pub title: String,
+    pub body: String,
+    pub status: Status,
+    /// Counts every change, so that a request that arrived twice shows.
+    pub revision: u32,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Status {
+    Draft,
+    Published,
+}
+
+/// The editor's form. A field that is absent stays as it was.
+#[derive(Default, Deserialize)]
+pub(super) struct Edit {
+    title: Option<String>,
+    body: Option<String>,
+}
+
+impl Article {
+    pub fn apply(&mut self, edit: Edit) {
+        if let Some(title) = edit.title {
+            self.title = title;
+        }
+        if let Some(body) = edit.body {
+            self.body = body;
+        }
+        self.revision = self.revision.saturating_add(1);
+    }
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Draft => "draft",
+            Self::Published => "published",
+        }
+    }
+}
+
+pub(super) fn samples() -> serde_json::Result<Articles> {
+    let samples: Vec<Article> = serde_json::from_str(include_str!("samples.json"))?;
+    Ok(samples.into_iter().map(|each| (each.id, each)).collect())
+}
