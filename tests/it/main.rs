@@ -7,8 +7,8 @@
     reason = "tests panic to fail, and dial the gate as its clients do"
 )]
 
-mod rules;
 mod ca;
 mod demo;
 mod launch;
+mod rules;
 mod support;
