@@ -8,7 +8,18 @@
 )]
 
 mod ca;
+mod clients;
 mod demo;
+mod holds;
 mod launch;
+mod ledger;
+mod lifecycle;
+mod log;
+mod proxy;
+mod refusals;
 mod rules;
+mod secrets;
 mod support;
+mod tunnel;
+mod upstream;
+mod websocket;

@@ -40,12 +40,13 @@ impl GateBuilder {
         let site_ca = self.folder.path().join("site-ca.pem");
         fs::write(&site_ca, site_ca_pem()).unwrap();
         let mut command = writegate(&self.state());
-        command.arg("serve").arg("--upstream-ca").arg(site_ca);
+        command.arg("serve");
         let mut unless_given = |flag: &str, value: &str| {
             if !self.args.iter().any(|arg| arg == flag) {
                 command.args([flag, value]);
             }
         };
+        unless_given("--upstream-ca", site_ca.to_str().unwrap());
         unless_given("--listen", "127.0.0.1:0");
         unless_given("--admin", "127.0.0.1:0");
         unless_given("--only-host", "127.0.0.1");

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::future::{BoxFuture, FutureExt};
 use http::{HeaderMap, Method, Request, Version};
@@ -198,6 +199,7 @@ async fn answer(
         }
     }
     let received = site.lock().received[index].clone();
+    let is_head = received.method == Method::HEAD;
     let handler = site.lock().handlers.get(received.path()).cloned();
     let response = match handler {
         Some(handler) => handler(received).await,
@@ -208,6 +210,7 @@ async fn answer(
     };
     match response.extensions().get::<HangUp>() {
         Some(_) => Err(io::ErrorKind::ConnectionAborted.into()),
+        None if is_head => Ok(response.map(|_| Body::empty())),
         None => Ok(response),
     }
 }
