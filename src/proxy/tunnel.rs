@@ -22,6 +22,9 @@ use crate::id::TaskId;
 use crate::origin::Origin;
 
 const TLS_HANDSHAKE: u8 = 0x16;
+/// hyper parses its first read, and then nothing until a blank line. Given too little at first, it
+/// would leave another protocol's client waiting out `CLIENT_SILENCE` for the refusal.
+const FIRST_READ: usize = 64;
 
 struct Tunnel {
     proxy: Arc<Proxy>,
@@ -96,7 +99,7 @@ impl Proxy {
 
     /// None if the client says nothing, as browsers do on connections that they open in advance.
     async fn first_byte<I: AsyncRead + Unpin>(&self, io: I) -> Option<(u8, BufReader<I>)> {
-        let mut io = BufReader::with_capacity(1, io);
+        let mut io = BufReader::with_capacity(FIRST_READ, io);
         let read = self
             .closing
             .run_until_cancelled(timeout(CLIENT_SILENCE, io.fill_buf()))
