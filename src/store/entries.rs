@@ -18,7 +18,7 @@ pub(crate) struct Search {
     pub after: Option<i64>,
     pub before: Option<i64>,
     pub newest_first: bool,
-    /// Also the start and close of runs, and `sending` entries that have an outcome.
+    /// Every entry as it is stored: also the start and close of runs, and each `sending` entry.
     pub everything: bool,
 }
 
@@ -93,11 +93,23 @@ impl Store {
         };
         self.rows(&query, &*values, |row| {
             let id = row.get(0)?;
-            let entry = serde_json::from_str(row.get_ref(1)?.as_str()?);
-            Ok((
-                id,
-                entry.with_context(|| format!("entry {id} of the ledger is damaged"))?,
-            ))
+            let mut entry = serde_json::from_str(row.get_ref(1)?.as_str()?)
+                .with_context(|| format!("entry {id} of the ledger is damaged"))?;
+            if !search.everything {
+                self.settle_if_orphaned(&mut entry)?;
+            }
+            Ok((id, entry))
         })
+    }
+
+    /// A run that died while sending will never record the outcome.
+    fn settle_if_orphaned(&self, entry: &mut Entry) -> Result<()> {
+        if let Record::Request { event, .. } = &mut entry.record
+            && event.outcome == Outcome::Sending
+            && !self.is_alive(&entry.run)?
+        {
+            event.outcome = Outcome::Unknown;
+        }
+        Ok(())
     }
 }
