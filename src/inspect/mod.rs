@@ -16,6 +16,7 @@ mod tests;
 use std::sync::Arc;
 
 use fields::Fields;
+#[cfg(test)]
 pub(crate) use fields::field_key;
 use limits::Budget;
 pub(crate) use operation::*;
