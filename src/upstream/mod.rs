@@ -29,6 +29,7 @@ use dial::{DialError, Dialer};
 const IDLE: Duration = Duration::from_secs(60);
 /// A read waits as long as its client does. Anything else is seen through without the client.
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+const MOST_ANSWER_HEADERS: usize = 1000;
 
 pub(crate) struct Upstream {
     shared: Client<Dialer, Body>,
@@ -74,6 +75,11 @@ impl Upstream {
                 .pool_max_idle_per_host(idle_connections)
                 .http1_preserve_header_case(true)
                 .http1_title_case_headers(true)
+                // Browsers take these from a site. The head is written afresh for the client.
+                .http1_allow_obsolete_multiline_headers_in_responses(true)
+                .http1_allow_spaces_after_header_name_in_responses(true)
+                .http1_ignore_invalid_headers_in_responses(true)
+                .http1_max_headers(MOST_ANSWER_HEADERS)
                 .http2_max_header_list_size(256 << 10)
                 .build(Dialer::new(tls, Arc::clone(&own)))
         };
