@@ -78,6 +78,7 @@ async fn relay(
 
     let downstream = async {
         let forward = async {
+            let mut vanished = true;
             while let Some(Ok(message)) = from_site.next().await {
                 // The gate has already answered the client's ping. A client that has gone may still
                 // have messages on their way, so the site is read to its end.
@@ -85,14 +86,18 @@ async fn relay(
                     let last = message.is_close();
                     to_client.send(message).await.ok();
                     if last {
+                        vanished = false;
                         break;
                     }
                 }
             }
             relay.site_closed.cancel();
+            vanished
         };
-        done.run_until_cancelled(forward).await;
-        tokio::time::timeout(CLOSING, to_client.close()).await.ok();
+        // Pages reconnect after a lost connection, so it must not look like a clean close.
+        if done.run_until_cancelled(forward).await != Some(true) {
+            tokio::time::timeout(CLOSING, to_client.close()).await.ok();
+        }
     };
     let upstream = async {
         let admit = async {
