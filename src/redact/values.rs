@@ -19,6 +19,7 @@ pub(super) struct Neighbours<'a> {
     with_value: HashSet<&'a str>,
     with_secret_label: HashSet<&'a str>,
     kubernetes_secrets: HashSet<&'a str>,
+    secret_pairs: HashSet<&'a str>,
 }
 
 impl<'a> Neighbours<'a> {
@@ -32,6 +33,13 @@ impl<'a> Neighbours<'a> {
                 neighbours.with_secret_label.insert(parent);
             } else if leaf == "kind" && field.value == "Secret" {
                 neighbours.kubernetes_secrets.insert(parent);
+            }
+            // `[["password", "x"]]`, as JavaScript's `entries()` gives a form or headers.
+            if let Some(pair) = field.name.strip_suffix("[0]")
+                && is_list_item(pair)
+                && names::is_secret(&field.value)
+            {
+                neighbours.secret_pairs.insert(pair);
             }
         }
         neighbours
@@ -63,6 +71,7 @@ impl<'a> Neighbours<'a> {
         names::is_secret(&field.name)
             || !is_a_label && (is_code || holds_setting())
             || self.is_labelled_secret(&field.name)
+            || (field.name.strip_suffix("[1]")).is_some_and(|pair| self.secret_pairs.contains(pair))
     }
 
     /// The value may have parts of its own, as in `items[0].value.text`.
@@ -95,6 +104,12 @@ fn is_label(words: &Words) -> bool {
 
 fn is_value(words: &Words) -> bool {
     matches!(words.last(), "value" | "values" | "val")
+}
+
+fn is_list_item(name: &str) -> bool {
+    name.strip_suffix(']')
+        .and_then(|name| name.rsplit_once('['))
+        .is_some_and(|(_, position)| position.parse::<usize>().is_ok())
 }
 
 fn split_leaf(name: &str) -> (&str, &str) {
