@@ -10,6 +10,7 @@
 mod ca;
 mod clients;
 mod demo;
+mod edges;
 mod holds;
 mod launch;
 mod ledger;
