@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{HoldId, RunId, words};
-use crate::ledger::{Decision, Event, Facts, Outcome};
-use crate::policy::Tier;
+use crate::ledger::{Decision, Event, Facts, OperationFacts, Outcome};
 use crate::redact::Shown;
+use crate::task::{Note, NoteKind};
 
 words! {
     HoldState {
@@ -84,6 +84,8 @@ pub(crate) struct Hold {
     pub created: Timestamp,
     pub due: Timestamp,
     pub overdue: bool,
+    /// The time in `expires` has passed while it waits.
+    pub expired: bool,
     pub client_present: bool,
     /// The task's last hold with the same method and URL.
     pub repeats: Option<HoldId>,
@@ -92,6 +94,8 @@ pub(crate) struct Hold {
     pub reason: Option<String>,
     /// The site's status code, once it has answered.
     pub status: Option<u16>,
+    /// Oldest first.
+    pub notes: Vec<Note>,
 }
 
 /// What a person needs in order to decide, redacted.
@@ -105,15 +109,22 @@ pub(crate) struct Card {
     pub operations: Vec<CardOperation>,
     /// Operations of a batch past the number that a card lists.
     pub more_operations: usize,
+    pub expires: Option<Expiry>,
+}
+
+/// When the request's own token or signature says that it runs out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Expiry {
+    pub what: String,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CardOperation {
-    pub method: String,
-    pub path: String,
-    pub name: Option<String>,
-    pub tier: Tier,
-    pub rule: Option<Arc<str>>,
+    /// Its position in the request.
+    pub index: usize,
+    #[serde(flatten)]
+    pub facts: OperationFacts,
     pub query: Vec<Shown>,
     pub fields: Vec<Shown>,
     /// Fields past the number that a card lists.
@@ -156,6 +167,16 @@ impl Hold {
             (HoldState::Pending | HoldState::Approved, _) => format!("{}{by}", self.state),
             (state, _) => format!("{state}{by}; nothing was sent"),
         }
+    }
+
+    /// An approver has asked for one, and none has come since.
+    pub fn wants_screenshot(&self) -> bool {
+        let last = self
+            .notes
+            .iter()
+            .rfind(|note| matches!(note.kind, NoteKind::ScreenshotAsked | NoteKind::Screenshot));
+        self.state == HoldState::Pending
+            && last.is_some_and(|note| note.kind == NoteKind::ScreenshotAsked)
     }
 
     pub fn title(&self) -> String {

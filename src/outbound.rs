@@ -1,7 +1,11 @@
 //! A request in the one form that is judged, digested and sent.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
 use http::uri::PathAndQuery;
 use http::{Extensions, HeaderMap, Method};
+use tokio_tungstenite::tungstenite::Message;
 
 use crate::id::TaskId;
 use crate::inspect;
@@ -35,5 +39,57 @@ impl Outbound {
     /// Not redacted.
     pub fn url(&self) -> String {
         format!("{}{}", self.origin, self.target)
+    }
+}
+
+/// What is judged: a request, or a message on the socket that the request opened.
+#[derive(Clone)]
+pub(crate) struct Subject {
+    pub request: Arc<Outbound>,
+    message: Option<(Bytes, bool)>,
+}
+
+impl Subject {
+    pub fn request(request: &Arc<Outbound>) -> Self {
+        Self {
+            request: Arc::clone(request),
+            message: None,
+        }
+    }
+
+    pub fn message(socket: &Arc<Outbound>, message: &Message) -> Self {
+        Self {
+            request: Arc::clone(socket),
+            message: Some((message.clone().into_data(), message.is_text())),
+        }
+    }
+
+    pub fn view(&self) -> inspect::Request<'_> {
+        match &self.message {
+            None => self.request.view(),
+            Some((data, _)) => inspect::Request {
+                method: inspect::MESSAGE_METHOD,
+                body: data,
+                ..self.request.view()
+            },
+        }
+    }
+
+    pub fn inspect(&self) -> inspect::Inspection {
+        match &self.message {
+            None => inspect::request(self.request.view()),
+            Some((data, text)) => inspect::message(self.request.view(), data, *text),
+        }
+    }
+
+    pub fn bytes_in_memory(&self) -> usize {
+        let headers: usize = self
+            .request
+            .headers
+            .iter()
+            .map(|(name, value)| name.as_str().len() + value.len())
+            .sum();
+        let message = self.message.as_ref().map_or(0, |(data, _)| data.len());
+        self.request.target.as_str().len() + headers + self.request.body.bytes_in_memory() + message
     }
 }

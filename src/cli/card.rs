@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::hold::{CardOperation, Hold, HoldState};
 use crate::redact::Shown;
+use crate::task::{Note, NoteKind};
 use crate::terminal::printable;
 
 pub(super) fn line(hold: &Hold) -> String {
@@ -75,6 +76,18 @@ pub(super) fn whole(hold: &Hold) -> String {
             }),
         ),
         (
+            "expired",
+            card.expires
+                .as_ref()
+                .filter(|_| hold.expired)
+                .map(|expiry| {
+                    format!(
+                        "its {} ran out at {}, so the site will probably refuse it",
+                        expiry.what, expiry.at
+                    )
+                }),
+        ),
+        (
             "body",
             facts.body_bytes.map(|bytes| format!("{bytes} bytes")),
         ),
@@ -85,6 +98,7 @@ pub(super) fn whole(hold: &Hold) -> String {
         rows.into_iter()
             .filter_map(|(name, value)| Some(format!("  {name:<9} {}", value?))),
     );
+    lines.extend(hold.notes.iter().map(note_line));
     for operation in &card.operations {
         lines.extend(operation_lines(operation));
     }
@@ -114,6 +128,7 @@ fn operation_lines(operation: &CardOperation) -> Vec<String> {
         )
     };
     let name = operation
+        .facts
         .name
         .as_ref()
         .map(|name| format!("  {name}"))
@@ -122,7 +137,7 @@ fn operation_lines(operation: &CardOperation) -> Vec<String> {
         String::new(),
         format!(
             "{} {}{name}  ({})",
-            operation.method, operation.path, operation.tier
+            operation.facts.method, operation.facts.path, operation.facts.tier
         ),
     ];
     lines.extend(operation.query.iter().chain(&operation.fields).map(field));
@@ -137,6 +152,21 @@ fn operation_lines(operation: &CardOperation) -> Vec<String> {
             .map(|why| format!("    The body is not shown: {why}")),
     );
     lines
+}
+
+fn note_line(note: &Note) -> String {
+    let (by, text) = (
+        note.by.as_deref().unwrap_or_default(),
+        note.text.as_deref().unwrap_or_default(),
+    );
+    match note.kind {
+        NoteKind::ScreenshotAsked => format!("  note      {by} asked for a screenshot. {text}"),
+        NoteKind::Screenshot => {
+            "  claim     the client attached a screenshot, which the console shows".into()
+        }
+        NoteKind::Note => format!("  claim     the client says: {text}"),
+        kind => format!("  note      {by} {kind} {text}"),
+    }
 }
 
 fn waited(hold: &Hold) -> String {

@@ -8,6 +8,7 @@ mod holds;
 mod log;
 mod rules;
 mod serve;
+mod tasks;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::state::StateDir;
 use crate::store::Store;
+use crate::task::Change;
 use crate::terminal::say;
 
 const EXAMPLES: &str = "\
@@ -59,6 +61,18 @@ enum Command {
     Show(holds::Show),
     Approve(holds::Approve),
     Deny(holds::Deny),
+    /// Refuse a task's writes, or every task's, until `resume`
+    #[command(
+        after_help = "Examples:\n  writegate pause checkout --reason 'Wait for the release'\n  writegate pause"
+    )]
+    Pause(tasks::OneOrAll),
+    /// Let a paused task write again, or every paused task
+    #[command(after_help = "Example:\n  writegate resume checkout")]
+    Resume(tasks::OneOrAll),
+    /// End a task: its holds are refused, and it sends no more writes
+    #[command(after_help = "Example:\n  writegate cancel checkout --reason 'Wrong account'")]
+    Cancel(tasks::Cancel),
+    Task(tasks::Args),
     Log(log::Args),
     Rules(rules::Args),
     Ca(ca::Args),
@@ -120,6 +134,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Show(args) => args.run(state),
         Command::Approve(args) => args.run(state),
         Command::Deny(args) => args.run(state),
+        Command::Pause(args) => args.run(Change::Pause, state),
+        Command::Resume(args) => args.run(Change::Resume, state),
+        Command::Cancel(args) => args.run(state),
+        Command::Task(args) => tasks::run(args, state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args),
         Command::Ca(args) => ca::run(args, state),

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::StoreArg;
-use crate::policy::{HostPattern, Policy};
+use crate::policy::{HostPattern, LiveRules};
 use crate::server::{Config, Server};
 use crate::state::StateDir;
 use crate::terminal::say;
@@ -27,6 +27,9 @@ pub(super) struct Args {
     /// Where the console and the health route are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
     admin: SocketAddr,
+    /// Take the proxy user name as the task, with the password from `writegate task add`
+    #[arg(long)]
+    require_task: bool,
     #[command(flatten)]
     gate: GateArgs,
 }
@@ -50,9 +53,9 @@ pub(super) struct GateArgs {
 }
 
 impl GateArgs {
-    pub fn config(self, state: &StateDir) -> Result<Config> {
-        let policy = Policy::load(&self.rules)?;
-        for warning in policy.warnings() {
+    pub fn config(self, state: &StateDir, reload: bool) -> Result<Config> {
+        let rules = LiveRules::load(&self.rules, state, reload)?;
+        for warning in rules.policy().warnings() {
             say(format_args!("warning: {warning}"));
         }
         let roots: Vec<_> = self
@@ -65,7 +68,7 @@ impl GateArgs {
             upstream_roots: roots.concat(),
             only_hosts: self.only_host,
             read_only: self.read_only,
-            ..Config::new(state.clone(), policy)
+            ..Config::new(state.clone(), rules)
         })
     }
 }
@@ -74,7 +77,8 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let config = Config {
         listen: args.listen,
         admin: args.admin,
-        ..args.gate.config(state)?
+        task: (!args.require_task).then(Default::default),
+        ..args.gate.config(state, true)?
     };
     let runtime = super::runtime()?;
     let served = runtime.block_on(async {

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
 use crate::launch::find;
-use crate::policy::{Policy, WhilePending};
+use crate::policy::{LiveRules, WhilePending};
 use crate::server::{Config, Server};
 use crate::state::StateDir;
 use crate::store::Store;
@@ -36,7 +36,7 @@ pub(crate) struct Options {
 
 pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
     let site = Site::start(options.site.unwrap_or_else(|| usual_or_free(USUAL_SITE))).await?;
-    let mut config = Config::new(state.clone(), Policy::load(&[])?);
+    let mut config = Config::new(state.clone(), LiveRules::load(&[], state, false)?);
     config.listen = options
         .listen
         .unwrap_or_else(|| usual_or_free(USUAL_LISTEN));
@@ -45,7 +45,7 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
     config.upstream_roots.push(site.root.clone());
     config.only_hosts = vec![site.origin.authority().parse()?];
     // Otherwise the built-in client's hold would stop a visitor from saving a draft.
-    config.settings.while_pending = WhilePending::AllowWrites;
+    config.while_pending = Some(WhilePending::AllowWrites);
     let server = Server::start(config).await?;
     server.print_banner();
 

@@ -10,7 +10,7 @@ use super::judge::{Action, Judged};
 use super::{Asker, Gate, Refusal, answer, record};
 use crate::id::TaskId;
 use crate::ledger::{Decision, Facts, SLOW_READ};
-use crate::outbound::Outbound;
+use crate::outbound::{Outbound, Subject};
 
 impl Gate {
     pub async fn admit(
@@ -22,7 +22,7 @@ impl Gate {
         if let Some(answer) = self.answer_waiting_page(&request, &asker) {
             return answer;
         }
-        let Judged { facts, action } = self.judge.request(&request).await;
+        let Judged { facts, action } = self.judge.judge(&Subject::request(&request)).await;
         let answered = match action {
             Action::Pass if facts.is_plain_read() => self.pass(&facts, request, &asker).await,
             // Once it is on disk it is seen through, even if its client leaves.
@@ -51,7 +51,7 @@ impl Gate {
     ) -> Result<Response<Body>, Refusal> {
         let in_flight = self.enter()?;
         let (permit, receipt) =
-            record::pass(&self.ledger, facts, self.settings.while_pending, request).await?;
+            record::pass(&self.ledger, facts, self.settings().while_pending, request).await?;
         let mut sending = pin!(self.upstream.send(permit));
         let reply = if !facts.is_plain_read() {
             sending.await

@@ -16,7 +16,7 @@ use super::{Asker, Gate, Refusal};
 use crate::hold::Card;
 use crate::id::{HoldId, random_hex};
 use crate::ledger::Facts;
-use crate::outbound::Outbound;
+use crate::outbound::{Outbound, Subject};
 
 /// A waiting page that has not asked for this long has been closed.
 const PAGE_SILENCE: Duration = Duration::from_secs(3);
@@ -153,7 +153,7 @@ impl Gate {
 
     async fn see_through(self: Arc<Self>, held: Arc<Held>, card: Card, request: Arc<Outbound>) {
         let ending = match self
-            .enqueue(held.id.clone(), card, request.body.bytes_in_memory())
+            .enqueue(held.id.clone(), card, Subject::request(&request))
             .await
         {
             Ok(queued) => self.await_decision(&held, queued, request).await,

@@ -3,19 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bytes::Bytes;
 use http::header::{CONTENT_ENCODING, REFERER};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, broadcast};
 
 use super::describe::{self, clip};
 use super::digest::{DigestKey, Fingerprint};
-use super::{Refusal, asker};
+use super::{Notice, Refusal, asker};
 use crate::hold::Card;
 use crate::id::TaskId;
-use crate::inspect::{self, Content, Inspection, MESSAGE_METHOD};
-use crate::ledger::Facts;
-use crate::outbound::Outbound;
-use crate::policy::{Policy, Tier};
+use crate::inspect::{self, Inspection};
+use crate::ledger::{FALLBACK, Facts};
+use crate::outbound::{Outbound, Subject};
+use crate::policy::{LiveRules, Policy, Tier, Verdict};
 use crate::{headers, redact};
 
 /// A larger body is read off the async threads, a few at a time to bound memory.
@@ -23,7 +22,8 @@ const QUICK_BYTES: u64 = 32 << 10;
 const SLOW_AT_ONCE: usize = 2;
 
 pub(super) struct Judge {
-    policy: Policy,
+    pub rules: LiveRules,
+    notices: broadcast::Sender<Notice>,
     read_only: bool,
     key: DigestKey,
     requests: AtomicU64,
@@ -42,62 +42,30 @@ pub(super) enum Action {
 }
 
 impl Judge {
-    pub fn new(policy: Policy, read_only: bool) -> Self {
+    pub fn new(rules: LiveRules, read_only: bool, notices: broadcast::Sender<Notice>) -> Self {
         Self {
-            policy,
+            rules,
             read_only,
+            notices,
             key: DigestKey::random(),
             requests: AtomicU64::new(1),
             slow_turns: Arc::new(Semaphore::new(SLOW_AT_ONCE)),
         }
     }
 
-    pub async fn request(self: &Arc<Self>, request: &Arc<Outbound>) -> Judged {
-        let judge = |judge: &Self, request: &Outbound| {
-            judge.judge(
-                &request.task,
-                request.view(),
-                &inspect::request(request.view()),
-            )
-        };
-        if is_quick(request) {
-            return judge(self, request);
+    pub async fn judge(self: &Arc<Self>, subject: &Subject) -> Judged {
+        if is_quick(&subject.view()) {
+            return self.judge_now(subject);
         }
-        let request = Arc::clone(request);
-        self.slowly(move |this| judge(this, &request)).await
-    }
-
-    pub async fn message(
-        self: &Arc<Self>,
-        socket: &Arc<Outbound>,
-        data: Bytes,
-        text: bool,
-    ) -> Judged {
-        let (quick, socket) = (data.size() <= QUICK_BYTES, Arc::clone(socket));
-        let judge = move |judge: &Self| {
-            let message = inspect::Request {
-                method: MESSAGE_METHOD,
-                body: &data,
-                ..socket.view()
-            };
-            judge.judge(
-                &socket.task,
-                message,
-                &inspect::message(socket.view(), &data, text),
-            )
-        };
-        if quick {
-            judge(self)
-        } else {
-            self.slowly(judge).await
-        }
+        let subject = subject.clone();
+        self.slowly(move |judge| judge.judge_now(&subject)).await
     }
 
     pub async fn fingerprint(
         self: &Arc<Self>,
         request: &Arc<Outbound>,
     ) -> Result<Fingerprint, Refusal> {
-        let (quick, request) = (is_quick(request), Arc::clone(request));
+        let (quick, request) = (is_quick(&request.view()), Arc::clone(request));
         let take = move |judge: &Self| judge.key.fingerprint(&request).map_err(unreadable_spool);
         if quick {
             take(self)
@@ -134,7 +102,7 @@ impl Judge {
             tier: Tier::Block,
             rule: None,
             source: None,
-            rules: Arc::clone(self.policy.digest()),
+            rules: Arc::clone(self.rules.policy().digest()),
             summary: None,
             page: None,
             navigation: false,
@@ -142,22 +110,44 @@ impl Judge {
             body_digest: None,
             body_bytes: None,
             preview: Vec::new(),
+            operations: Vec::new(),
         }
     }
 
-    fn judge(
-        &self,
-        task: &TaskId,
-        request: inspect::Request<'_>,
-        inspection: &Inspection,
-    ) -> Judged {
-        let verdict = self.policy.judge(inspection);
+    /// A rule that was taught a moment ago counts for the very next request.
+    fn verdict(&self, inspection: &Inspection) -> (Verdict, Arc<Policy>) {
+        let policy = self.rules.policy();
+        let verdict = policy.judge(inspection);
+        if verdict.rule.is_some() {
+            return (verdict, policy);
+        }
+        if let Some(change) = self.rules.refresh_taught() {
+            self.notices.send(super::rules::notice(change)).ok();
+        }
+        let latest = self.rules.policy();
+        if Arc::ptr_eq(&latest, &policy) {
+            (verdict, policy)
+        } else {
+            (latest.judge(inspection), latest)
+        }
+    }
+
+    fn judge_now(&self, subject: &Subject) -> Judged {
+        let (task, request, inspection) =
+            (&subject.request.task, subject.view(), subject.inspect());
+        let (verdict, policy) = self.verdict(&inspection);
         let operations = inspection.as_deref().unwrap_or_default();
         let url = format!("{}{}", request.origin, redact::target(request.target));
         let mut facts = Facts {
             tier: verdict.tier,
             rule: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.id)),
-            source: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.source)),
+            source: verdict
+                .rule
+                .as_ref()
+                .map(|rule| Arc::clone(&rule.source))
+                .or_else(|| inspection.is_ok().then(|| FALLBACK.into())),
+            rules: Arc::clone(policy.digest()),
+            operations: describe::operations(request.method, operations, &verdict),
             summary: verdict.summary.clone(),
             page: headers::text(request.headers, REFERER)
                 .map(redact::url)
@@ -208,7 +198,7 @@ impl Judge {
     }
 }
 
-fn is_quick(request: &Outbound) -> bool {
+fn is_quick(request: &inspect::Request<'_>) -> bool {
     request.body.size() <= QUICK_BYTES && !request.headers.contains_key(CONTENT_ENCODING)
 }
 

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::judge::{Action, Judged};
 use super::{Gate, Refusal, record};
 use crate::id::HoldId;
-use crate::outbound::Outbound;
+use crate::outbound::{Outbound, Subject};
 use crate::upstream::SiteSocket;
 
 impl Gate {
@@ -21,22 +21,20 @@ impl Gate {
         site: &SiteSocket,
         closed: &CancellationToken,
     ) {
-        let Judged { facts, action } = self
-            .judge
-            .message(socket, message.clone().into_data(), message.is_text())
-            .await;
+        let subject = Subject::message(socket, &message);
+        let Judged { facts, action } = self.judge.judge(&subject).await;
         let admitted: Result<(), Refusal> = async {
             match action {
                 Action::Refuse(refusal) => return Err(refusal),
                 Action::Pass => {
                     let _in_flight = self.enter()?;
                     let (permit, receipt) =
-                        record::pass(&self.ledger, &facts, self.settings.while_pending, message)
+                        record::pass(&self.ledger, &facts, self.settings().while_pending, message)
                             .await?;
                     receipt.settle_message(site.send(permit).await.is_ok());
                 }
                 Action::Hold(card) => {
-                    let queued = self.enqueue(HoldId::random(), *card, message.len()).await?;
+                    let queued = self.enqueue(HoldId::random(), *card, subject).await?;
                     if let Ok((permit, receipt)) = queued.decision(message, closed).await {
                         let outcome = receipt.settle_message(site.send(permit).await.is_ok());
                         queued.finish(outcome, None).await;
@@ -53,8 +51,7 @@ impl Gate {
 
     /// Records a message that cannot be sent, whatever the rules say of it.
     pub async fn refuse_message(&self, socket: &Arc<Outbound>, message: Message, reason: &str) {
-        let text = message.is_text();
-        let judged = self.judge.message(socket, message.into_data(), text).await;
+        let judged = self.judge.judge(&Subject::message(socket, &message)).await;
         self.record_refusal(&judged.facts, &Refusal::blocked(reason))
             .await;
     }

@@ -7,14 +7,17 @@ mod describe;
 mod desk;
 mod digest;
 mod ending;
+mod expiry;
 mod held;
 mod judge;
 mod messages;
 mod queue;
 mod record;
 mod refusal;
+mod rules;
 mod seats;
 mod waiting;
+mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,9 +32,11 @@ pub(crate) use record::{Permit, Route};
 pub(crate) use refusal::Refusal;
 
 use crate::hold::Hold;
+use crate::id::TaskId;
 use crate::ledger::Ledger;
-use crate::policy::{GateSettings, Policy};
-use crate::store::Pool;
+use crate::policy::{GateSettings, LiveRules, WhilePending};
+use crate::store::{Order, Pool};
+use crate::task::{Change, Task, TaskState};
 use crate::upstream::Upstream;
 
 /// How long a stopping gate waits for sites to answer what has already left.
@@ -39,10 +44,10 @@ const GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Gate {
     judge: Arc<judge::Judge>,
-    settings: GateSettings,
+    while_pending: Option<WhilePending>,
     ledger: Ledger,
     upstream: Upstream,
-    queue: Arc<queue::Queue>,
+    queue: Arc<watch::Watch>,
     desk: Mutex<desk::Desk<Arc<held::Held>>>,
     seats: seats::Seats,
     notices: broadcast::Sender<Notice>,
@@ -56,11 +61,15 @@ pub(crate) enum Notice {
     Held(Arc<Hold>),
     Overdue(Arc<Hold>),
     Ended(Arc<Hold>),
+    NeedsHuman(Arc<Task>),
+    /// The rules were reloaded, or could not be.
+    Rules(String),
 }
 
 pub(crate) struct Setup {
-    pub policy: Policy,
-    pub settings: GateSettings,
+    pub rules: LiveRules,
+    /// In place of what the rules say.
+    pub while_pending: Option<WhilePending>,
     pub read_only: bool,
     pub ledger: Ledger,
     pub store: Pool,
@@ -70,18 +79,57 @@ pub(crate) struct Setup {
 impl Gate {
     pub async fn start(setup: Setup) -> anyhow::Result<Arc<Self>> {
         setup.ledger.commit(queue::end_holds_of_dead_runs).await?;
-        Ok(Arc::new(Self {
-            judge: Arc::new(judge::Judge::new(setup.policy, setup.read_only)),
-            settings: setup.settings,
-            queue: queue::Queue::watch(setup.store, setup.ledger.run().clone()),
+        let notices = broadcast::Sender::new(4096);
+        let gate = Arc::new(Self {
+            judge: Arc::new(judge::Judge::new(
+                setup.rules,
+                setup.read_only,
+                notices.clone(),
+            )),
+            while_pending: setup.while_pending,
+            queue: watch::Watch::start(setup.store, setup.ledger.run().clone()),
             ledger: setup.ledger,
             upstream: setup.upstream,
             desk: Mutex::default(),
             seats: seats::Seats::default(),
-            notices: broadcast::Sender::new(4096),
+            notices,
             stopping: CancellationToken::new(),
             in_flight: TaskTracker::new(),
-        }))
+        });
+        gate.watch_rules()?;
+        Ok(gate)
+    }
+
+    fn settings(&self) -> GateSettings {
+        let settings = self.judge.rules.policy().settings();
+        GateSettings {
+            while_pending: self.while_pending.unwrap_or(settings.while_pending),
+            ..settings
+        }
+    }
+
+    /// Pauses an active task's writes until a person resumes it, and tells the approvers.
+    pub async fn call_person(&self, task: TaskId, reason: String) -> anyhow::Result<Task> {
+        let order = Order {
+            change: Change::CallPerson,
+            by: None,
+            reason: Some(reason),
+        };
+        let call = self.ledger.commit(move |batch| {
+            let before = batch.store.task(&task)?;
+            let after = batch
+                .store
+                .apply_order(&task, &order)?
+                .unwrap_or_else(|refused| refused.task);
+            Ok((before.state == TaskState::Active, after))
+        });
+        let (is_news, task) = call.await?;
+        if is_news {
+            self.notices
+                .send(Notice::NeedsHuman(Arc::new(task.clone())))
+                .ok();
+        }
+        Ok(task)
     }
 
     pub fn notices(&self) -> broadcast::Receiver<Notice> {

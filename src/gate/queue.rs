@@ -1,69 +1,25 @@
 //! A hold's time in the store: from being queued to a permit or an end.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::record::{self, Conclusion, Receipt};
+use super::watch::HELD_MIB;
 use super::{Gate, Notice, Permit, Refusal};
 use crate::hold::{Card, Hold, HoldState};
-use crate::id::{HoldId, RunId};
+use crate::id::HoldId;
 use crate::ledger::{Batch, Decision, Event, Facts, Outcome};
-use crate::store::Pool;
+use crate::outbound::Subject;
 
-const POLL: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_millis(500);
-/// Memory for held requests, each of which counts as its body plus `OVERHEAD`.
-const HELD_MIB: usize = 128;
+/// What a hold takes in memory beside its request.
 const OVERHEAD: usize = 32 << 10;
-
-/// Wakes this run's holds when the store has a decision for them.
-pub(super) struct Queue {
-    waiting: Mutex<HashMap<HoldId, Arc<Notify>>>,
-    grew: Notify,
-    room: Arc<Semaphore>,
-}
-
-impl Queue {
-    pub fn watch(store: Pool, run: RunId) -> Arc<Self> {
-        let queue = Arc::new(Self {
-            waiting: Mutex::default(),
-            grew: Notify::new(),
-            room: Arc::new(Semaphore::new(HELD_MIB << 20)),
-        });
-        tokio::spawn(Arc::clone(&queue).poll(store, run));
-        queue
-    }
-
-    async fn poll(self: Arc<Self>, store: Pool, run: RunId) {
-        loop {
-            while self.waiting.lock().is_empty() {
-                self.grew.notified().await;
-            }
-            tokio::time::sleep(POLL).await;
-            let run = run.clone();
-            match store.call(move |store| store.decided_holds(&run)).await {
-                Ok(decided) => {
-                    let waiting = self.waiting.lock();
-                    decided
-                        .iter()
-                        .filter_map(|id| waiting.get(id))
-                        .for_each(|hold| hold.notify_one());
-                }
-                Err(error) => {
-                    tracing::warn!("cannot read decisions from the store: {error:#}");
-                    tokio::time::sleep(RETRY).await;
-                }
-            }
-        }
-    }
-}
 
 /// A hold that approvers can see.
 pub(super) struct Queued {
@@ -80,7 +36,7 @@ impl Gate {
         self: &Arc<Self>,
         id: HoldId,
         card: Card,
-        body_bytes: usize,
+        subject: Subject,
     ) -> Result<Queued, Refusal> {
         let in_flight = self.enter()?;
         let full = || {
@@ -91,17 +47,15 @@ impl Gate {
                 ),
             )
         };
-        let header_bytes: usize = card
-            .headers
-            .iter()
-            .map(|header| header.name.len() + header.value.len())
-            .sum();
-        let bytes = u32::try_from(body_bytes + header_bytes + OVERHEAD).map_err(|_| full())?;
+        let bytes = u32::try_from(subject.bytes_in_memory() + OVERHEAD).map_err(|_| full())?;
         let room = Arc::clone(&self.queue.room)
             .try_acquire_many_owned(bytes)
             .map_err(|_| full())?;
-        let settings = self.settings;
+        let settings = self.settings();
         let commit = self.ledger.commit(move |batch| {
+            if let Some(refusal) = Refusal::for_task(&batch.store.task(&card.facts.task)?) {
+                return Ok(Err(refusal));
+            }
             let hold = batch
                 .store
                 .add_hold(&id, batch.run, &card, settings, batch.now)?;
@@ -112,22 +66,18 @@ impl Gate {
                 }
                 .of(&card.facts),
             )?;
-            Ok(hold)
+            Ok(Ok(hold))
         });
-        let hold = commit.await?;
+        let hold = commit.await??;
         let queued = Queued {
             gate: Arc::clone(self),
             id: hold.id.clone(),
             due: hold.due,
-            decided: Arc::default(),
+            decided: self.queue.add(hold.id.clone(), subject),
             _room: room,
             _in_flight: in_flight,
         };
-        self.queue
-            .waiting
-            .lock()
-            .insert(hold.id.clone(), Arc::clone(&queued.decided));
-        self.queue.grew.notify_one();
+
         self.notices.send(Notice::Held(Arc::new(hold))).ok();
         Ok(queued)
     }
@@ -209,7 +159,7 @@ impl Queued {
 
 impl Drop for Queued {
     fn drop(&mut self) {
-        self.gate.queue.waiting.lock().remove(&self.id);
+        self.gate.queue.remove(&self.id);
     }
 }
 

@@ -53,14 +53,18 @@ pub(super) async fn pass<T>(
         ));
     }
     let record = event.clone().of(facts);
-    let must_wait = (facts.tier == Tier::Write && while_pending == WhilePending::RefuseWrites)
-        .then(|| facts.task.clone());
-    // Checked in the same transaction, so that no write slips in behind a hold on another gate.
+    let writer = (facts.tier == Tier::Write).then(|| facts.task.clone());
+    // Checked in the same transaction, so that no write slips past a pause or a hold made elsewhere.
     let commit = ledger.commit(move |batch| {
-        if let Some(task) = must_wait
-            && let Some(hold) = batch.store.a_pending_hold(&task)?
-        {
-            return Ok(Err(Refusal::behind(hold)));
+        if let Some(task) = writer {
+            if let Some(refusal) = Refusal::for_task(&batch.store.task(&task)?) {
+                return Ok(Err(refusal));
+            }
+            if while_pending == WhilePending::RefuseWrites
+                && let Some(hold) = batch.store.a_pending_hold(&task)?
+            {
+                return Ok(Err(Refusal::behind(hold)));
+            }
         }
         batch.append(record).map(Ok)
     });

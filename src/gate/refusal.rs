@@ -5,6 +5,7 @@ use http::StatusCode;
 use crate::hold::{Hold, HoldState};
 use crate::id::HoldId;
 use crate::ledger::{Decision, Event, LedgerDown};
+use crate::task::{Task, TaskState};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Refusal {
@@ -45,6 +46,36 @@ impl Refusal {
 
     pub(super) fn stopping() -> Self {
         Self::not_now(Decision::Blocked, "The gate is stopping.")
+    }
+
+    /// Why this task may not write, if it may not.
+    pub(super) fn for_task(task: &Task) -> Option<Self> {
+        let why = task
+            .reason
+            .as_ref()
+            .map(|reason| format!(" Reason: {reason}"))
+            .unwrap_or_default();
+        let paused = |what| {
+            Self::not_now(
+                Decision::Paused,
+                format!(
+                    "Nothing was sent. Task {} {what}, and its writes are refused until a person resumes it.{why}",
+                    task.id
+                ),
+            )
+        };
+        match task.state {
+            TaskState::Active => None,
+            TaskState::Paused => Some(paused("is paused")),
+            TaskState::NeedsHuman => Some(paused("needs a person")),
+            TaskState::Cancelled => Some(Self {
+                decision: Decision::Cancelled,
+                ..Self::blocked(format!(
+                    "Nothing was sent. A person cancelled task {}. Stop working on it.{why}",
+                    task.id
+                ))
+            }),
+        }
     }
 
     /// A write from a task that is waiting for a person.

@@ -81,6 +81,21 @@ pub(crate) struct Facts {
     pub body_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preview: Vec<Shown>,
+    /// Only where they say more than the method and URL do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<OperationFacts>,
+}
+
+/// The `source` of a verdict that no rule gave.
+pub(crate) const FALLBACK: &str = "fallback";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OperationFacts {
+    pub method: String,
+    pub path: String,
+    pub name: Option<String>,
+    pub tier: Tier,
+    pub rule: Option<Arc<str>>,
 }
 
 /// What happened to it.

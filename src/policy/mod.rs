@@ -6,6 +6,7 @@
 
 mod index;
 mod judge;
+mod live;
 mod load;
 mod matcher;
 mod reach;
@@ -20,6 +21,7 @@ mod verdict;
 
 use std::sync::Arc;
 
+pub(crate) use live::{LiveRules, taught_file};
 pub(crate) use load::LoadError;
 pub(crate) use matcher::HostPattern;
 pub(crate) use standing::{Explanation, Standing};
@@ -40,12 +42,13 @@ pub(crate) struct Policy {
     hold_writes: bool,
     digest: Arc<str>,
     warnings: Vec<String>,
+    files: load::Texts,
 }
 
 impl Policy {
     /// Reads each `FILE` or `builtin:NAME`, or `builtin:default` if there are none.
     pub fn load(sources: &[String]) -> Result<Self, LoadError> {
-        load::policy(sources)
+        load::policy(&load::or_default(sources), &load::Texts::new())
     }
 
     pub fn settings(&self) -> GateSettings {

@@ -15,7 +15,6 @@ use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
 
 use super::Proxy;
-use crate::id::TaskId;
 
 impl Proxy {
     /// Serves until `closing` is cancelled.
@@ -42,7 +41,12 @@ impl HttpHandler for Handler {
         _: &HttpContext,
         request: Request<Body>,
     ) -> RequestOrResponse {
-        let task = TaskId::default();
+        let (head, body) = request.into_parts();
+        let task = match self.0.task(&head).await {
+            Ok(task) => task,
+            Err(refusal) => return RequestOrResponse::Response(*refusal),
+        };
+        let request = Request::from_parts(head, body);
         RequestOrResponse::Response(match *request.method() {
             Method::CONNECT => self.0.connect(task, request).await,
             _ => self.0.serve(&task, None, request).await,

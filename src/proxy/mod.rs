@@ -2,6 +2,7 @@
 
 mod front_door;
 mod head;
+mod naming;
 mod tunnel;
 mod websocket;
 
@@ -17,10 +18,13 @@ use hyper_util::server::conn::auto;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use naming::Naming;
+
 use crate::ca::Ca;
 use crate::gate::{Asker, Gate, Refusal};
 use crate::id::TaskId;
 use crate::inspect::Content;
+use crate::internal::{self, Internal};
 use crate::origin::Origin;
 use crate::outbound::Outbound;
 use crate::payload::Intake;
@@ -36,6 +40,8 @@ pub(crate) struct Proxy {
     pub gate: Arc<Gate>,
     pub ca: Ca,
     pub intake: Intake,
+    pub naming: Naming,
+    pub internal: Internal,
     pub only_hosts: Vec<HostPattern>,
     pub closing: CancellationToken,
     pub connections: TaskTracker,
@@ -58,6 +64,9 @@ impl Proxy {
             Ok(checked) => checked,
             Err(refusal) => return self.turn_away(task, tunnel, &head, refusal).await,
         };
+        if &*origin.host == internal::HOST {
+            return Box::pin(self.internal.serve(task, Request::from_parts(head, body))).await;
+        }
         let body = match self.intake.receive(body).await {
             Ok(body) => body,
             Err(error) => {
@@ -97,6 +106,7 @@ impl Proxy {
 
     fn check_host(&self, origin: &Origin) -> Result<(), Refusal> {
         if self.only_hosts.is_empty()
+            || &*origin.host == internal::HOST
             || self
                 .only_hosts
                 .iter()

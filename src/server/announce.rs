@@ -49,6 +49,12 @@ fn words(notice: &Notice, command: &str) -> String {
             hold.id,
             printable(&hold.title())
         ),
+        Notice::NeedsHuman(task) => format!(
+            "NEEDS A PERSON  task {0}: {1}\n  {command} resume {0}",
+            task.id,
+            printable(task.reason.as_deref().unwrap_or_default())
+        ),
+        Notice::Rules(change) => change.clone(),
         Notice::Ended(hold) => format!("hold {}: {}", hold.id, printable(&hold.standing())),
     }
 }

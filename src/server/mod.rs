@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustls::pki_types::CertificateDer;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -16,10 +16,12 @@ use tokio_util::task::TaskTracker;
 
 use crate::ca::Ca;
 use crate::gate::{Gate, Setup};
+use crate::id::TaskId;
+use crate::internal::Internal;
 use crate::ledger::{Ledger, Start};
 use crate::payload::Intake;
-use crate::policy::{GateSettings, HostPattern, Policy};
-use crate::proxy::Proxy;
+use crate::policy::{HostPattern, LiveRules, WhilePending};
+use crate::proxy::{Naming, Proxy};
 use crate::state::StateDir;
 use crate::store::{Pool, Store};
 use crate::terminal::say;
@@ -33,8 +35,11 @@ pub(crate) struct Config {
     pub store: Option<String>,
     pub listen: SocketAddr,
     pub admin: SocketAddr,
-    pub policy: Policy,
-    pub settings: GateSettings,
+    pub rules: LiveRules,
+    /// In place of what the rules say.
+    pub while_pending: Option<WhilePending>,
+    /// The one task of every client. With none, each names its own and gives its password.
+    pub task: Option<TaskId>,
     pub upstream_roots: Vec<CertificateDer<'static>>,
     pub only_hosts: Vec<HostPattern>,
     pub read_only: bool,
@@ -42,15 +47,16 @@ pub(crate) struct Config {
 
 impl Config {
     /// On free loopback ports.
-    pub fn new(state: StateDir, policy: Policy) -> Self {
+    pub fn new(state: StateDir, rules: LiveRules) -> Self {
         let free = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         Self {
             state,
             store: None,
             listen: free,
             admin: free,
-            settings: policy.settings(),
-            policy,
+            rules,
+            while_pending: None,
+            task: Some(TaskId::default()),
             upstream_roots: Vec::new(),
             only_hosts: Vec::new(),
             read_only: false,
@@ -73,6 +79,11 @@ pub(crate) struct Server {
 
 impl Server {
     pub async fn start(config: Config) -> Result<Self> {
+        ensure!(
+            config.listen.ip().is_loopback() || config.task.is_none(),
+            "{} can be reached from other machines, so the proxy needs a password: add --require-task, and issue one with `writegate task add NAME`",
+            config.listen
+        );
         let signals = [
             signal(SignalKind::interrupt())?,
             signal(SignalKind::terminate())?,
@@ -95,15 +106,15 @@ impl Server {
         let ledger = Ledger::start(store, start).context("cannot write the ledger")?;
         let rules = format!(
             "{} rules{}",
-            config.policy.rule_count(),
+            config.rules.policy().rule_count(),
             if config.read_only { ", read-only" } else { "" }
         );
         let setup = Setup {
-            policy: config.policy,
-            settings: config.settings,
+            rules: config.rules,
+            while_pending: config.while_pending,
             read_only: config.read_only,
             ledger,
-            store: pool,
+            store: pool.clone(),
             upstream,
         };
         let gate = Gate::start(setup).await?;
@@ -115,6 +126,10 @@ impl Server {
             ca: ca.clone(),
             intake: Intake::new(config.state.path().to_owned()),
             only_hosts: config.only_hosts,
+            naming: config
+                .task
+                .map_or_else(|| Naming::ByPassword(pool.clone()), Naming::Pinned),
+            internal: Internal::new(Arc::clone(&gate), pool.clone()),
             closing: closing.clone(),
             connections: connections.clone(),
         };

@@ -96,21 +96,36 @@ impl Store {
 
     /// Of several racing decisions, the write lock lets exactly one find the hold pending.
     pub fn decide(&self, id: &HoldId, ruling: &Ruling) -> Result<Result<Hold, NotDecided>> {
-        self.transaction(|store| match store.hold(id)? {
+        self.transaction(|store| store.apply_ruling(id, ruling))
+    }
+
+    pub(super) fn apply_ruling(
+        &self,
+        id: &HoldId,
+        ruling: &Ruling,
+    ) -> Result<Result<Hold, NotDecided>> {
+        match self.hold(id)? {
             None => Ok(Err(NotDecided::Unknown(id.clone()))),
             Some(hold) if !hold.state.can_become(ruling.state) => {
                 Ok(Err(NotDecided::TooLate(Box::new(hold))))
             }
             Some(_) => {
                 let now = Timestamp::now().as_millisecond();
-                store.execute(
+                self.execute(
                     sql!("decide_hold"),
                     params![id, ruling.state.as_str(), ruling.by, now, ruling.reason],
                 )?;
-                Ok(store
+                Ok(self
                     .hold(id)?
                     .ok_or_else(|| NotDecided::Unknown(id.clone())))
             }
+        }
+    }
+
+    /// Newest first.
+    pub fn holds_of_task(&self, task: &TaskId, limit: u32) -> Result<Vec<Hold>> {
+        self.rows(sql!("holds_of_task"), params![task, limit], |row| {
+            self.read_hold(row)
         })
     }
 
@@ -123,15 +138,25 @@ impl Store {
         self.execute(sql!("set_client_present"), params![id, present])
     }
 
-    fn read_hold(&self, row: &Row<'_>) -> Result<Hold> {
+    pub(super) fn read_hold(&self, row: &Row<'_>) -> Result<Hold> {
         let (run, due) = (row.get("run")?, time(row, "due")?);
         let late = Timestamp::now() >= due;
         let stored: HoldState = row.get_ref("state")?.as_str()?.parse()?;
         let state = stored.in_effect(self.is_alive(&run)?, late && row.get("aborts")?);
+        let (id, card): (_, Card) = (
+            row.get("id")?,
+            serde_json::from_str(row.get_ref("card")?.as_str()?)?,
+        );
         Ok(Hold {
-            id: row.get("id")?,
+            notes: self.notes_of_hold(&id)?,
+            id,
             state,
-            card: serde_json::from_str(row.get_ref("card")?.as_str()?)?,
+            expired: state == HoldState::Pending
+                && card
+                    .expires
+                    .as_ref()
+                    .is_some_and(|expiry| expiry.at <= Timestamp::now()),
+            card,
             run,
             open: row.get("open")?,
             created: time(row, "created")?,

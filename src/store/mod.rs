@@ -9,8 +9,11 @@ macro_rules! sql {
 
 mod entries;
 mod holds;
+mod notes;
 mod pool;
+mod reveals;
 mod runs;
+mod tasks;
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
@@ -23,8 +26,11 @@ use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
 
 pub(crate) use entries::Search;
 pub(crate) use holds::{NotDecided, Ruling};
+pub(crate) use notes::NewNote;
 pub(crate) use pool::Pool;
+pub(crate) use reveals::Question;
 pub(crate) use runs::Lease;
+pub(crate) use tasks::Order;
 
 use crate::state::{StateDir, create_private_dir};
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::Texts;
 use super::error::{LoadError, Problem};
 use super::node::{Node, Table, Value};
 use super::source::Source;
@@ -36,11 +37,15 @@ struct Walk {
     by_identity: HashMap<Source, usize>,
     trail: Vec<usize>,
     visits: usize,
+    kept: Texts,
 }
 
 /// Each file once, however often it is named.
-pub(super) fn documents(sources: &[String]) -> Result<Vec<Document>, LoadError> {
-    let mut walk = Walk::default();
+pub(super) fn documents(sources: &[String], kept: &Texts) -> Result<Vec<Document>, LoadError> {
+    let mut walk = Walk {
+        kept: kept.clone(),
+        ..Walk::default()
+    };
     for name in sources {
         walk.visit(&Source::new(name), name, &[])?;
     }
@@ -66,7 +71,8 @@ impl Walk {
         }
         let at = *(self.by_identity.entry(source.identity())).or_insert(self.documents.len());
         if at == self.documents.len() {
-            self.documents.push(Document::open(source, asked_at)?);
+            self.documents
+                .push(Document::open(source, asked_at, &self.kept)?);
         }
         if self.trail.contains(&at) {
             let cause = format!(
@@ -95,8 +101,9 @@ impl Walk {
 }
 
 impl Document {
-    fn open(source: &Source, asked_at: &str) -> Result<Self, LoadError> {
-        let text = source.read(asked_at)?;
+    fn open(source: &Source, asked_at: &str, kept: &Texts) -> Result<Self, LoadError> {
+        let kept = source.path().and_then(|path| kept.get(path)).cloned();
+        let text = kept.map_or_else(|| source.read(asked_at), Ok)?;
         Self::parse(source, text).map_err(|problem| problem.in_file(&source.name()))
     }
 

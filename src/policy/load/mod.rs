@@ -12,6 +12,8 @@ mod rules;
 mod settings;
 mod source;
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{Context, SHA256};
@@ -34,11 +36,24 @@ struct Draft {
     warnings: Vec<String>,
 }
 
-pub(super) fn policy(sources: &[String]) -> Result<Policy, LoadError> {
-    let documents = match sources {
-        [] => include::documents(&["builtin:default".to_owned()])?,
-        sources => include::documents(sources)?,
-    };
+/// The text of rule files, by the paths that they were named with.
+pub(super) type Texts = HashMap<PathBuf, String>;
+
+pub(super) fn or_default(sources: &[String]) -> Vec<String> {
+    if sources.is_empty() {
+        vec!["builtin:default".to_owned()]
+    } else {
+        sources.to_vec()
+    }
+}
+
+/// A file that is in `kept` is taken from there, whatever is on disk by now.
+pub(super) fn policy(sources: &[String], kept: &Texts) -> Result<Policy, LoadError> {
+    let documents = include::documents(sources, kept)?;
+    let files = documents
+        .iter()
+        .filter_map(|document| Some((document.source.path()?.to_owned(), document.text.clone())))
+        .collect();
     let digest = digest(&documents);
     let mut draft = Draft::default();
     for document in documents {
@@ -62,6 +77,7 @@ pub(super) fn policy(sources: &[String]) -> Result<Policy, LoadError> {
         hold_writes: draft.settings.hold_writes,
         digest,
         warnings: draft.warnings,
+        files,
     })
 }
 

@@ -44,6 +44,13 @@ impl Source {
         }
     }
 
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Pack(_) => None,
+        }
+    }
+
     pub fn name(&self) -> String {
         match self {
             Self::Pack(pack) => format!("{BUILT_IN}{pack}"),

@@ -57,3 +57,39 @@ CREATE TABLE holds (
 CREATE INDEX holds_open_run ON holds (run, state) WHERE open = 1;
 CREATE INDEX holds_open_task ON holds (task, run) WHERE open = 1;
 CREATE INDEX holds_endpoint ON holds (task, endpoint, created);
+CREATE INDEX holds_task ON holds (task, created);
+
+-- The row named `*` gives the state of every task that has no row. `password` is a SHA-256 hash.
+CREATE TABLE tasks (
+    name       TEXT PRIMARY KEY,
+    state      TEXT NOT NULL,
+    reason     TEXT,
+    changed_by TEXT,
+    changed_at INTEGER,
+    password   TEXT
+) STRICT;
+INSERT INTO tasks (name, state) VALUES ('*', 'active');
+
+-- What people did and what clients claimed. None of it is traffic, so none of it is in a chain.
+CREATE TABLE notes (
+    id     INTEGER PRIMARY KEY,
+    ts     INTEGER NOT NULL,
+    task   TEXT NOT NULL,
+    kind   TEXT NOT NULL,
+    hold   TEXT,
+    author TEXT,
+    text   TEXT,
+    image  BLOB
+) STRICT;
+CREATE INDEX notes_task ON notes (task, ts);
+CREATE INDEX notes_hold ON notes (hold) WHERE hold IS NOT NULL;
+
+-- `answer` is sealed to a key that lives only in the memory of whoever asked.
+CREATE TABLE reveals (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    run        TEXT NOT NULL,
+    hold       TEXT NOT NULL,
+    wanted     TEXT NOT NULL,
+    public_key BLOB NOT NULL,
+    answer     BLOB
+) STRICT;

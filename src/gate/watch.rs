@@ -1,0 +1,87 @@
+//! Watches the store, while this run has holds, for what approvers want of them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
+
+use crate::id::{HoldId, RunId};
+use crate::outbound::Subject;
+use crate::reveal;
+use crate::store::{Pool, Store};
+
+const POLL: Duration = Duration::from_millis(50);
+const RETRY: Duration = Duration::from_millis(500);
+/// Memory for all held requests together.
+pub(super) const HELD_MIB: usize = 128;
+
+pub(super) struct Watch {
+    run: RunId,
+    holds: Mutex<HashMap<HoldId, (Arc<Notify>, Subject)>>,
+    grew: Notify,
+    pub room: Arc<Semaphore>,
+}
+
+impl Watch {
+    pub fn start(store: Pool, run: RunId) -> Arc<Self> {
+        let watch = Arc::new(Self {
+            run,
+            holds: Mutex::default(),
+            grew: Notify::new(),
+            room: Arc::new(Semaphore::new(HELD_MIB << 20)),
+        });
+        tokio::spawn(Arc::clone(&watch).poll(store));
+        watch
+    }
+
+    /// Returns what is notified when the store has a decision for the hold.
+    pub fn add(&self, id: HoldId, subject: Subject) -> Arc<Notify> {
+        let decided = Arc::default();
+        self.holds
+            .lock()
+            .insert(id, (Arc::clone(&decided), subject));
+        self.grew.notify_one();
+        decided
+    }
+
+    pub fn remove(&self, id: &HoldId) {
+        self.holds.lock().remove(id);
+    }
+
+    async fn poll(self: Arc<Self>, store: Pool) {
+        loop {
+            while self.holds.lock().is_empty() {
+                self.grew.notified().await;
+            }
+            tokio::time::sleep(POLL).await;
+            let watch = Arc::clone(&self);
+            if let Err(error) = store.call(move |store| watch.look(store)).await {
+                tracing::warn!("cannot read decisions from the store: {error:#}");
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+    }
+
+    fn look(&self, store: &Store) -> anyhow::Result<()> {
+        for id in store.decided_holds(&self.run)? {
+            if let Some((decided, _)) = self.holds.lock().get(&id) {
+                decided.notify_one();
+            }
+        }
+        for question in store.open_questions(&self.run)? {
+            let held = self
+                .holds
+                .lock()
+                .get(&question.hold)
+                .map(|(_, subject)| subject.clone());
+            // An empty answer tells the asker that it failed, and ends the question.
+            store.answer_question(
+                question.id,
+                &reveal::answer(&question, held.as_ref()).unwrap_or_default(),
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! What people did to a task, and what its client claimed.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+
+use super::{NotDecided, Store, time};
+use crate::hold::{Hold, HoldState};
+use crate::id::{HoldId, TaskId};
+use crate::task::{Note, NoteKind};
+
+pub(crate) struct NewNote<'a> {
+    pub task: &'a TaskId,
+    pub kind: NoteKind,
+    pub hold: Option<&'a HoldId>,
+    pub by: Option<&'a str>,
+    pub text: Option<&'a str>,
+    pub image: Option<&'a [u8]>,
+}
+
+impl<'a> NewNote<'a> {
+    pub fn new(task: &'a TaskId, kind: NoteKind) -> Self {
+        Self {
+            task,
+            kind,
+            hold: None,
+            by: None,
+            text: None,
+            image: None,
+        }
+    }
+}
+
+impl Store {
+    pub fn add_note(&self, note: &NewNote<'_>) -> Result<()> {
+        let now = Timestamp::now().as_millisecond();
+        self.execute(
+            sql!("add_note"),
+            params![
+                now,
+                note.task,
+                note.kind.as_str(),
+                note.hold,
+                note.by,
+                note.text,
+                note.image
+            ],
+        )
+    }
+
+    /// The hold stays pending, and its client can read that a screenshot is wanted.
+    pub fn ask_for_screenshot(
+        &self,
+        id: &HoldId,
+        by: &str,
+        text: Option<&str>,
+    ) -> Result<Result<Hold, NotDecided>> {
+        self.note_on_pending(id, NoteKind::ScreenshotAsked, by, text)
+    }
+
+    pub(super) fn note_on_pending(
+        &self,
+        id: &HoldId,
+        kind: NoteKind,
+        by: &str,
+        text: Option<&str>,
+    ) -> Result<Result<Hold, NotDecided>> {
+        match self.hold(id)? {
+            None => Ok(Err(NotDecided::Unknown(id.clone()))),
+            Some(hold) if hold.state != HoldState::Pending => {
+                Ok(Err(NotDecided::TooLate(Box::new(hold))))
+            }
+            Some(hold) => {
+                self.add_note(&NewNote {
+                    hold: Some(id),
+                    by: Some(by),
+                    text,
+                    ..NewNote::new(&hold.card.facts.task, kind)
+                })?;
+                Ok(Ok(self.hold(id)?.unwrap_or(hold)))
+            }
+        }
+    }
+
+    /// Newest first.
+    pub fn notes_of_task(&self, task: &TaskId, limit: u32) -> Result<Vec<Note>> {
+        self.rows(sql!("notes_of_task"), params![task, limit], read_note)
+    }
+
+    pub(super) fn notes_of_hold(&self, hold: &HoldId) -> Result<Vec<Note>> {
+        self.rows(sql!("notes_of_hold"), [hold], read_note)
+    }
+
+    pub fn note_image(&self, note: i64) -> Result<Option<Vec<u8>>> {
+        Ok(self
+            .rows(sql!("note_image"), [note], |row| Ok(row.get(0)?))?
+            .pop())
+    }
+
+    /// How many notes the client has added since then, and the bytes of their images.
+    pub fn claims_since(&self, task: &TaskId, since: Timestamp) -> Result<(i64, i64)> {
+        let counts = self.rows(
+            sql!("claims_since"),
+            params![task, since.as_millisecond()],
+            |row| Ok((row.get(0)?, row.get(1)?)),
+        );
+        Ok(counts?.pop().unwrap_or_default())
+    }
+}
+
+fn read_note(row: &Row<'_>) -> Result<Note> {
+    Ok(Note {
+        id: row.get("id")?,
+        ts: time(row, "ts")?,
+        task: row.get("task")?,
+        kind: row.get_ref("kind")?.as_str()?.parse()?,
+        hold: row.get("hold")?,
+        by: row.get("author")?,
+        text: row.get("text")?,
+    })
+}

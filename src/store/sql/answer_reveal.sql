@@ -1,0 +1,1 @@
+UPDATE reveals SET answer = ?2 WHERE id = ?1

@@ -1,0 +1,1 @@
+SELECT * FROM holds WHERE open = 1 AND task = ?1

@@ -1,0 +1,1 @@
+DELETE FROM reveals WHERE id = ?1

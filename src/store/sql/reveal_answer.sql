@@ -1,0 +1,1 @@
+SELECT answer FROM reveals WHERE id = ?1 AND answer IS NOT NULL

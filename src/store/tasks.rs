@@ -1,0 +1,138 @@
+//! Tasks: their states and passwords.
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use rusqlite::params;
+
+use super::{NewNote, Ruling, Store, optional_time};
+use crate::hold::HoldState;
+use crate::id::{TaskId, random_hex};
+use crate::task::{Change, NoteKind, Task, TaskState, hash_secret};
+
+/// The row that stands for tasks not yet seen.
+const OTHERS: &str = "*";
+
+/// A change to a task, with who asks for it (none for the client) and why.
+#[derive(Clone, Debug)]
+pub(crate) struct Order {
+    pub change: Change,
+    pub by: Option<String>,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {change} task {}, which is {}", task.id, task.state)]
+pub(crate) struct NotChanged {
+    pub task: Task,
+    change: Change,
+}
+
+impl Store {
+    /// Every name has a state, whether or not it has been seen.
+    pub fn task(&self, id: &TaskId) -> Result<Task> {
+        let task = self.rows(sql!("task"), [id], |row| {
+            Ok(Task {
+                id: id.clone(),
+                state: row.get_ref("state")?.as_str()?.parse()?,
+                reason: row.get("reason")?,
+                changed_by: row.get("changed_by")?,
+                changed_at: optional_time(row, "changed_at")?,
+            })
+        });
+        task?.pop().context("the store's table of tasks is damaged")
+    }
+
+    /// Those that have traffic, a password or a state of their own.
+    pub fn tasks(&self) -> Result<Vec<Task>> {
+        self.rows(sql!("task_names"), [], |row| self.task(&row.get(0)?))
+    }
+
+    /// Whether a task that has not been seen yet would start paused.
+    pub fn all_paused(&self) -> Result<bool> {
+        Ok(self.task(&OTHERS.into())?.state != TaskState::Active)
+    }
+
+    pub fn change_task(&self, id: &TaskId, order: &Order) -> Result<Result<Task, NotChanged>> {
+        self.transaction(|store| store.apply_order(id, order))
+    }
+
+    /// Returns the tasks that it applied to. A pause also holds for tasks that come later.
+    pub fn change_all_tasks(&self, order: &Order) -> Result<Vec<Task>> {
+        self.transaction(|store| {
+            let mut ids: Vec<_> = store.tasks()?.into_iter().map(|task| task.id).collect();
+            if order.change == Change::Cancel && !ids.contains(&TaskId::default()) {
+                ids.push(TaskId::default());
+            }
+            let mut changed = Vec::new();
+            for id in ids {
+                changed.extend(store.apply_order(&id, order)?);
+            }
+            match order.change {
+                Change::Pause => store.set_task_state(&OTHERS.into(), TaskState::Paused, order)?,
+                Change::Resume => store.set_task_state(&OTHERS.into(), TaskState::Active, order)?,
+                _ => {}
+            }
+            Ok(changed)
+        })
+    }
+
+    /// Within a transaction.
+    pub fn apply_order(&self, id: &TaskId, order: &Order) -> Result<Result<Task, NotChanged>> {
+        let task = self.task(id)?;
+        let Some(state) = task.state.after(order.change) else {
+            return Ok(Err(NotChanged {
+                task,
+                change: order.change,
+            }));
+        };
+        if state == task.state {
+            return Ok(Ok(task));
+        }
+        self.set_task_state(id, state, order)?;
+        let kind = match state {
+            TaskState::Active => NoteKind::Resumed,
+            TaskState::Paused => NoteKind::Paused,
+            TaskState::NeedsHuman => NoteKind::NeedsHuman,
+            TaskState::Cancelled => NoteKind::Cancelled,
+        };
+        self.add_note(&NewNote {
+            by: order.by.as_deref(),
+            text: order.reason.as_deref(),
+            ..NewNote::new(id, kind)
+        })?;
+        if state == TaskState::Cancelled {
+            let ruling = Ruling {
+                state: HoldState::Cancelled,
+                by: order.by.clone().unwrap_or_default(),
+                reason: order.reason.clone(),
+            };
+            for hold in self.rows(sql!("open_holds_of_task"), [id], |row| self.read_hold(row))? {
+                self.apply_ruling(&hold.id, &ruling)?.ok();
+            }
+        }
+        Ok(Ok(self.task(id)?))
+    }
+
+    fn set_task_state(&self, id: &TaskId, state: TaskState, order: &Order) -> Result<()> {
+        let now = Timestamp::now().as_millisecond();
+        self.execute(
+            sql!("set_task_state"),
+            params![id, state.as_str(), order.reason, order.by, now],
+        )
+    }
+
+    /// Replaces any earlier password. Only its hash is kept.
+    pub fn issue_task_password(&self, id: &TaskId) -> Result<String> {
+        let password = random_hex::<16>();
+        self.execute(
+            sql!("set_task_password"),
+            params![id, hash_secret(&password)],
+        )?;
+        Ok(password)
+    }
+
+    pub fn is_task_password(&self, id: &TaskId, password: &str) -> Result<bool> {
+        let stored: Vec<String> = self.rows(sql!("task_password"), [id], |row| Ok(row.get(0)?))?;
+        Ok(stored.contains(&hash_secret(password)))
+    }
+}
