@@ -6,11 +6,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use jiff::Timestamp;
+
 use super::StoreArg;
+use crate::ledger::{Entry, Outcome, Record};
 use crate::log::{Format, Line, Printer};
 use crate::state::StateDir;
 use crate::store::Search;
 
+const SETTLES_WITHIN: Duration = Duration::from_secs(2);
 const PAGE: u32 = 1000;
 const POLL: Duration = Duration::from_millis(200);
 
@@ -55,8 +59,12 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let mut printer = Printer::begin(BufWriter::new(stdout().lock()), format)?;
     loop {
         let page = store.entries(&search, PAGE)?;
-        let caught_up = page.len() < PAGE as usize;
+        let mut caught_up = page.len() < PAGE as usize;
         for (id, entry) in page {
+            if args.follow && !args.all && is_about_to_settle(&entry) {
+                caught_up = true;
+                break;
+            }
             printer.print(&Line { id, entry })?;
             search.after = Some(id);
         }
@@ -68,4 +76,11 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
             std::thread::sleep(POLL);
         }
     }
+}
+
+/// A send that is answered promptly is worth waiting for, so that it prints as one line.
+fn is_about_to_settle(entry: &Entry) -> bool {
+    let is_young = Timestamp::now().duration_since(entry.ts).unsigned_abs() < SETTLES_WITHIN;
+    is_young
+        && matches!(&entry.record, Record::Request { event, .. } if event.outcome == Outcome::Sending)
 }

@@ -17,6 +17,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 use crate::state::StateDir;
 use crate::store::Store;
@@ -106,6 +108,9 @@ pub fn main() -> ExitCode {
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .log_internal_errors(false)
+        .finish()
+        // Other crates' events and spans hold unredacted URLs and messages.
+        .with(filter_fn(|event| event.target().starts_with("writegate")))
         .init();
     match run(cli) {
         Ok(code) => code,

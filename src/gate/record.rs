@@ -11,7 +11,7 @@ use crate::hold::{Hold, HoldState};
 use crate::id::HoldId;
 use crate::ledger::{Batch, Decision, Event, Facts, Ledger, LedgerDown, Outcome};
 use crate::policy::{Tier, WhilePending};
-use crate::upstream::Reply;
+use crate::upstream::{Reply, SendError};
 use crate::{headers, redact};
 
 /// Leave to send exactly this, once. It cannot be copied, and sending spends it.
@@ -187,6 +187,9 @@ impl Receipt {
             Err(error) => {
                 self.event.outcome = error.outcome();
                 self.event.reason = Some(error.to_string());
+                if let (SendError::OwnAddress, Decision::Passed) = (error, self.event.decision) {
+                    self.event.decision = Decision::Blocked;
+                }
             }
         }
         (self.event.outcome, self.event.status)

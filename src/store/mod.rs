@@ -16,7 +16,7 @@ mod runs;
 mod tasks;
 
 use std::fs::{File, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -42,6 +42,7 @@ const BUSY: Duration = Duration::from_secs(3);
 pub(crate) struct Store {
     db: Connection,
     path: PathBuf,
+    inode: u64,
 }
 
 impl Store {
@@ -68,7 +69,11 @@ impl Store {
         db.busy_timeout(BUSY)?;
         db.set_prepared_statement_cache_capacity(64);
         db.execute_batch(sql!("connect"))?;
-        let store = Self { db, path };
+        let store = Self {
+            db,
+            inode: path.metadata()?.ino(),
+            path,
+        };
         if store.version()? < MIGRATIONS.len() {
             store.migrate()?;
         }
@@ -105,6 +110,14 @@ impl Store {
 
     /// Takes the write lock first, so that what `work` reads still holds when it writes.
     pub fn transaction<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        // SQLite would go on committing to a deleted file, where nobody can read it.
+        if !self
+            .path
+            .metadata()
+            .is_ok_and(|file| file.ino() == self.inode)
+        {
+            bail!("its file was deleted or replaced; restart the gate");
+        }
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         let result = work(self)?;
         transaction.commit()?;

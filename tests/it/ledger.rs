@@ -194,3 +194,14 @@ async fn a_ledger_that_is_no_database_stops_the_start_and_is_left_alone() {
     );
     assert!(std::fs::read_to_string(path).unwrap() == junk);
 }
+
+#[tokio::test]
+async fn no_write_leaves_once_the_ledger_file_is_deleted() {
+    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    std::fs::remove_file(gate.state().join("ledger.db")).unwrap();
+
+    let answer = gate.client().post(site.url("/save")).send().await;
+    assert_eq!(answer.status, 423);
+    assert!(answer.text().contains("deleted or replaced"));
+    assert!(site.received().is_empty());
+}

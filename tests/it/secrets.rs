@@ -73,7 +73,11 @@ async fn assert_nothing_kept_or_shown(gate: &Gate) {
 
 #[tokio::test]
 async fn secrets_reach_the_site_and_nothing_else() {
-    let site = Origin::tls().await;
+    plant_secrets_at(Origin::tls().await).await;
+    plant_secrets_at(Origin::plain().await).await;
+}
+
+async fn plant_secrets_at(site: Origin) {
     let gate = Gate::with().env("RUST_LOG", "trace").start().await;
     let answer_headers = [
         ("set-cookie", "sid=s3cr3t-set-cookie"),
