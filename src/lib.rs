@@ -27,6 +27,7 @@ mod internal;
 mod launch;
 mod ledger;
 mod log;
+mod notify;
 mod origin;
 mod outbound;
 mod payload;

@@ -6,6 +6,7 @@ mod card;
 mod demo;
 mod holds;
 mod log;
+mod review;
 mod rules;
 mod serve;
 mod tasks;
@@ -63,6 +64,7 @@ enum Command {
     Show(holds::Show),
     Approve(holds::Approve),
     Deny(holds::Deny),
+    Review(review::Args),
     /// Refuse a task's writes, or every task's, until `resume`
     #[command(
         after_help = "Examples:\n  writegate pause checkout --reason 'Wait for the release'\n  writegate pause"
@@ -143,6 +145,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Resume(args) => args.run(Change::Resume, state),
         Command::Cancel(args) => args.run(state),
         Command::Task(args) => tasks::run(args, state),
+        Command::Review(args) => review::run(args, state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args),
         Command::Ca(args) => ca::run(args, state),

@@ -49,6 +49,8 @@ pub(super) struct GateArgs {
     #[arg(long)]
     read_only: bool,
     #[command(flatten)]
+    notify: crate::notify::Options,
+    #[command(flatten)]
     store: StoreArg,
 }
 
@@ -68,6 +70,7 @@ impl GateArgs {
             upstream_roots: roots.concat(),
             only_hosts: self.only_host,
             read_only: self.read_only,
+            notify: self.notify,
             ..Config::new(state.clone(), rules)
         })
     }

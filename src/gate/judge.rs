@@ -160,6 +160,7 @@ impl Judge {
             facts.preview = describe::preview(operations);
         }
         let digested = self.add_digests(&mut facts, &request);
+        tracing::debug!(method = ?facts.method, url = ?facts.url, tier = %facts.tier, rule = ?facts.rule, "judged");
         let facts = Arc::new(facts);
         let action = match (digested, verdict.tier) {
             (Err(error), _) => Action::Refuse(unreadable_spool(error)),

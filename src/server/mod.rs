@@ -19,6 +19,7 @@ use crate::gate::{Gate, Setup};
 use crate::id::TaskId;
 use crate::internal::Internal;
 use crate::ledger::{Ledger, Start};
+use crate::notify::{self, Receivers};
 use crate::payload::Intake;
 use crate::policy::{HostPattern, LiveRules, WhilePending};
 use crate::proxy::{Naming, Proxy};
@@ -43,6 +44,7 @@ pub(crate) struct Config {
     pub upstream_roots: Vec<CertificateDer<'static>>,
     pub only_hosts: Vec<HostPattern>,
     pub read_only: bool,
+    pub notify: notify::Options,
 }
 
 impl Config {
@@ -60,6 +62,7 @@ impl Config {
             upstream_roots: Vec::new(),
             only_hosts: Vec::new(),
             read_only: false,
+            notify: notify::Options::default(),
         }
     }
 }
@@ -95,6 +98,7 @@ impl Server {
         let (listen, admin) = (proxy_listener.local_addr()?, admin_listener.local_addr()?);
         let ca = Ca::open(&config.state)?;
         let upstream = Upstream::new(&config.upstream_roots, OwnAddresses(vec![listen, admin]))?;
+        let receivers = Receivers::new(&config.notify, &config.state, &config.upstream_roots)?;
         let store = Store::open(&config.state, config.store.as_deref())?;
         let pool = Pool::beside(&store);
         let start = Start {
@@ -118,6 +122,7 @@ impl Server {
             upstream,
         };
         let gate = Gate::start(setup).await?;
+        receivers.start(&gate.notices(), &format!("http://{admin}/"));
         announce::start(gate.notices(), &config.state, config.store.as_deref())?;
 
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());

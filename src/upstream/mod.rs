@@ -1,5 +1,6 @@
-//! The one place that dials a site. Everything here takes a `Permit`.
+//! The one place that dials a site. A client's bytes get here only in a `Permit`.
 
+mod courier;
 mod dial;
 mod socket;
 mod trust;
@@ -16,6 +17,7 @@ use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::pki_types::CertificateDer;
 
+pub(crate) use courier::Courier;
 pub(crate) use dial::OwnAddresses;
 pub(crate) use socket::{SiteSocket, socket_config};
 pub(crate) use trust::read_roots;

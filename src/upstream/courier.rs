@@ -1,0 +1,38 @@
+//! The gate's own calls, to addresses that the operator gave. No client's request goes this way.
+
+use std::sync::Arc;
+
+use http::{Request, StatusCode};
+use hudsucker::Body;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+use rustls::pki_types::CertificateDer;
+
+use super::dial::Dialer;
+use super::{OwnAddresses, SendError, explain, trust};
+
+#[derive(Clone)]
+pub(crate) struct Courier(Client<Dialer, Body>);
+
+impl Courier {
+    pub fn new(extra_roots: &[CertificateDer<'static>]) -> anyhow::Result<Self> {
+        let dialer = Dialer::new(
+            trust::client_config(extra_roots)?,
+            Arc::new(OwnAddresses(Vec::new())),
+        );
+        Ok(Self(
+            Client::builder(TokioExecutor::new())
+                .pool_max_idle_per_host(0)
+                .build(dialer),
+        ))
+    }
+
+    pub async fn deliver(&self, request: Request<Body>) -> Result<StatusCode, SendError> {
+        Ok(self
+            .0
+            .request(request)
+            .await
+            .map_err(|error| explain(&error))?
+            .status())
+    }
+}

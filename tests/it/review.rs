@@ -1,0 +1,120 @@
+//! `writegate review`, on a real terminal.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::Child;
+use std::sync::{Arc, Mutex};
+
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+use crate::support::{Gate, Origin, eventually, writegate};
+
+struct Terminal {
+    keyboard: File,
+    screen: Arc<Mutex<Vec<u8>>>,
+    review: Child,
+}
+
+impl Terminal {
+    fn review(gate: &Gate) -> Self {
+        let keyboard = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+        grantpt(&keyboard).unwrap();
+        unlockpt(&keyboard).unwrap();
+        let name = ptsname(&keyboard, []).unwrap().into_string().unwrap();
+        let line = || File::options().read(true).write(true).open(&name).unwrap();
+        let review = writegate(&gate.state())
+            .arg("review")
+            .stdin(line())
+            .stdout(line())
+            .spawn()
+            .unwrap();
+        let screen = Arc::<Mutex<Vec<u8>>>::default();
+        let (mut output, shown) = (keyboard.try_clone().unwrap(), screen.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = output.read(&mut buffer) {
+                shown.lock().unwrap().extend(&buffer[..length]);
+            }
+        });
+        Self {
+            keyboard,
+            screen,
+            review,
+        }
+    }
+
+    /// Waits for `prompt`, types, and gives what the screen showed since the last answer.
+    async fn answer(&mut self, prompt: &str, typed: &str) -> String {
+        let shown = eventually(prompt, async || {
+            Some(String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned())
+                .filter(|shown| shown.contains(prompt))
+        })
+        .await;
+        self.screen.lock().unwrap().clear();
+        self.keyboard.write_all(typed.as_bytes()).unwrap();
+        shown
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.review.kill().ok();
+        self.review.wait().ok();
+    }
+}
+
+#[tokio::test]
+async fn review_decides_one_card_for_each_answer() {
+    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let mut requests = Vec::new();
+    for number in 1..=4 {
+        let publish = gate.client().post(site.url(&format!("/{number}/publish")));
+        requests.push(
+            publish
+                .header("content-type", "application/json")
+                .body(r#"{"title": "发布\u001b[2J"}"#)
+                .start(),
+        );
+        gate.holds(number).await;
+    }
+    let mut terminal = Terminal::review(&gate);
+
+    // The second `a` is typed before the second card is shown, so it must not approve that.
+    let card = terminal.answer("[q]uit", "a\na\n").await;
+    assert!(
+        card.contains("/1/publish") && card.contains(r"发布\u{1b}[2J") && !card.contains('\u{1b}'),
+        "{card}"
+    );
+    assert!(
+        terminal
+            .answer("[q]uit", "d\nWrong one\n")
+            .await
+            .contains("/2/publish")
+    );
+    terminal.answer("[q]uit", "s\n\n").await;
+    terminal.answer("[q]uit", "c\n\n").await;
+    terminal.answer("Nothing more to review", "").await;
+
+    let mut answers = Vec::new();
+    for request in requests {
+        answers.push(request.answer().await);
+    }
+    assert_eq!(site.requests(), ["POST /1/publish"]);
+    assert!(answers[1].text().contains("Wrong one"));
+    assert!(
+        answers[2..]
+            .iter()
+            .all(|answer| answer.text().contains("cancelled"))
+    );
+}
+
+#[tokio::test]
+async fn review_takes_no_answers_from_a_pipe() {
+    let gate = Gate::start().await;
+    assert!(
+        gate.cli(&["review"])
+            .await
+            .stderr
+            .contains("for a person at a terminal")
+    );
+}
