@@ -1,8 +1,10 @@
 //! The command line.
 
+mod approvers;
 mod browser;
 mod ca;
 mod card;
+mod console;
 mod demo;
 mod holds;
 mod log;
@@ -60,6 +62,7 @@ enum Command {
     Demo(demo::Args),
     Serve(serve::Args),
     Browser(browser::Args),
+    Console(console::Args),
     Pending(holds::Pending),
     Show(holds::Show),
     Approve(holds::Approve),
@@ -77,6 +80,7 @@ enum Command {
     #[command(after_help = "Example:\n  writegate cancel checkout --reason 'Wrong account'")]
     Cancel(tasks::Cancel),
     Task(tasks::Args),
+    Approver(approvers::Args),
     Log(log::Args),
     Rules(rules::Args),
     Ca(ca::Args),
@@ -137,6 +141,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Demo(args) => demo::run(args, state),
         Command::Serve(args) => serve::run(args, state),
         Command::Browser(args) => browser::run(args, state),
+        Command::Console(args) => console::run(args, state),
         Command::Pending(args) => args.run(state),
         Command::Show(args) => args.run(state),
         Command::Approve(args) => args.run(state),
@@ -146,6 +151,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Cancel(args) => args.run(state),
         Command::Task(args) => tasks::run(args, state),
         Command::Review(args) => review::run(args, state),
+        Command::Approver(args) => approvers::run(args, state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args),
         Command::Ca(args) => ca::run(args, state),

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::StoreArg;
+use super::console::ExposureArgs;
 use crate::policy::{HostPattern, LiveRules};
 use crate::server::{Config, Server};
 use crate::state::StateDir;
@@ -27,6 +28,8 @@ pub(super) struct Args {
     /// Where the console and the health route are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
     admin: SocketAddr,
+    #[command(flatten)]
+    exposure: ExposureArgs,
     /// Take the proxy user name as the task, with the password from `writegate task add`
     #[arg(long)]
     require_task: bool,
@@ -80,6 +83,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let config = Config {
         listen: args.listen,
         admin: args.admin,
+        exposure: args.exposure.exposure()?,
         task: (!args.require_task).then(Default::default),
         ..args.gate.config(state, true)?
     };

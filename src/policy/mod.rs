@@ -4,6 +4,7 @@
 //! read it, `index` finds the few rules worth trying, `standing` tries them, and `judge` takes the
 //! strictest.
 
+pub(crate) mod endpoint;
 mod index;
 mod judge;
 mod live;
@@ -14,6 +15,7 @@ mod reading;
 mod rule;
 mod standing;
 mod summary;
+pub(crate) mod teach;
 #[cfg(test)]
 mod tests;
 mod tier;

@@ -133,7 +133,7 @@ pub(super) fn inner(path: &str) -> &str {
 }
 
 /// RFC 3986, section 6.2.2.
-fn plain(path: &str) -> Cow<'_, str> {
+pub(super) fn plain(path: &str) -> Cow<'_, str> {
     let normal = normalise_escapes(path);
     resolve_dots(&normal).map_or(normal, Cow::Owned)
 }

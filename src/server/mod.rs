@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::ca::Ca;
+use crate::console::{Console, Exposure, Registry};
 use crate::gate::{Gate, Setup};
 use crate::id::TaskId;
 use crate::internal::Internal;
@@ -36,6 +37,7 @@ pub(crate) struct Config {
     pub store: Option<String>,
     pub listen: SocketAddr,
     pub admin: SocketAddr,
+    pub exposure: Exposure,
     pub rules: LiveRules,
     /// In place of what the rules say.
     pub while_pending: Option<WhilePending>,
@@ -56,6 +58,7 @@ impl Config {
             store: None,
             listen: free,
             admin: free,
+            exposure: Exposure::default(),
             rules,
             while_pending: None,
             task: Some(TaskId::default()),
@@ -69,8 +72,9 @@ impl Config {
 
 pub(crate) struct Server {
     pub listen: SocketAddr,
-    pub admin: SocketAddr,
     pub ca: Ca,
+    console_url: String,
+    sign_in_url: String,
     state: StateDir,
     rules: String,
     gate: Arc<Gate>,
@@ -87,6 +91,7 @@ impl Server {
             "{} can be reached from other machines, so the proxy needs a password: add --require-task, and issue one with `writegate task add NAME`",
             config.listen
         );
+        config.exposure.check(config.admin)?;
         let signals = [
             signal(SignalKind::interrupt())?,
             signal(SignalKind::terminate())?,
@@ -97,10 +102,16 @@ impl Server {
         );
         let (listen, admin) = (proxy_listener.local_addr()?, admin_listener.local_addr()?);
         let ca = Ca::open(&config.state)?;
-        let upstream = Upstream::new(&config.upstream_roots, OwnAddresses(vec![listen, admin]))?;
+        let own = OwnAddresses {
+            listening: vec![listen, admin],
+            consoles: Some(Registry::of(&config.state)),
+        };
+        let upstream = Upstream::new(&config.upstream_roots, own)?;
         let receivers = Receivers::new(&config.notify, &config.state, &config.upstream_roots)?;
         let store = Store::open(&config.state, config.store.as_deref())?;
         let pool = Pool::beside(&store);
+        let console = Console::new(admin_listener, config.exposure, &config.state, pool.clone())?;
+        let (console_url, sign_in_url) = (console.url.clone(), console.sign_in_url.clone());
         let start = Start {
             version: env!("CARGO_PKG_VERSION").into(),
             listen: listen.to_string(),
@@ -138,15 +149,18 @@ impl Server {
             closing: closing.clone(),
             connections: connections.clone(),
         };
-        let console = axum::serve(admin_listener, crate::console::routes())
-            .with_graceful_shutdown(closing.clone().cancelled_owned());
+        let console = console.serve(closing.clone().cancelled_owned());
         let mut listeners = JoinSet::new();
         listeners.spawn(proxy.listen(proxy_listener));
-        listeners.spawn(async { Ok(console.await?) });
+        listeners.spawn(async {
+            console.await;
+            Ok(())
+        });
         Ok(Self {
             listen,
-            admin,
             ca,
+            console_url,
+            sign_in_url,
             state: config.state,
             rules,
             gate,
@@ -157,14 +171,28 @@ impl Server {
         })
     }
 
+    /// It ends in `/` and signs nobody in, so it is fit for a notification.
+    pub fn console_url(&self) -> &str {
+        &self.console_url
+    }
+
+    /// With a link that signs in as the owner.
     pub fn print_banner(&self) {
+        self.banner(&self.sign_in_url);
+    }
+
+    #[expect(dead_code, reason = "for a terminal that a client can read")]
+    pub fn print_banner_without_token(&self) {
+        self.banner(self.console_url());
+    }
+
+    fn banner(&self, console: &str) {
         say(format_args!(
-            "writegate {} is running with {}\n  proxy    http://{}\n  console  http://{}/\n  ca       {}\n  state    {}\n\n\
+            "writegate {} is running with {}\n  proxy    http://{}\n  console  {console}\n  ca       {}\n  state    {}\n\n\
              Whoever can open the state folder can approve. Run a client that has a shell as another user.\n",
             env!("CARGO_PKG_VERSION"),
             self.rules,
             self.listen,
-            self.admin,
             self.ca.path().display(),
             self.state.path().display(),
         ));
@@ -196,7 +224,7 @@ impl Server {
     }
 }
 
-fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+pub(crate) fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     let listen = || {
         let socket = if address.is_ipv4() {
             TcpSocket::new_v4()?

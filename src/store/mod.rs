@@ -7,8 +7,11 @@ macro_rules! sql {
     };
 }
 
+mod approvers;
+mod blocked;
 mod entries;
 mod holds;
+mod marks;
 mod notes;
 mod pool;
 mod reveals;
@@ -26,6 +29,7 @@ use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
 
 pub(crate) use entries::Search;
 pub(crate) use holds::{NotDecided, Ruling};
+pub(crate) use marks::Marks;
 pub(crate) use notes::NewNote;
 pub(crate) use pool::Pool;
 pub(crate) use reveals::Question;

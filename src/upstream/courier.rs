@@ -18,7 +18,7 @@ impl Courier {
     pub fn new(extra_roots: &[CertificateDer<'static>]) -> anyhow::Result<Self> {
         let dialer = Dialer::new(
             trust::client_config(extra_roots)?,
-            Arc::new(OwnAddresses(Vec::new())),
+            Arc::new(OwnAddresses::default()),
         );
         Ok(Self(
             Client::builder(TokioExecutor::new())

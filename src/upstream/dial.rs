@@ -21,6 +21,7 @@ use tokio_rustls::TlsConnector;
 use tower_service::Service;
 
 use super::root_cause;
+use crate::console::Registry;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -40,21 +41,32 @@ pub(super) enum DialError {
     TimedOut(String),
 }
 
-/// Where this gate listens.
-pub(crate) struct OwnAddresses(pub Vec<SocketAddr>);
+/// Where this gate listens, and every console that is running.
+#[derive(Default)]
+pub(crate) struct OwnAddresses {
+    pub listening: Vec<SocketAddr>,
+    pub consoles: Option<Registry>,
+}
 
 impl OwnAddresses {
-    fn contain(&self, address: SocketAddr) -> bool {
-        let ip = address.ip().to_canonical();
-        self.0
-            .iter()
-            .filter(|own| own.port() == address.port())
-            .any(|own| {
-                // Only an address of this machine can be bound.
-                let reaches_any = own.ip().is_unspecified() && UdpSocket::bind((ip, 0)).is_ok();
-                own.ip().to_canonical() == ip || ip.is_unspecified() || reaches_any
-            })
+    fn contain(&self, host: &str, port: u16, addresses: &[SocketAddr]) -> io::Result<bool> {
+        let consoles = match &self.consoles {
+            Some(registry) => registry.on_port(port)?,
+            None => Vec::new(),
+        };
+        let listed = consoles.iter().filter_map(|console| console.parse().ok());
+        let mut own = self.listening.iter().copied().chain(listed);
+        Ok(consoles.contains(&format!("{host}:{port}"))
+            || own.any(|own| addresses.iter().any(|address| reaches(*address, own))))
     }
+}
+
+fn reaches(address: SocketAddr, own: SocketAddr) -> bool {
+    let ip = address.ip().to_canonical();
+    // Only an address of this machine can be bound.
+    let reaches_any = || own.ip().is_unspecified() && UdpSocket::bind((ip, 0)).is_ok();
+    own.port() == address.port()
+        && (own.ip().to_canonical() == ip || ip.is_unspecified() || reaches_any())
 }
 
 #[derive(Clone)]
@@ -78,7 +90,8 @@ impl Dialer {
         let addresses = resolve(host, port)
             .await
             .map_err(|error| DialError::Lookup(host.into(), error))?;
-        if addresses.iter().any(|address| self.own.contain(*address)) {
+        let is_own = self.own.contain(host, port, &addresses);
+        if is_own.map_err(|error| DialError::Connect(site.into(), error.to_string()))? {
             return Err(DialError::OwnAddress);
         }
         // The addresses that were checked are the ones dialled, whatever DNS says next.

@@ -93,3 +93,10 @@ CREATE TABLE reveals (
     public_key BLOB NOT NULL,
     answer     BLOB
 ) STRICT;
+
+-- `token` is a SHA-256 hash. The owner has no row: that token is a file in the state folder.
+CREATE TABLE approvers (
+    name  TEXT PRIMARY KEY COLLATE NOCASE,
+    token TEXT NOT NULL UNIQUE,
+    added INTEGER NOT NULL
+) STRICT;

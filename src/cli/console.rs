@@ -1,0 +1,136 @@
+//! `writegate console`
+
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::{ExitCode, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use askama::Template;
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::StoreArg;
+use crate::console::{self, Console, Exposure};
+use crate::origin::Origin;
+use crate::server::bind;
+use crate::state::StateDir;
+use crate::store::Pool;
+use crate::terminal::say;
+
+const USUAL_PORT: u16 = 8081;
+
+/// Serve the console alone, for every gate on the state folder
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  writegate console --open")]
+pub(super) struct Args {
+    /// Where the console is served [default: 127.0.0.1:8081, or a free port]
+    #[arg(long, value_name = "ADDR")]
+    admin: Option<SocketAddr>,
+    /// Open it, signed in, in your usual browser or the one in $BROWSER
+    #[arg(long)]
+    open: bool,
+    #[command(flatten)]
+    exposure: ExposureArgs,
+    #[command(flatten)]
+    store: StoreArg,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ExposureArgs {
+    /// The console's certificate chain; needed if --admin is not on loopback
+    #[arg(long, value_name = "PEM", requires = "admin_key")]
+    admin_cert: Option<PathBuf>,
+    /// The private key of --admin-cert
+    #[arg(long, value_name = "PEM", requires = "admin_cert")]
+    admin_key: Option<PathBuf>,
+    /// Where people reach the console, if by a host name: for links and the Host check
+    #[arg(long, value_name = "URL", value_parser = public_origin)]
+    console_url: Option<Origin>,
+}
+
+impl ExposureArgs {
+    pub fn exposure(self) -> Result<Exposure> {
+        let files = self.admin_cert.zip(self.admin_key);
+        let tls = files.map(|(cert, key)| console::tls(&cert, &key));
+        Ok(Exposure {
+            tls: tls.transpose()?,
+            public: self.console_url,
+        })
+    }
+}
+
+fn public_origin(text: &str) -> Result<Origin> {
+    let shape = "write a scheme and a host with no path, such as https://gate.example.com";
+    let url = url::Url::parse(text).context(shape)?;
+    let is_bare = url.path() == "/" && url.query().is_none() && url.fragment().is_none();
+    ensure!(is_bare && matches!(url.scheme(), "http" | "https"), shape);
+    Origin::parse(url.scheme() == "https", url.authority()).context(shape)
+}
+
+pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+    let exposure = args.exposure.exposure()?;
+    let store = Pool::beside(&args.store.open(state)?);
+    super::runtime()?.block_on(async {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let on = |port| bind((Ipv4Addr::LOCALHOST, port).into(), "--admin");
+        let listener = match args.admin {
+            Some(address) => {
+                exposure.check(address)?;
+                bind(address, "--admin")?
+            }
+            None => on(USUAL_PORT).or_else(|_| on(0))?,
+        };
+        let console = Console::new(listener, exposure, state, store)?;
+        let opened = args.open.then(|| open(&console.sign_in_url, state));
+        say(format_args!(
+            "writegate {} is showing every gate on its state folder\n  console  {}\n  state    {}\n",
+            env!("CARGO_PKG_VERSION"),
+            console.sign_in_url,
+            state.path().display(),
+        ));
+        if let Some(Err(error)) = &opened {
+            say(format_args!("No browser was opened: {error:#}"));
+        }
+        let stopped = async {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        };
+        console.serve(stopped).await;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+#[derive(Template)]
+#[template(path = "cli/sign_in.html")]
+struct SignIn<'a> {
+    url: &'a str,
+}
+
+/// Any user can read a command line, so the browser is given a private file that leads on.
+fn open(url: &str, state: &StateDir) -> Result<NamedTempFile> {
+    let mut file = tempfile::Builder::new()
+        .prefix("sign-in-")
+        .suffix(".html")
+        .tempfile_in(state.path())?;
+    file.write_all(SignIn { url }.render()?.as_bytes())?;
+    let usual = match cfg!(target_os = "macos") {
+        true => "open",
+        false => "xdg-open",
+    };
+    let named = std::env::var_os("BROWSER").filter(|name| !name.is_empty());
+    let opener = named.unwrap_or(usual.into());
+    Command::new(&opener)
+        .arg(file.path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        // Ctrl-C here must not close the person's browser.
+        .process_group(0)
+        .spawn()
+        .with_context(|| format!("cannot start {}", opener.display()))?;
+    Ok(file)
+}

@@ -1,0 +1,142 @@
+//! The queue, and the four choices on a card.
+
+use anyhow::Result;
+use axum::extract::{Path, State};
+use axum::{Extension, Json};
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::input::{Input, Remark};
+use super::{Answer, Approver, Problem, Shared};
+use crate::hold::{Hold, HoldState};
+use crate::id::HoldId;
+use crate::reveal::{self, Wanted};
+use crate::store::{NotDecided, Order, Ruling, Store};
+use crate::task::Change;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Approval {
+    digest: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Refusal {
+    digest: String,
+    #[serde(default)]
+    reason: Remark,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Question {
+    digest: String,
+    #[serde(default)]
+    message: Remark,
+}
+
+pub(super) async fn pending(State(shared): State<Shared>) -> Answer<Vec<Hold>> {
+    Ok(Json(shared.store.call(Store::pending_holds).await?))
+}
+
+pub(super) async fn one(State(shared): State<Shared>, Path(id): Path<HoldId>) -> Answer<Hold> {
+    Ok(Json(find(&shared, id).await?))
+}
+
+pub(super) async fn approve(
+    State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
+    Path(id): Path<HoldId>,
+    Input(approval): Input<Approval>,
+) -> Answer<Hold> {
+    let ruling = Ruling {
+        state: HoldState::Approved,
+        by: by.name,
+        reason: None,
+    };
+    let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &ruling);
+    act(&shared, id, &approval.digest, decide).await
+}
+
+pub(super) async fn deny(
+    State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
+    Path(id): Path<HoldId>,
+    Input(refusal): Input<Refusal>,
+) -> Answer<Hold> {
+    let ruling = Ruling {
+        state: HoldState::Denied,
+        by: by.name,
+        reason: refusal.reason.0,
+    };
+    let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &ruling);
+    act(&shared, id, &refusal.digest, decide).await
+}
+
+pub(super) async fn ask(
+    State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
+    Path(id): Path<HoldId>,
+    Input(Question { digest, message }): Input<Question>,
+) -> Answer<Hold> {
+    act(&shared, id, &digest, move |store, hold| {
+        store.ask_for_screenshot(&hold.id, &by.name, message.0.as_deref())
+    })
+    .await
+}
+
+pub(super) async fn cancel_task(
+    State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
+    Path(id): Path<HoldId>,
+    Input(refusal): Input<Refusal>,
+) -> Answer<Hold> {
+    let order = Order {
+        change: Change::Cancel,
+        by: Some(by.name),
+        reason: refusal.reason.0,
+    };
+    act(&shared, id, &refusal.digest, move |store, hold| {
+        store.transaction(|store| {
+            let hold = store.hold(&hold.id)?.unwrap_or(hold);
+            if hold.state != HoldState::Pending {
+                return Ok(Err(NotDecided::TooLate(Box::new(hold))));
+            }
+            store.apply_order(&hold.card.facts.task, &order)??;
+            Ok(Ok(store.hold(&hold.id)?.unwrap_or(hold)))
+        })
+    })
+    .await
+}
+
+pub(super) async fn reveal(
+    State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
+    Path(id): Path<HoldId>,
+    Input(wanted): Input<Wanted>,
+) -> Answer<Value> {
+    let values = reveal::ask(&shared.store, id, by.name, wanted).await??;
+    Ok(Json(json!({ "values": values })))
+}
+
+async fn find(shared: &Shared, id: HoldId) -> Result<Hold, Problem> {
+    let find = move |store: &Store| Ok(store.hold(&id)?.ok_or(NotDecided::Unknown(id)));
+    Ok(shared.store.call(find).await??)
+}
+
+/// The digest ties a decision to the request that the approver saw. A hold's never changes.
+async fn act(
+    shared: &Shared,
+    id: HoldId,
+    digest: &str,
+    choice: impl FnOnce(&Store, Hold) -> Result<Result<Hold, NotDecided>> + Send + 'static,
+) -> Answer<Hold> {
+    let hold = find(shared, id).await?;
+    if hold.card.facts.digest.as_deref() != Some(digest) {
+        let detail = format!("that is not the digest of hold {}", hold.id);
+        return Err(Problem::new(StatusCode::CONFLICT, detail));
+    }
+    Ok(Json(shared.store.call(|store| choice(store, hold)).await??))
+}

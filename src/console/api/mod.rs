@@ -1,0 +1,128 @@
+//! The JSON routes, as `openapi.json` describes them.
+
+mod entries;
+mod events;
+mod holds;
+mod input;
+mod tasks;
+mod teach;
+
+use axum::handler::Handler;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::{Extension, Json, Router, middleware};
+use http::header::CONTENT_TYPE;
+use serde_json::{Value, json};
+
+use super::Shared;
+use super::access::{self, Approver};
+use super::problem::Problem;
+use crate::task::Change;
+
+const OPENAPI: &str = include_str!("openapi.json");
+
+type Answer<T> = Result<Json<T>, Problem>;
+
+struct Route {
+    #[cfg(test)]
+    method: MethodFilter,
+    path: &'static str,
+    handler: MethodRouter<Shared>,
+}
+
+fn route<T: 'static>(
+    method: MethodFilter,
+    path: &'static str,
+    handler: impl Handler<T, Shared>,
+) -> Route {
+    Route {
+        #[cfg(test)]
+        method,
+        path,
+        handler: on(method, handler),
+    }
+}
+
+const GET: MethodFilter = MethodFilter::GET;
+const POST: MethodFilter = MethodFilter::POST;
+const DELETE: MethodFilter = MethodFilter::DELETE;
+
+fn for_anyone() -> Vec<Route> {
+    let openapi = async || ([(CONTENT_TYPE, "application/json")], OPENAPI);
+    vec![
+        route(GET, "/healthz", async || Json(json!({ "status": "ok" }))),
+        route(GET, "/api/openapi.json", openapi),
+    ]
+}
+
+fn for_approvers() -> Vec<Route> {
+    let one = |change| move |shared, by, id, why| tasks::change(change, shared, by, id, why);
+    let all = |change| move |shared, by, why| tasks::change_all(change, shared, by, why);
+    vec![
+        route(GET, "/api/me", me),
+        route(GET, "/api/holds", holds::pending),
+        route(GET, "/api/holds/{id}", holds::one),
+        route(POST, "/api/holds/{id}/approve", holds::approve),
+        route(POST, "/api/holds/{id}/deny", holds::deny),
+        route(POST, "/api/holds/{id}/ask-screenshot", holds::ask),
+        route(POST, "/api/holds/{id}/cancel-task", holds::cancel_task),
+        route(POST, "/api/holds/{id}/reveal", holds::reveal),
+        route(GET, "/api/notes/{id}/image", tasks::note_image),
+        route(GET, "/api/entries", entries::search),
+        route(GET, "/api/tasks", tasks::list),
+        route(GET, "/api/tasks/{id}", tasks::one),
+        route(POST, "/api/tasks/{id}/pause", one(Change::Pause)),
+        route(POST, "/api/tasks/{id}/resume", one(Change::Resume)),
+        route(POST, "/api/tasks/{id}/cancel", one(Change::Cancel)),
+        route(POST, "/api/tasks/{id}/reopen", one(Change::Reopen)),
+        route(POST, "/api/pause", all(Change::Pause)),
+        route(POST, "/api/resume", all(Change::Resume)),
+        route(GET, "/api/gates", tasks::gates),
+        route(GET, "/api/blocked", teach::blocked),
+        route(GET, "/api/taught", teach::list),
+        route(POST, "/api/taught", teach::add),
+        route(DELETE, "/api/taught/{id}", teach::remove),
+        route(GET, "/api/events", events::stream),
+    ]
+}
+
+pub(super) fn router(shared: Shared) -> Router {
+    let add = |router: Router<Shared>, route: Route| router.route(route.path, route.handler);
+    let token = middleware::from_fn_with_state(shared.clone(), access::require_token);
+    let guarded = for_approvers().into_iter().fold(Router::new(), add);
+    for_anyone()
+        .into_iter()
+        .fold(guarded.route_layer(token), add)
+        .with_state(shared)
+}
+
+async fn me(Extension(approver): Extension<Approver>) -> Json<Value> {
+    Json(json!({ "name": approver.name }))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_description_and_the_router_list_the_same_routes() {
+        let document: Value = serde_json::from_str(OPENAPI).unwrap();
+        let mut described = BTreeSet::new();
+        for (path, operations) in document["paths"].as_object().unwrap() {
+            for (method, operation) in operations.as_object().unwrap() {
+                let is_open = operation["security"] == json!([]);
+                described.insert((path.as_str(), method.as_str(), is_open));
+            }
+        }
+        let mut routed = BTreeSet::new();
+        for (routes, is_open) in [(for_anyone(), true), (for_approvers(), false)] {
+            for route in routes {
+                let names = [(GET, "get"), (POST, "post"), (DELETE, "delete")];
+                let (_, method) = names.iter().find(|name| name.0 == route.method).unwrap();
+                routed.insert((route.path, *method, is_open));
+            }
+        }
+        assert_eq!(described, routed);
+    }
+}

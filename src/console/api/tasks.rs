@@ -1,0 +1,98 @@
+//! Tasks, their notes, and the gates that run them.
+
+use anyhow::Result;
+use axum::extract::{Path, State};
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::input::{Input, Remark};
+use super::{Answer, Approver, Problem, Shared};
+use crate::id::TaskId;
+use crate::store::{Order, Store};
+use crate::task::{Change, Task, image_type};
+
+/// How many of a task's notes are listed, and how many of its holds.
+const NEWEST: u32 = 500;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Why {
+    #[serde(default)]
+    reason: Remark,
+}
+
+pub(super) fn overview(store: &Store) -> Result<Value> {
+    Ok(json!({ "all_paused": store.all_paused()?, "tasks": store.tasks()? }))
+}
+
+pub(super) async fn list(State(shared): State<Shared>) -> Answer<Value> {
+    Ok(Json(shared.store.call(overview).await?))
+}
+
+pub(super) async fn one(State(shared): State<Shared>, Path(id): Path<String>) -> Answer<Value> {
+    let id: TaskId = id.parse().map_err(Problem::bad)?;
+    let story = move |store: &Store| {
+        Ok(json!({
+            "task": store.task(&id)?,
+            "notes": store.notes_of_task(&id, NEWEST)?,
+            "holds": store.holds_of_task(&id, NEWEST)?,
+        }))
+    };
+    Ok(Json(shared.store.call(story).await?))
+}
+
+pub(super) async fn change(
+    change: Change,
+    State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
+    Path(id): Path<String>,
+    Input(why): Input<Why>,
+) -> Answer<Task> {
+    let id: TaskId = id.parse().map_err(Problem::bad)?;
+    let order = order(change, by, why);
+    let apply = move |store: &Store| store.change_task(&id, &order);
+    let changed = shared.store.call(apply).await?;
+    changed
+        .map(Json)
+        .map_err(|refused| Problem::new(StatusCode::CONFLICT, refused))
+}
+
+pub(super) async fn change_all(
+    change: Change,
+    State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
+    Input(why): Input<Why>,
+) -> Answer<Value> {
+    let order = order(change, by, why);
+    let apply = move |store: &Store| {
+        store.change_all_tasks(&order)?;
+        overview(store)
+    };
+    Ok(Json(shared.store.call(apply).await?))
+}
+
+fn order(change: Change, by: Approver, why: Why) -> Order {
+    Order {
+        change,
+        by: Some(by.name),
+        reason: why.reason.0,
+    }
+}
+
+pub(super) async fn note_image(
+    State(shared): State<Shared>,
+    Path(id): Path<i64>,
+) -> Result<impl IntoResponse, Problem> {
+    let image = shared.store.call(move |store| store.note_image(id)).await?;
+    image
+        .and_then(|image| Some(([(CONTENT_TYPE, image_type(&image)?)], image)))
+        .ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, format!("note {id} has no image")))
+}
+
+pub(super) async fn gates(State(shared): State<Shared>) -> Answer<Value> {
+    Ok(Json(json!(shared.store.call(Store::live_runs).await?)))
+}

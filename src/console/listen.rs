@@ -1,0 +1,74 @@
+//! The console's connections, with or without TLS.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+/// For a handshake, and for the head of each request.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Leaves a gate in the same process its file descriptors.
+const MOST_CONNECTIONS: usize = 256;
+
+pub(crate) fn tls(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
+    let chain = CertificateDer::pem_file_iter(cert)
+        .and_then(Iterator::collect)
+        .with_context(|| format!("cannot read certificates from {}", cert.display()))?;
+    let private = PrivateKeyDer::from_pem_file(key)
+        .with_context(|| format!("cannot read a private key from {}", key.display()))?;
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, private)
+        .with_context(|| {
+            let (cert, key) = (cert.display(), key.display());
+            format!("{cert} and {key} are not a certificate and its key")
+        })?;
+    Ok(Arc::new(config).into())
+}
+
+/// Dropping it ends every connection.
+pub(super) async fn serve(mut listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
+    let mut connections = JoinSet::new();
+    loop {
+        let has_room = connections.len() < MOST_CONNECTIONS;
+        // axum's `accept` waits out errors such as a full table of descriptors.
+        let (stream, _) = tokio::select! {
+            accepted = axum::serve::Listener::accept(&mut listener), if has_room => accepted,
+            Some(_) = connections.join_next() => continue,
+        };
+        let (tls, routes) = (tls.clone(), routes.clone());
+        connections.spawn(async move {
+            let Some(tls) = tls else {
+                return converse(stream, routes).await;
+            };
+            if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
+                converse(stream, routes).await;
+            }
+        });
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+    if let Err(error) = connection.await {
+        tracing::debug!("a console connection ended: {error}");
+    }
+}

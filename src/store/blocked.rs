@@ -1,0 +1,15 @@
+//! Requests that no rule named.
+
+use anyhow::Result;
+
+use super::Store;
+use crate::ledger::{Entry, FALLBACK};
+
+impl Store {
+    /// The recent ones, newest first.
+    pub fn blocked_by_fallback(&self) -> Result<Vec<Entry>> {
+        self.rows(sql!("blocked_by_fallback"), [FALLBACK], |row| {
+            Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! A cheap way to tell what has changed, for those who poll.
+
+use anyhow::{Context, Result};
+
+use super::Store;
+
+pub(crate) struct Marks {
+    /// The position of the latest entry.
+    pub entry: i64,
+    /// Differs once a pending hold comes, goes, loses its client or gets a note.
+    pub holds: String,
+    pub tasks: String,
+}
+
+impl Store {
+    pub fn marks(&self) -> Result<Marks> {
+        let marks = self.rows(sql!("marks"), [], |row| {
+            Ok(Marks {
+                entry: row.get("entry")?,
+                holds: row.get("holds")?,
+                tasks: row.get("tasks")?,
+            })
+        });
+        marks?.pop().context("the store gave no marks")
+    }
+}

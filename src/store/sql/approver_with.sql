@@ -1,0 +1,1 @@
+SELECT name FROM approvers WHERE token = ?1

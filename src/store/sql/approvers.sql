@@ -1,0 +1,1 @@
+SELECT name, added FROM approvers ORDER BY name

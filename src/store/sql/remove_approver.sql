@@ -1,0 +1,1 @@
+DELETE FROM approvers WHERE name = ?1 RETURNING name
