@@ -1,8 +1,45 @@
 //! The console's page, as files compiled into the binary.
 
+const HTML: &str = "text/html; charset=utf-8";
+const CSS: &str = "text/css; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const SVG: &str = "image/svg+xml";
+
+macro_rules! assets {
+    ($($kind:ident $name:literal,)*) => {
+        &[$(($name, $kind, include_str!($name))),*]
+    };
+}
+
 /// Name, content type and text. The first is served at `/`, and each at `/assets/{name}`.
-pub(super) const ASSETS: &[(&str, &str, &str)] = &[(
-    "index.html",
-    "text/html; charset=utf-8",
-    include_str!("index.html"),
-)];
+pub(super) const ASSETS: &[(&str, &str, &str)] = assets![
+    HTML "index.html",
+    SVG "icon.svg",
+    CSS "base.css",
+    CSS "card.css",
+    CSS "views.css",
+    SCRIPT "alerts.js",
+    SCRIPT "api.js",
+    SCRIPT "blocked.js",
+    SCRIPT "call.js",
+    SCRIPT "card.js",
+    SCRIPT "choices.js",
+    SCRIPT "dialog.js",
+    SCRIPT "dom.js",
+    SCRIPT "entry.js",
+    SCRIPT "fields.js",
+    SCRIPT "gates.js",
+    SCRIPT "keys.js",
+    SCRIPT "live.js",
+    SCRIPT "main.js",
+    SCRIPT "notes.js",
+    SCRIPT "queue.js",
+    SCRIPT "request.js",
+    SCRIPT "session.js",
+    SCRIPT "status.js",
+    SCRIPT "steady.js",
+    SCRIPT "tasks.js",
+    SCRIPT "timeline.js",
+    SCRIPT "traffic.js",
+    SCRIPT "words.js",
+];

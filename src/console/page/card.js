@@ -1,0 +1,141 @@
+// One hold. What will happen is drawn once; warnings, notes and the outcome follow the hold.
+/** @import {Hold} from "./types.js" */
+/** @import {Child} from "./dom.js" */
+import { get } from "./api.js";
+import { choices } from "./choices.js";
+import { button, el, facts, link, pill, printable, redraw } from "./dom.js";
+import { conceal, operations } from "./fields.js";
+import { noteRow } from "./notes.js";
+import { showRequest } from "./request.js";
+import { steadily } from "./steady.js";
+import { clock, outcomeOf, since, titleOf } from "./words.js";
+
+const FOLLOW_MS = 500;
+
+/** @type {Record<string, [tone: string, label: string]>} */
+const CATEGORIES = {
+  resource: ["info", "Changes resources"],
+  permission: ["warn", "Changes access"],
+  secret: ["warn", "Touches secrets"],
+  cost: ["warn", "Costs money"],
+  destroy: ["bad", "Destroys"],
+  submit: ["info", "Goes out to others"],
+};
+
+/** The host stands out, since it is the part of a URL that decides where the request goes.
+ * @param {Hold} hold */
+function target({ method, url }) {
+  const [, scheme, host, rest] = /^(\w+:\/\/)([^/?#]*)(.*)$/s.exec(url) ?? ["", "", url, ""];
+  return el("p", "target", el("span", "method", method), el("code", "", scheme, el("b", "", host), rest));
+}
+
+/** @param {Hold} hold */
+function origins(hold) {
+  const source = hold.source?.replace(/^.*[/\\](?=[^/\\]+$)/, "");
+  const rule = hold.rule
+    ? el("span", "", hold.rule, Object.assign(el("span", "quiet", ` · ${source}`), { title: printable(hold.source ?? "") }))
+    : "None matched, so the fallback holds it";
+  return facts([
+    ["From page", hold.page ?? el("span", "quiet", "Unknown")],
+    ["Task", el("span", "", link({ task: hold.task }, hold.task), hold.step && ` · step ${hold.step}`)],
+    ["Rule", rule],
+  ]);
+}
+
+/** @param {Hold} hold */
+function warnings({ client_present: present, expired, expires, repeats }) {
+  const warning = (/** @type {string} */ headline, /** @type {Child[]} */ ...more) =>
+    el("p", "warning", el("b", "", headline), " ", ...more);
+  return [
+    repeats && warning("This may be a repeat.", link({ hold: repeats }, "An earlier request"), " had the same method and URL."),
+    expired && expires && warning(`Its ${expires.what} has expired.`, "The site will probably refuse it."),
+    !present && warning("The client has gone.", "Approving still sends the request."),
+  ];
+}
+
+/** @param {Hold} hold */
+function waiting(hold) {
+  if (hold.state !== "pending") return ["Held at ", clock(hold.created)];
+  const state = hold.overdue ? el("b", "overdue", "Overdue") : hold.client_present ? "Client waiting" : "Held";
+  return [el("span", hold.client_present ? "dot good" : "dot warn"), state, " · ", since(hold.created)];
+}
+
+export class Card {
+  /** When the outcome appeared, if it is one that needs no second look. */
+  settledAt = Infinity;
+  #following = false;
+  #waiting = el("span", "waiting");
+  #warnings = el("div", "warnings");
+  #outcome = Object.assign(el("div", "outcome"), { role: "status" });
+  #notes = el("div", "notes");
+  /** @type {HTMLDialogElement | undefined} */
+  #request;
+
+  /** @param {Hold} hold @param {() => void} onEnd */
+  constructor(hold, onEnd) {
+    this.hold = hold;
+    this.onEnd = onEnd;
+    const request = button("plain request", "Full request", () => (this.#request = showRequest(this.hold)));
+    const what = el(
+      "div",
+      "what",
+      el("header", "", pill(...(CATEGORIES[hold.category ?? ""] ?? ["", "Held"])), this.#waiting),
+      el("h2", "", hold.summary ?? `Send a ${hold.method} request to ${hold.host}`),
+      hold.impact && el("p", "impact", hold.impact),
+      target(hold),
+      operations(hold, false),
+      el("div", "origins", origins(hold), request),
+    );
+    const decision = el("div", "decision", choices(hold, (next) => this.update(next)), this.#outcome);
+    this.element = el("article", "card", what, this.#warnings, decision, this.#notes);
+    Object.assign(this.element, { tabIndex: -1, ariaLabel: printable(titleOf(hold)) });
+    this.element.dataset.hold = hold.id;
+    this.#draw();
+  }
+
+  get ended() {
+    return this.hold.state !== "pending";
+  }
+
+  /** @param {Hold} hold */
+  update(hold) {
+    // An event can be older than the answer to a decision.
+    if (hold.state === "pending" && this.hold.decided_by) return;
+    if (JSON.stringify(hold) === JSON.stringify(this.hold)) return;
+    this.hold = hold;
+    steadily(() => this.#draw());
+    if (this.ended) this.onEnd();
+  }
+
+  /** Events carry only pending holds, so one that has left them is asked after until it ends. */
+  async follow() {
+    if (this.#following) return;
+    this.#following = true;
+    do {
+      // The status line reports a gate that is out of reach.
+      await get(`holds/${this.hold.id}`).then((hold) => this.update(hold), () => {});
+      await new Promise((resolve) => setTimeout(resolve, FOLLOW_MS));
+    } while (this.element.isConnected && ["approved", "sending"].includes(this.hold.state));
+    this.#following = false;
+  }
+
+  #draw() {
+    const { hold, element } = this;
+    redraw(this.#waiting, [this.ended, hold.overdue, hold.client_present], () => waiting(hold));
+    this.#notes.append(...hold.notes.slice(this.#notes.childElementCount).map(noteRow));
+    if (this.ended) {
+      if (element.contains(document.activeElement)) element.focus({ preventScroll: true });
+      conceal(element);
+      if (!element.matches(".ended")) this.#request?.close();
+      const [tone, headline, detail] = outcomeOf(hold);
+      this.#outcome.className = `outcome ${tone}`;
+      this.#outcome.title = printable(detail);
+      redraw(this.#outcome, [headline, detail], () => [el("b", "", headline), el("span", "", detail)]);
+      if (tone === "good" || tone === "") this.settledAt = Date.now();
+      if (tone === "info") this.follow();
+    } else {
+      redraw(this.#warnings, [hold.client_present, hold.expired, hold.repeats], () => warnings(hold));
+    }
+    element.classList.toggle("ended", this.ended);
+  }
+}

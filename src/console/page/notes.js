@@ -1,0 +1,65 @@
+// Notes on a hold or a task. One with no author is the client's, and nobody has checked it.
+/** @import {Note} from "./types.js" */
+import { request } from "./api.js";
+import { show } from "./dialog.js";
+import { button, el, fill, lines, pill } from "./dom.js";
+import { clock } from "./words.js";
+
+/** @type {Record<string, string>} */
+const DEEDS = {
+  paused: "paused the task",
+  resumed: "resumed the task",
+  cancelled: "cancelled the task",
+  needs_human: "asked for a person",
+  screenshot_asked: "asked for a screenshot",
+  revealed: "revealed",
+  screenshot: "attached a screenshot",
+  note: "says",
+};
+
+/** @param {Note} note */
+function screenshot(note) {
+  const image = (/** @type {string} */ src) =>
+    Object.assign(el("img", ""), { src, alt: "The screenshot that the client attached" });
+  const load = async () => URL.createObjectURL(await (await request(`notes/${note.id}/image`)).blob());
+  /** Keeps the image's bytes only until it is drawn. @param {HTMLElement} frame */
+  const drawIn = async (frame) => {
+    try {
+      const picture = image(await load());
+      fill(frame, picture);
+      await picture.decode().finally(() => URL.revokeObjectURL(picture.src));
+    } catch {
+      fill(frame, "The image cannot be shown.");
+    }
+  };
+  const thumbnail = button("screenshot", "Loading…", () => {
+    const frame = el("div", "enlarged");
+    show("The client's own screenshot", frame);
+    drawIn(frame);
+  });
+  const inView = new IntersectionObserver((seen) => {
+    if (!seen.some((one) => one.isIntersecting)) return;
+    inView.disconnect();
+    drawIn(thumbnail);
+  });
+  inView.observe(thumbnail);
+  return thumbnail;
+}
+
+/** @param {Note} note */
+export function noteRow(note) {
+  const inline = note.kind === "revealed";
+  const deed = ` ${DEEDS[note.kind] ?? note.kind} ${inline ? (note.text ?? "") : ""}`;
+  return el(
+    "div",
+    "note",
+    clock(note.ts),
+    el(
+      "div",
+      "",
+      el("p", "", el("b", "", note.by ?? "The client"), deed, note.by === null && pill("claim", "Client's own claim")),
+      !inline && note.text && el("blockquote", "", lines(note.text)),
+      note.kind === "screenshot" && screenshot(note),
+    ),
+  );
+}

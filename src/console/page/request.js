@@ -1,0 +1,27 @@
+// The whole of a held request, redacted.
+/** @import {Hold} from "./types.js" */
+import { show } from "./dialog.js";
+import { el, facts } from "./dom.js";
+import { fieldRow, operations, revealable } from "./fields.js";
+import { clock, counted } from "./words.js";
+
+/** @param {Hold} hold */
+export function showRequest(hold) {
+  const headers = hold.headers.map((header) => fieldRow(header, { hold, wanted: { place: "header" } }));
+  const body = hold.body_bytes ? revealable(hold, { place: "body" }, counted(hold.body_bytes, "byte")) : "None";
+  const url = hold.url.includes("redacted") ? revealable(hold, { place: "url" }, hold.url) : el("code", "", hold.url);
+  return show(
+    "The request",
+    facts([
+      [hold.method, url],
+      ["Body", body],
+      ["Held", el("span", "", clock(hold.created), " as ", el("code", "", hold.id))],
+      ["Rule from", hold.source],
+      ["Digest", el("code", "", hold.digest)],
+    ]),
+    operations(hold, true),
+    el("h3", "", "Headers"),
+    el("div", "fields", ...headers),
+    el("p", "quiet", "Credentials are masked. Each reveal is recorded under your name, without the value."),
+  );
+}

@@ -1,0 +1,50 @@
+// Every task, with what can be done to it in its state.
+/** @import {Task} from "./types.js" */
+import { post } from "./api.js";
+import { cancelling } from "./choices.js";
+import { ask } from "./dialog.js";
+import { button, byId, el, link, pill, redraw } from "./dom.js";
+import { on } from "./live.js";
+import { guarded } from "./steady.js";
+import { since, toneOf } from "./words.js";
+
+let allPaused = false;
+
+/** @param {Task} task */
+export function taskButtons({ id, state }) {
+  /** @param {string} change @param {string} [reason] */
+  const make = (change, reason) => post(`tasks/${encodeURIComponent(id)}/${change}`, { reason });
+  if (state === "cancelled") return [guarded("", "Reopen", () => make("reopen"))];
+  return [
+    state === "active"
+      ? guarded("", "Pause", () => make("pause"))
+      : guarded(state === "needs_human" ? "solid" : "", "Resume", () => make("resume")),
+    button("danger cancel", "Cancel task", () => ask(cancelling(id), (reason) => make("cancel", reason))),
+  ];
+}
+
+/** @param {Task} task */
+export function taskRow(task) {
+  const { id, state, reason, changed_by: by, changed_at: at } = task;
+  const calling = state === "needs_human";
+  const why = reason && (calling ? ` · The client says: ${reason}` : ` · ${reason}`);
+  return el(
+    "div",
+    "row",
+    el(
+      "div",
+      "",
+      el("h3", "", link({ task: id }, id), pill(toneOf(state), calling ? "needs a person" : state)),
+      state !== "active" && at && el("p", "quiet", since(at), " ago", by && ` by ${by}`, why),
+    ),
+    el("div", "buttons", ...taskButtons(task)),
+  );
+}
+
+on("tasks", ({ all_paused: paused, tasks }) => {
+  allPaused = paused;
+  byId("pause-all").textContent = paused ? "Resume all" : "Pause all";
+  redraw(byId("task-rows"), tasks, () => tasks.map(taskRow));
+});
+
+byId("pause-all").addEventListener("click", (event) => event.detail < 2 && post(allPaused ? "resume" : "pause", {}));

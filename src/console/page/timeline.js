@@ -1,0 +1,58 @@
+// One task's story: its holds, notes and latest traffic, in one order.
+/** @import {Entry, Hold, Note, Task} from "./types.js" */
+import { get } from "./api.js";
+import { byId, el, fill, link, pill, redraw } from "./dom.js";
+import { entryRow, latest } from "./entry.js";
+import { on, paced } from "./live.js";
+import { noteRow } from "./notes.js";
+import { taskRow } from "./tasks.js";
+import { clock, outcomeOf, titleOf } from "./words.js";
+
+const ENTRIES = 200;
+
+const list = byId("timeline-rows");
+let shown = "";
+/** Rows by the data that they show, so that an update loads no screenshot again. @type {Map<string, HTMLElement>} */
+let rows = new Map();
+
+/** @param {Hold} hold */
+function holdRow(hold) {
+  const [tone, headline, detail] = hold.state === "pending" ? ["warn", "Waiting for you", ""] : outcomeOf(hold);
+  const title = el("p", "", link({ hold: hold.id }, el("b", "", titleOf(hold))), " ", pill(tone, headline));
+  return el("div", "note", clock(hold.created), el("div", "", title, detail && el("p", "quiet", detail)));
+}
+
+async function load() {
+  const id = shown;
+  /** @type {[{task: Task, notes: Note[], holds: Hold[]}, {entries: Entry[]}]} */
+  const [{ task, notes, holds }, { entries }] = await Promise.all([
+    get(`tasks/${encodeURIComponent(id)}`),
+    get("entries", { task: id, limit: String(ENTRIES) }),
+  ]);
+  if (id !== shown) return;
+  redraw(byId("timeline-task"), task, () => [taskRow(task)]);
+  const traffic = latest(entries).filter((entry) => !holds.some((hold) => hold.id === entry.hold));
+  const story = [
+    ...notes.map((note) => ({ at: note.ts, key: `note ${note.id}`, draw: () => noteRow(note) })),
+    ...holds.map((hold) => ({ at: hold.created, key: `${hold.id} ${hold.state}`, draw: () => holdRow(hold) })),
+    ...traffic.map((entry) => ({ at: entry.ts, key: `entry ${entry.id}`, draw: () => entryRow(entry) })),
+  ].sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
+  rows = new Map(story.map(({ key, draw }) => [key, rows.get(key) ?? draw()]));
+  const focused = /** @type {HTMLElement | null} */ (list.querySelector(":focus"));
+  fill(list, ...rows.values());
+  focused?.focus({ preventScroll: true });
+}
+
+/** @param {URLSearchParams} place */
+export function enterTimeline(place) {
+  shown = place.get("task") ?? "";
+  byId("timeline-all").setAttribute("href", link({ view: "traffic", task: shown }).hash);
+  redraw(byId("timeline-task"), null, () => []);
+  fill(list);
+  return load();
+}
+
+const refresh = paced(async () => !byId("timeline").hidden && load());
+on("entries", (entries) => entries.some((entry) => entry.task === shown) && refresh());
+on("holds", refresh);
+on("tasks", refresh);

@@ -1,0 +1,66 @@
+// The API's objects, as far as the page reads them. Only the type checker loads this file.
+
+/** @typedef {{name: string, value: string, masked?: boolean, sensitive?: boolean}} Shown */
+
+/**
+ * @typedef {object} Facts
+ * @property {number} request
+ * @property {string} run
+ * @property {string} task
+ * @property {string} [step]
+ * @property {string} method
+ * @property {string} url
+ * @property {string} host
+ * @property {string} tier
+ * @property {string} [rule]
+ * @property {string} [source]
+ * @property {string} [summary]
+ * @property {string} [page]
+ * @property {string} [digest]
+ * @property {number} [body_bytes]
+ * @property {Shown[]} [preview]
+ * @property {string | null} [decided_by]
+ * @property {string | null} [reason]
+ * @property {number | null} [status]
+ */
+
+/**
+ * @typedef {object} Operation
+ * @property {number} index
+ * @property {string} method
+ * @property {string} path
+ * @property {string | null} name
+ * @property {string} tier
+ * @property {Shown[]} query
+ * @property {Shown[]} fields
+ * @property {number} more_fields
+ * @property {string | null} unread
+ */
+
+/**
+ * @typedef {Facts & {
+ *   id: string, state: string, category: string | null, impact: string | null, headers: Shown[],
+ *   operations: Operation[], more_operations: number, expires: {what: string, at: string} | null,
+ *   created: string, decided_at: string | null, overdue: boolean, expired: boolean,
+ *   client_present: boolean, repeats: string | null, notes: Note[],
+ * }} Hold
+ */
+
+/**
+ * @typedef {Facts & {
+ *   id: number, ts: string, kind: string, decision: string, outcome: string, hold?: string,
+ *   location?: string, millis?: number, count?: number,
+ * }} Entry
+ */
+
+/** @typedef {{id: number, ts: string, kind: string, hold: string | null, by: string | null, text: string | null}} Note */
+/** @typedef {{id: string, state: string, reason: string | null, changed_by: string | null, changed_at: string | null}} Task */
+/** @typedef {{all_paused: boolean, tasks: Task[]}} Tasks */
+/** @typedef {{id: string, listen: string, admin: string, started: string, last_request: string | null}} Gate */
+/** @typedef {{host: string, method: string, path: string, operation: string | null}} Endpoint */
+/** @typedef {Endpoint & {count: number, last_seen: string, example: string}} Blocked */
+/** @typedef {Endpoint & {id: string, tier: string}} Taught */
+/** @typedef {{place: string, operation?: number, name?: string}} Wanted */
+/** @typedef {{holds: Hold[], tasks: Tasks, gates: Gate[], entries: Entry[], connected: boolean}} Events */
+
+export {};
