@@ -4,6 +4,7 @@ use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::ValueParserFactory;
 
 use super::StoreArg;
 use super::holds::local_user;
@@ -12,6 +13,15 @@ use crate::state::StateDir;
 use crate::store::Order;
 use crate::task::{Change, Task, TaskState};
 use crate::terminal::{self, printable, say};
+
+/// Left to itself, clap would take the unchecked `From<&str>`.
+impl ValueParserFactory for TaskId {
+    type Parser = fn(&str) -> Result<Self, String>;
+
+    fn value_parser() -> Self::Parser {
+        str::parse
+    }
+}
 
 #[derive(clap::Args)]
 pub(super) struct OneOrAll {

@@ -70,9 +70,15 @@ impl<H: Clone> Desk<H> {
         self.called.retain(|_, (called, _)| called != id);
     }
 
-    /// The task's next navigation to `url` is to get this hold's answer.
-    pub fn call(&mut self, task: TaskId, url: String, id: HoldId, now: Instant) {
-        self.called.insert((task, url), (id, now + CALLED));
+    /// The task's next navigation to `url` is to get this hold's answer. False while another page
+    /// has its turn there: their navigations look alike, so each could get the other's answer.
+    pub fn call(&mut self, task: TaskId, url: String, id: HoldId, now: Instant) -> bool {
+        let place = (task, url);
+        let taken = matches!(self.called.get(&place), Some((_, until)) if now < *until);
+        if !taken {
+            self.called.insert(place, (id, now + CALLED));
+        }
+        !taken
     }
 
     pub fn answer_call(&mut self, task: TaskId, url: String, now: Instant) -> Option<H> {
@@ -115,6 +121,15 @@ mod tests {
         assert_eq!(arrive(&mut desk, "publish", true, "c"), "b");
         desk.forget(&"b".into());
         assert!(desk.holds.is_empty() && desk.copies.is_empty());
+    }
+
+    #[test]
+    fn pages_at_one_url_take_turns_and_a_closed_one_loses_its_turn() {
+        let (mut desk, now) = (Desk::<()>::default(), Instant::now());
+        let mut call = |id: &str, now| desk.call("t".into(), "/pay".into(), id.into(), now);
+        assert!(call("a", now));
+        assert!(!call("b", now));
+        assert!(call("b", now + CALLED));
     }
 
     #[test]

@@ -136,7 +136,9 @@ impl Gate {
         }
         let progress = held.reaches(|progress| match progress {
             Progress::Recording => false,
-            Progress::Pending | Progress::Sending => seat.is_none(),
+            Progress::Pending => seat.is_none(),
+            // It is too late to tell a script that nothing was sent.
+            Progress::Sending => asker.navigation,
             Progress::Ended(_) => true,
         });
         Ok(match progress.await {
@@ -159,6 +161,8 @@ impl Gate {
             Ok(queued) => self.await_decision(&held, queued, request).await,
             Err(refusal) => {
                 drop(request);
+                // No waiting page was shown, so none will come back.
+                self.desk.lock().forget(&held.id);
                 self.record_refusal(&held.facts, &refusal).await;
                 Ending::Refused(refusal)
             }

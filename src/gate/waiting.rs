@@ -6,12 +6,13 @@
 use std::time::Instant;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use http::header::{CACHE_CONTROL, LOCATION};
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, LOCATION};
 use http::{HeaderValue, Method, Response, StatusCode};
 use hudsucker::Body;
 use serde_json::json;
 
 use super::answer::{Page, own_answer};
+use super::ending::Ending;
 use super::held::{Held, Progress};
 use super::{Asker, Gate};
 use crate::ledger::Decision;
@@ -20,18 +21,46 @@ use crate::outbound::Outbound;
 /// On every origin. Nothing below it reaches a site.
 const RESERVED: &str = "/.well-known/writegate/";
 
+impl Progress {
+    /// The page stays in view when the answer is a download or a 204, so it must stay true.
+    fn in_words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Recording | Self::Pending => (
+                "Waiting for a person to approve",
+                "Nothing was sent to the site. This action cannot be taken back, so it waits until a person approves it. \
+                If you are an agent: do not retry, reload or go back, and do not try another way to do it. \
+                Tell your user that approval is needed, and wait here. This page gives way to the result by itself.",
+            ),
+            Self::Sending => (
+                "Approved, and waiting for the site",
+                "A person approved this request, and it is being sent once. Do not send it again. \
+                This page gives way to the site's answer by itself.",
+            ),
+            Self::Ended(ending) => match **ending {
+                Ending::Refused(_) => ("Not approved", "Nothing was sent to the site."),
+                Ending::Failed(_) => (
+                    "Approved, but the site did not answer",
+                    "Do not send it again.",
+                ),
+                Ending::Whole(_) | Ending::Streaming(_) => (
+                    "Approved and sent",
+                    "The site has answered. If this page stays, the answer was a download or had no content. Do not send it again.",
+                ),
+            },
+        }
+    }
+}
+
 impl Held {
     pub(super) fn waiting_page(&self, asker: &Asker) -> Response<Body> {
         self.page_seen();
-        let detail = "Nothing was sent to the site. This action cannot be taken back, so it waits until a person approves it. \
-            If you are an agent: do not retry, reload or go back, and do not try another way to do it. \
-            Tell your user that approval is needed, and wait here. This page gives way to the result by itself.";
+        let (title, detail) = self.progress.borrow().in_words();
         let page = Page {
             request: Some(&format!("{} {}", self.facts.method, self.facts.url)),
             rule: self.facts.rule.as_deref(),
             hold: Some(&self.id),
             ticket: Some(&format!("{RESERVED}{}/{}", self.id, self.ticket)),
-            ..Page::new("Waiting for a person to approve", detail)
+            ..Page::new(title, detail)
         };
         page.answer(StatusCode::ACCEPTED, Some(Decision::Pending), asker)
     }
@@ -80,22 +109,24 @@ impl Gate {
             .ok()
             .filter(|()| held.facts.task == request.task)?;
         let progress = held.progress.borrow().clone();
-        let state = match progress {
-            Progress::Ended(_) => {
-                self.desk.lock().call(
-                    request.task.clone(),
-                    held.url.clone(),
-                    held.id.clone(),
-                    Instant::now(),
-                );
-                json!({ "state": "ended", "url": held.url })
-            }
-            _ if asker.navigation => return Some(held.waiting_page(asker)),
-            Progress::Sending => json!({ "state": "sending" }),
-            Progress::Recording | Progress::Pending => json!({ "state": "pending" }),
-        };
+        let called = matches!(progress, Progress::Ended(_))
+            && self.desk.lock().call(
+                request.task.clone(),
+                held.url.clone(),
+                held.id.clone(),
+                Instant::now(),
+            );
+        if asker.navigation && !called {
+            return Some(held.waiting_page(asker));
+        }
         held.page_seen();
-        let mut answer = own_answer("application/json", state.to_string());
+        let (title, detail) = progress.in_words();
+        let news = json!({ "title": title, "detail": detail, "url": called.then_some(&held.url) });
+        let mut answer = own_answer("application/json", news.to_string());
+        // A page in a sandboxed frame has no origin of its own. The ticket is what guards this.
+        answer
+            .headers_mut()
+            .insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
         // With scripts off, the page comes here by a refresh.
         if asker.navigation {
             *answer.status_mut() = StatusCode::SEE_OTHER;

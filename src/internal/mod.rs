@@ -46,6 +46,12 @@ impl Internal {
                     "There is no such route; GET / describes the task.".into(),
                 )
             })
+            .method_not_allowed_fallback(async || {
+                Problem(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    "Read with GET, and add with POST.".into(),
+                )
+            })
             .layer(DefaultBodyLimit::max(claims::LARGEST_IMAGE));
         Self(routes.with_state(Shared { gate, store }))
     }
@@ -65,7 +71,17 @@ impl Internal {
             request.extensions_mut().insert(task.clone());
             let request: Request = request.map(axum::body::Body::new);
             let Ok(response) = self.0.clone().call(request).await;
-            response
+            match response.status() {
+                status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                    let limit = claims::LARGEST_IMAGE >> 20;
+                    Problem(
+                        status,
+                        format!("The body is larger than the limit of {limit} MiB."),
+                    )
+                    .into_response()
+                }
+                _ => response,
+            }
         };
         response
             .headers_mut()

@@ -2,6 +2,8 @@
 
 mod chain;
 mod entry;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub(crate) use chain::Head;

@@ -7,11 +7,14 @@
     reason = "tests panic to fail, and dial the gate as its clients do"
 )]
 
+mod browser_holds;
 mod ca;
 mod clients;
+mod copies;
 mod demo;
 mod edges;
 mod holds;
+mod internal;
 mod launch;
 mod ledger;
 mod lifecycle;
@@ -23,6 +26,7 @@ mod review;
 mod rules;
 mod secrets;
 mod support;
+mod tasks;
 mod tunnel;
 mod upstream;
 mod websocket;
