@@ -6,7 +6,7 @@
 use std::time::Instant;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, LOCATION};
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, REFERRER_POLICY, REFRESH};
 use http::{HeaderValue, Method, Response, StatusCode};
 use hudsucker::Body;
 use serde_json::json;
@@ -121,19 +121,21 @@ impl Gate {
         }
         held.page_seen();
         let (title, detail) = progress.in_words();
+        // With scripts off, the page comes here by a refresh, and goes on by another.
+        if asker.navigation {
+            let mut page = Page::new(title, detail).answer(StatusCode::ACCEPTED, None, asker);
+            let headers = page.headers_mut();
+            headers.insert(REFRESH, format!("0; url={}", held.url).parse().ok()?);
+            // This page's URL holds the ticket.
+            headers.insert(REFERRER_POLICY, HeaderValue::from_static("origin"));
+            return Some(page);
+        }
         let news = json!({ "title": title, "detail": detail, "url": called.then_some(&held.url) });
         let mut answer = own_answer("application/json", news.to_string());
         // A page in a sandboxed frame has no origin of its own. The ticket is what guards this.
         answer
             .headers_mut()
             .insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
-        // With scripts off, the page comes here by a refresh.
-        if asker.navigation {
-            *answer.status_mut() = StatusCode::SEE_OTHER;
-            answer
-                .headers_mut()
-                .insert(LOCATION, held.url.parse().ok()?);
-        }
         Some(answer)
     }
 }

@@ -82,10 +82,10 @@ impl Scene {
         assert!(self.gate.pending().await.is_empty());
         self.gate.stop(Signal::TERM).await;
         assert_eq!(acts(&self.site), sent);
-        let requests = self.site.requests();
+        let requests = format!("{:?}", self.site.received());
         assert!(
-            !requests.iter().any(|it| it.contains("writegate")),
-            "{requests:?}"
+            !requests.contains("/.well-known/writegate"),
+            "a ticket in {requests}"
         );
     }
 }
@@ -149,18 +149,22 @@ async fn a_relative_redirect_and_its_cookies_work_with_scripts_on_or_off() {
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
 async fn a_download_arrives_and_the_page_left_behind_says_that_it_was_sent() {
-    let mut scene = Scene::at(Origin::tls().await).await;
+    let mut scene = Scene::unopened(Origin::tls().await, &[]).await;
     let headers = [("content-disposition", "attachment; filename=all.csv")];
     scene.site.answers("/act/download", 200, &headers, b"a,b");
-    scene.submit("#download").await;
-    scene.approve(&[]).await;
-    assert_eq!(
-        scene.step("downloaded", "").await,
-        json!(["all.csv", "a,b"])
-    );
-    let page = scene.step("sees", "Approved and sent").await;
-    assert!(!page.to_string().contains("Nothing was sent"), "{page}");
-    scene.ends_with(&["POST /act/download"]).await;
+    let sent = ["POST /act/download"; 2];
+    for (round, scripts) in [true, false].into_iter().enumerate() {
+        scene.open(json!({ "javaScriptEnabled": scripts })).await;
+        scene.submit("#download").await;
+        scene.approve(&sent[..round]).await;
+        assert_eq!(
+            scene.step("downloaded", "").await,
+            json!(["all.csv", "a,b"])
+        );
+        let page = scene.step("sees", "Approved and sent").await;
+        assert!(!page.to_string().contains("Nothing was sent"), "{page}");
+    }
+    scene.ends_with(&sent).await;
 }
 
 #[tokio::test]
@@ -169,9 +173,9 @@ async fn a_cached_page_that_posts_to_itself_shows_the_answer_and_not_the_cache()
     let mut scene = Scene::at(Origin::tls().await).await;
     scene.site.on("/edit", async |request| {
         let page = if request.method == "GET" {
-            "<form method=post><button>Go</button></form>"
+            "<link rel=icon href=data:,><form method=post><button>Go</button></form>"
         } else {
-            "Published"
+            "<link rel=icon href=data:,>Published"
         };
         (
             [
