@@ -133,7 +133,7 @@ impl Server {
             upstream,
         };
         let gate = Gate::start(setup).await?;
-        receivers.start(&gate.notices(), &format!("http://{admin}/"));
+        receivers.start(&gate.notices(), &console_url);
         announce::start(gate.notices(), &config.state, config.store.as_deref())?;
 
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());

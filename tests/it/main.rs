@@ -7,6 +7,8 @@
     reason = "tests panic to fail, and dial the gate as its clients do"
 )]
 
+mod access;
+mod api;
 mod browser_holds;
 mod ca;
 mod clients;
@@ -27,6 +29,7 @@ mod rules;
 mod secrets;
 mod support;
 mod tasks;
+mod teach;
 mod tunnel;
 mod upstream;
 mod websocket;

@@ -28,11 +28,12 @@ CREATE TABLE entries (
     decision TEXT,
     outcome  TEXT
 ) STRICT;
-CREATE INDEX entries_task ON entries (task);
-CREATE INDEX entries_host ON entries (host);
+-- Each index carries the other filters, so that a search for several reads no row in vain.
+CREATE INDEX entries_task ON entries (task, id, host, tier, decision);
+CREATE INDEX entries_host ON entries (host, id, task, tier, decision);
 -- Most entries are reads that passed, and recording one should touch few indexes.
-CREATE INDEX entries_tier ON entries (tier) WHERE tier <> 'read';
-CREATE INDEX entries_decision ON entries (decision) WHERE decision <> 'passed';
+CREATE INDEX entries_tier ON entries (tier, id, task, host, decision) WHERE tier <> 'read';
+CREATE INDEX entries_decision ON entries (decision, id, task, host, tier) WHERE decision <> 'passed';
 CREATE INDEX entries_request ON entries (run, request) WHERE request IS NOT NULL;
 
 -- `open` stays 1 until the hold's run has written the decision into its chain.

@@ -13,6 +13,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test takes what it needs")]
 
+mod api;
 mod call;
 mod cli;
 mod client;
@@ -27,6 +28,7 @@ mod script;
 mod tls;
 mod wait;
 
+pub(crate) use api::Api;
 pub(crate) use call::{Answer, Call, InFlight};
 pub(crate) use cli::{Output, run, writegate};
 pub(crate) use client::{Client, Connection, Socket};
