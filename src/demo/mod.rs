@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
+use crate::console::token;
 use crate::launch::find;
 use crate::policy::{LiveRules, WhilePending};
 use crate::server::{Config, Server};
@@ -36,7 +37,7 @@ pub(crate) struct Options {
 
 pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
     let site = Site::start(options.site.unwrap_or_else(|| usual_or_free(USUAL_SITE))).await?;
-    let mut config = Config::new(state.clone(), LiveRules::load(&[], state, false)?);
+    let mut config = Config::new(state.clone(), rules(state)?);
     config.listen = options
         .listen
         .unwrap_or_else(|| usual_or_free(USUAL_LISTEN));
@@ -53,6 +54,7 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
     let writegate = crate::cli::invocation(state, store);
     let steps = Steps::new(
         writegate,
+        sign_in_url(&server, state)?,
         server.listen.into(),
         server.ca.path(),
         &site.origin,
@@ -85,6 +87,22 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
         kill_process(pid, Signal::TERM).ok();
     }
     ended
+}
+
+/// From a file, so that a card names a source that the visitor can open.
+fn rules(state: &StateDir) -> Result<LiveRules> {
+    let file = state.join("demo-rules.toml");
+    std::fs::write(&file, include_str!("rules.toml"))
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    let sources = [file.display().to_string()];
+    Ok(LiveRules::load(&sources, state, false)?)
+}
+
+fn sign_in_url(server: &Server, state: &StateDir) -> Result<String> {
+    let fragment = form_urlencoded::Serializer::new(String::new())
+        .append_pair("token", &token::ensure(state)?)
+        .finish();
+    Ok(format!("{}#{fragment}", server.console_url()))
 }
 
 /// On a profile of its own, so that the demo touches no real login.

@@ -10,15 +10,24 @@ pub(super) struct Steps {
     pub proxy: ProxyAddress,
     /// This program, which after `cargo run` is not on `PATH`, with its state folder.
     writegate: String,
+    /// The link that signs in.
+    console: String,
     ca_file: String,
     site: Origin,
 }
 
 impl Steps {
-    pub fn new(writegate: String, proxy: ProxyAddress, ca_file: &Path, site: &Origin) -> Self {
+    pub fn new(
+        writegate: String,
+        console: String,
+        proxy: ProxyAddress,
+        ca_file: &Path,
+        site: &Origin,
+    ) -> Self {
         Self {
             proxy,
             writegate,
+            console,
             ca_file: shell_word(ca_file),
             site: site.clone(),
         }
@@ -30,7 +39,10 @@ impl Steps {
 
     pub fn text(&self, hold: &str) -> String {
         let Self {
-            writegate, ca_file, ..
+            writegate,
+            console,
+            ca_file,
+            ..
         } = self;
         // An IPv6 address has brackets, which a shell would expand.
         let word = |text: String| shell_word(Path::new(&text));
@@ -38,7 +50,10 @@ impl Steps {
         let publish = word(format!("{}/{VISITOR_ARTICLE}/publish", self.list_url()));
         format!(
             "\
-The publish waits for you. In another terminal, look at it:
+The publish waits for you. Decide it in the console, in your usual browser:
+  {console}
+
+Or in another terminal, look at it:
   {writegate} pending
   {writegate} show {hold}
 Then send it, or refuse it:

@@ -12,6 +12,7 @@ mod api;
 mod browser_holds;
 mod ca;
 mod clients;
+mod console;
 mod copies;
 mod demo;
 mod edges;

@@ -41,7 +41,7 @@ function showEntry(entry) {
       ["Reason", entry.reason],
       ["Outcome", OUTCOMES[entry.outcome] + answer + (entry.millis ? ` in ${entry.millis} ms` : "")],
       ["Redirect", entry.location],
-      ["Body", entry.body_bytes !== undefined && counted(entry.body_bytes, "byte")],
+      ["Body", typeof entry.body_bytes === "number" && counted(entry.body_bytes, "byte")],
       ["Hold", entry.hold && link({ hold: entry.hold }, "Open its card")],
     ]),
     el("div", "fields", ...(entry.preview ?? []).map((field) => fieldRow(field))),

@@ -15,6 +15,7 @@ export function revealable(hold, wanted, masked) {
     const hiding = value.classList.contains("revealed");
     /** @type {string[]} */
     const values = hiding ? [masked] : (await post(`holds/${hold.id}/reveal`, wanted)).values;
+    if (!hiding && value.closest(".ended")) return;
     fill(value, lines(values.join("\n")));
     value.classList.toggle("revealed", !hiding);
     fill(toggle, hiding ? "Reveal" : "Hide");

@@ -1,0 +1,339 @@
+//! The console's page in Chromium, judged by what the site and the waiting client received.
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use crate::support::{Gate, InFlight, Origin, Script, Signal, eventually};
+
+/// One pixel.
+const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+struct Desk {
+    site: Origin,
+    gate: Gate,
+    browser: Script,
+}
+
+impl Desk {
+    async fn signed_out(gate: Gate) -> Self {
+        Self {
+            site: Origin::tls().await,
+            gate,
+            browser: Script::node("console.mjs", &[]),
+        }
+    }
+
+    async fn at(gate: Gate) -> Self {
+        let mut desk = Self::signed_out(gate).await;
+        desk.open(&format!("token={}", desk.token())).await;
+        desk.sees("h1:text('Nothing is waiting')").await;
+        desk
+    }
+
+    async fn start() -> Self {
+        Self::at(Gate::start().await).await
+    }
+
+    fn token(&self) -> String {
+        let file = self.gate.state().join("approver.token");
+        std::fs::read_to_string(file).unwrap().trim().to_owned()
+    }
+
+    async fn step(&mut self, words: &[&str]) -> Value {
+        self.browser.say(json!(words));
+        self.browser.json().await
+    }
+
+    async fn open(&mut self, place: &str) {
+        let url = format!("http://{}/#{place}", self.gate.admin);
+        self.step(&["open", &url]).await;
+    }
+
+    /// Waits for the element, and gives its text.
+    async fn sees(&mut self, selector: &str) -> String {
+        let text = self.step(&["text", selector]).await;
+        text.as_str().unwrap().to_owned()
+    }
+
+    async fn click(&mut self, selector: &str) {
+        self.step(&["click", selector]).await;
+    }
+
+    /// Types into the dialog that is open, and confirms.
+    async fn answer(&mut self, text: &str) {
+        self.step(&["type", text]).await;
+        self.step(&["press", "Enter"]).await;
+        self.step(&["gone", "dialog"]).await;
+    }
+
+    /// Sends a form that is held, and gives it with its hold and its card's selector.
+    async fn hold(&mut self, path: &str, form: &str) -> (InFlight, String, String) {
+        let before = self.gate.pending().await.len();
+        let call = self.gate.client().post(self.site.url(path)).form(form);
+        let call = call.start();
+        let hold = self.gate.holds(before + 1).await.pop().unwrap();
+        let card = format!("[data-hold='{hold}']");
+        self.sees(&format!("{card} .approve[aria-disabled=false]"))
+            .await;
+        (call, hold, card)
+    }
+
+    async fn attach_screenshot(&self, hold: &str) {
+        let url = format!("http://writegate.internal/holds/{hold}/screenshot");
+        let image = BASE64_STANDARD.decode(PNG).unwrap();
+        let answer = self.gate.client().post(url).body(image).send().await;
+        assert!(answer.status < 300, "{}", answer.text());
+    }
+
+    /// Ends the test with all that the site may have received.
+    async fn finish(self, requests: &[&str]) {
+        self.browser.finish().await;
+        assert_eq!(self.site.requests(), requests);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_double_click_approves_one_card_once() {
+    let mut desk = Desk::start().await;
+    desk.step(&["recordNotifications"]).await;
+    let (first, _, card) = desk.hold("/1/publish", "title=One").await;
+    let (_second, second, _) = desk.hold("/2/publish", "title=Two").await;
+    assert_eq!(desk.step(&["title"]).await, "(2) writegate");
+    let told = desk.step(&["notifications"]).await;
+    assert!(told[1].as_str().unwrap().contains("/2/publish"), "{told}");
+    assert!(desk.site.received().is_empty());
+
+    desk.step(&["doubleClick", &format!("{card} .approve")])
+        .await;
+    first.answer().await.assert_passed();
+    desk.sees(&format!("{card} .outcome:has-text('answered 200')"))
+        .await;
+    assert_eq!(desk.site.only_request().text(), "title=One");
+    assert_eq!(desk.gate.hold().await, second);
+    assert_eq!(desk.step(&["title"]).await, "(1) writegate");
+    desk.finish(&["POST /1/publish"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_skip_gives_the_client_its_reason_and_the_holds_link_shows_how_it_ended() {
+    let mut desk = Desk::start().await;
+    let (call, hold, card) = desk.hold("/publish", "a=1").await;
+    desk.click(".skip").await;
+    desk.answer("Wrong article 文章").await;
+    let answer = call.answer().await;
+    answer.assert_stopped(403, "denied");
+    assert!(answer.text().contains("Wrong article 文章"));
+
+    desk.click("#clear").await;
+    desk.step(&["gone", &card]).await;
+    desk.open(&format!("hold={hold}")).await;
+    let outcome = desk.sees(&format!("{card}:focus .outcome")).await;
+    assert!(outcome.contains("Skipped") && outcome.contains("Wrong article 文章"));
+    desk.finish(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_screenshot_that_was_asked_for_arrives_as_the_clients_claim() {
+    let mut desk = Desk::start().await;
+    let (call, hold, _) = desk.hold("/publish", "a=1").await;
+    desk.click(".ask").await;
+    desk.answer("Show the preview").await;
+    let status = format!("http://writegate.internal/holds/{hold}");
+    let status = desk.gate.client().get(status).send().await;
+    assert!(status.text().contains("Show the preview"));
+
+    desk.attach_screenshot(&hold).await;
+    assert_eq!(desk.step(&["imageWidth", ".screenshot img"]).await, 1);
+    let note = desk.sees(".note:has(.screenshot)").await;
+    assert!(note.contains("Client's own claim"), "{note}");
+    assert!(call.is_waiting() && desk.site.received().is_empty());
+    desk.click(".approve").await;
+    call.answer().await.assert_passed();
+    desk.finish(&["POST /publish"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_masked_field_is_revealed_only_on_request_and_while_held() {
+    let mut desk = Desk::start().await;
+    let (_call, hold, card) = desk.hold("/grant", "role=admin&password=hunter2").await;
+    assert!(desk.sees(".sensitive").await.contains("admin"));
+    assert!(!desk.sees(&card).await.contains("hunter2"));
+    desk.click(".reveal").await;
+    assert_eq!(desk.sees(".revealed").await, "hunter2");
+    desk.gate.deny(&hold).await;
+    assert!(!desk.sees(".card.ended").await.contains("hunter2"));
+    desk.finish(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn cancelling_the_task_ends_its_holds_and_its_writes() {
+    let mut desk = Desk::start().await;
+    let (first, _, card) = desk.hold("/1/publish", "a=1").await;
+    let (second, _, other) = desk.hold("/2/publish", "a=2").await;
+    desk.click(&format!("{card} .cancel")).await;
+    desk.answer("Wrong site").await;
+    let save = desk.gate.client().post(desk.site.url("/save")).start();
+    for call in [first, second, save] {
+        call.answer().await.assert_stopped(403, "cancelled");
+    }
+    desk.sees(&format!("{other} .outcome:has-text('Task cancelled')"))
+        .await;
+    desk.open("task=default").await;
+    desk.sees("#timeline .note:has-text('Wrong site')").await;
+    desk.finish(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_task_that_calls_for_a_person_waits_in_the_queue_until_resumed() {
+    let mut desk = Desk::start().await;
+    let client = desk.gate.client();
+    let help = client.post("http://writegate.internal/help");
+    help.json(json!({ "text": "A CAPTCHA" })).send().await;
+    assert!(desk.sees(".call").await.contains("A CAPTCHA"));
+    let save = desk.site.url("/save");
+    client
+        .post(&save)
+        .send()
+        .await
+        .assert_stopped(423, "paused");
+    desk.click(".call button:text('Resume')").await;
+    desk.sees(".call .outcome:has-text('Resumed')").await;
+    eventually("the write to pass", async || {
+        (client.post(&save).send().await.status == 200).then_some(())
+    })
+    .await;
+    desk.finish(&["POST /save"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_blocked_endpoint_is_taught_with_one_click_and_found_in_the_traffic() {
+    let mut desk = Desk::start().await;
+    let (client, url) = (desk.gate.client(), desk.site.url("/api/search"));
+    desk.open("view=blocked").await;
+    client
+        .post(&url)
+        .send()
+        .await
+        .assert_stopped(403, "blocked");
+    desk.click(".row:has-text('/api/search') button:text-is('Read')")
+        .await;
+    desk.sees("#taught .row:has-text('/api/search')").await;
+    client.post(&url).send().await.assert_passed();
+
+    desk.open("view=traffic").await;
+    desk.sees(".entry:has-text('passed')").await;
+    desk.step(&["select", "[name=decision]", "blocked"]).await;
+    desk.step(&["gone", ".entry:has-text('passed')"]).await;
+    assert!(desk.sees(".entry").await.contains("/api/search"));
+    desk.finish(&["POST /api/search"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn the_keyboard_decides_only_a_selected_card_and_never_by_one_key() {
+    let mut desk = Desk::start().await;
+    let (first, _, card) = desk.hold("/1/publish", "a=1").await;
+    let (second, ..) = desk.hold("/2/publish", "a=2").await;
+    for key in ["Control+Enter", "j", "a", "y", "Enter", "Space"] {
+        desk.step(&["press", key]).await;
+    }
+    desk.sees(&format!("{card}:focus .approve[aria-disabled=false]"))
+        .await;
+    desk.gate.holds(2).await;
+
+    desk.step(&["press", "Control+Enter"]).await;
+    first.answer().await.assert_passed();
+    for key in ["Control+Enter", "j", "s"] {
+        desk.step(&["press", key]).await;
+    }
+    desk.answer("Not this one").await;
+    second.answer().await.assert_stopped(403, "denied");
+    desk.finish(&["POST /1/publish"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_card_stays_put_under_the_pointer_whatever_arrives() {
+    let mut desk = Desk::start().await;
+    let (_above, above, above_card) = desk.hold("/1/publish", "a=1").await;
+    let (_aimed, aimed, card) = desk.hold("/2/publish", "a=2").await;
+    let approve = format!("{card} .approve");
+    desk.step(&["hover", &approve]).await;
+    let place = async |desk: &mut Desk| {
+        let frame = desk.step(&["box", &approve]).await;
+        ["x", "y"].map(|axis| frame[axis].as_f64().unwrap())
+    };
+    let [x, y] = place(&mut desk).await;
+
+    for (hold, card) in [(&above, &above_card), (&aimed, &card)] {
+        desk.attach_screenshot(hold).await;
+        desk.sees(&format!("{card} .screenshot")).await;
+    }
+    let (_below, ..) = desk.hold("/3/publish", "a=3").await;
+    let height = desk.step(&["box", &above_card]).await["height"].clone();
+    desk.gate.deny(&above).await;
+    desk.sees(&format!("{above_card}.ended")).await;
+    assert_eq!(desk.step(&["box", &above_card]).await["height"], height);
+    let [now_x, now_y] = place(&mut desk).await;
+    // A page scrolls by whole pixels.
+    assert!(now_x == x && (now_y - y).abs() <= 1.0, "{y} to {now_y}");
+
+    desk.step(&["clearThenClick", &approve]).await;
+    desk.sees(&format!("{approve}[aria-disabled=false]")).await;
+    assert_eq!(desk.gate.show(&aimed).await["state"], "pending");
+    desk.gate.deny(&aimed).await;
+    desk.sees(&format!("{card}.ended")).await;
+    desk.step(&["leave"]).await;
+    desk.step(&["gone", &card]).await;
+    desk.finish(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn markup_and_invisible_characters_stay_visible_text() {
+    let rules = "[[rule]]\nid = 'all'\ntier = 'irreversible'\nsummary = 'Post {fields.title}'";
+    let mut desk = Desk::at(Gate::with().rules(rules).start().await).await;
+    let long = "w".repeat(300);
+    let form = format!("title=<img src=x><u>价格&<u>name=a%1B[2Jb%E2%80%AEc&{long}={long}");
+    let (_call, _, card) = desk.hold(&format!("/{long}"), &form).await;
+    assert_eq!(desk.sees(".card h2").await, "Post <img src=x><u>价格");
+    let shown = desk.sees(&card).await;
+    assert!(shown.contains("<u>name"), "{shown}");
+    assert!(shown.contains(r"a\u{1b}[2Jb\u{202e}c"), "{shown}");
+    assert_eq!(desk.step(&["phone"]).await, true);
+
+    desk.click(".request").await;
+    assert!(desk.sees("dialog").await.contains("<img src=x>"));
+    assert_eq!(desk.step(&["count", "u, img[src=x]"]).await, 0);
+    desk.finish(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn only_a_good_token_signs_in_and_a_lost_gate_is_noticed() {
+    let mut desk = Desk::signed_out(Gate::start().await).await;
+    desk.open("token=wrong").await;
+    desk.sees("#sign-in-error:has-text('not accepted')").await;
+    let address = desk.step(&["address"]).await;
+    assert_eq!(address, format!("http://{}/", desk.gate.admin));
+    desk.answer(&desk.token()).await;
+    desk.sees("#status:has-text('no traffic')").await;
+
+    desk.gate.stop(Signal::TERM).await;
+    desk.sees("#status:has-text('Reconnecting')").await;
+    let again = desk.gate.again().args(&["--admin", &desk.gate.admin]);
+    desk.gate = again.start().await;
+    let _held = desk.hold("/publish", "a=1").await;
+
+    desk.click("#sign-out").await;
+    desk.sees("#sign-in").await;
+    assert_eq!(desk.step(&["count", ".card"]).await, 0);
+    desk.finish(&[]).await;
+}
