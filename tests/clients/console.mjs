@@ -4,7 +4,10 @@ import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
 import { launch } from "./console_browser.mjs";
 
-const browser = await launch();
+// Given a proxy and its CA's SPKI hash, it is the browser behind the gate.
+const [proxy, spki] = process.argv.slice(2);
+const gated = [`--proxy-server=${proxy}`, "--proxy-bypass-list=<-loopback>", `--ignore-certificate-errors-spki-list=${spki}`];
+const browser = await launch(proxy ? gated : []);
 const page = await browser.newPage({ viewport: { width: 1100, height: 1500 } });
 const faults = [];
 page.on("pageerror", (error) => faults.push(error.message));

@@ -94,6 +94,39 @@ impl Desk {
 
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
+async fn a_form_from_one_chromium_is_approved_in_a_second() {
+    let mut desk = Desk::start().await;
+    let html = [("content-type", "text/html")];
+    let form = b"<form method=post action=/publish><button name=title value=Prices>Go</button>";
+    desk.site.answers("/edit", 200, &html, form);
+    desk.site
+        .answers("/publish", 200, &html, b"<p id=done>Live");
+    let ca = desk.gate.cli(&["ca", "--json"]).await.json();
+    let gated = [&desk.gate.proxy, ca["spki"].as_str().unwrap()];
+    let mut agent = Script::node("console.mjs", &gated);
+    let posts = |site: &Origin| -> Vec<_> {
+        let posts = site
+            .received()
+            .into_iter()
+            .filter(|one| one.method == "POST");
+        posts.map(|post| post.text().to_owned()).collect()
+    };
+
+    agent.ask(json!(["open", desk.site.url("/edit")])).await;
+    agent.ask(json!(["click", "button"])).await;
+    let card = desk.sees(".card").await;
+    assert!(card.contains("Prices") && card.contains("/edit"), "{card}");
+    assert!(posts(&desk.site).is_empty());
+
+    desk.click(".approve").await;
+    assert_eq!(agent.ask(json!(["text", "#done"])).await, r#""Live""#);
+    agent.finish().await;
+    desk.browser.finish().await;
+    assert_eq!(posts(&desk.site), ["title=Prices"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
 async fn a_double_click_approves_one_card_once() {
     let mut desk = Desk::start().await;
     desk.step(&["recordNotifications"]).await;
