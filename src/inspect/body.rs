@@ -73,6 +73,10 @@ fn read_as_declared(content: impl Read, media: Media, fields: &mut Fields) -> Re
             form::read(&whole(content)?, false, fields)?;
             Ok(Found::Fields)
         }
+        Media::GraphQl => {
+            fields.add("query", &String::from_utf8_lossy(&whole(content)?), false)?;
+            Ok(Found::Fields)
+        }
         Media::File => Ok(Found::File),
         Media::Other(reason) => Err(Fault::Unreadable(reason)),
         _ => Err(Fault::Unreadable(
@@ -92,7 +96,7 @@ fn read_disguised_json(data: &[u8], media: &Media, fields: &mut Fields) -> Resul
     as_json
 }
 
-fn whole(content: impl Read) -> Result<Vec<u8>, Fault> {
+pub(super) fn whole(content: impl Read) -> Result<Vec<u8>, Fault> {
     let mut data = Vec::new();
     content
         .take(MAX_FIELD_BYTES as u64 + 1)

@@ -5,10 +5,14 @@ use std::sync::Arc;
 use super::limits::{self, Budget};
 use super::{Field, Uninspectable, json};
 
+/// Sets off a JSON key that would otherwise pass for a position in some list.
+pub(super) const QUOTE: char = '"';
+
 /// The key that rules know a field by: `post[status]` is `post.status`, `a[0][b]` is `a.b`.
 pub(crate) fn field_key(name: &str) -> String {
     let mut key = String::with_capacity(name.len());
     for (index, part) in name.split(['.', '[', ']']).enumerate() {
+        let part = part.trim_matches(QUOTE);
         let is_position = index > 0 && part.bytes().all(|byte| byte.is_ascii_digit());
         if part.is_empty() || is_position {
             continue;
@@ -61,6 +65,15 @@ impl<'a> Fields<'a> {
             self.list[parent].shadow = true;
         }
         Ok(())
+    }
+
+    /// Counts work that adds no field.
+    pub fn spend(&mut self, bytes: usize) -> Result<(), Uninspectable> {
+        self.budget.spend_on_field(bytes)
+    }
+
+    pub fn glance(&mut self) -> Result<(), Uninspectable> {
+        self.budget.glance(0)
     }
 
     pub fn finish(self) -> Arc<[Field]> {

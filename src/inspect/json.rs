@@ -1,10 +1,11 @@
 //! JSON, flattened as it is parsed: a tree would lose all but one of a repeated key's values.
 
+use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::fields::Fields;
+use super::fields::{Fields, QUOTE};
 use super::{Fault, Uninspectable, limits};
 
 const BOM: char = '\u{feff}';
@@ -51,6 +52,7 @@ fn flatten(
         name: name.to_owned(),
         shadow,
         depth,
+        lists: HashSet::new(),
         refusal: None,
     };
     let mut parser = serde_json::Deserializer::from_str(text.trim_start_matches(BOM));
@@ -65,6 +67,8 @@ struct Walk<'a, 'b> {
     name: String,
     shadow: bool,
     depth: usize,
+    /// The names of the lists at the top level.
+    lists: HashSet<String>,
     /// Kept here because serde's errors carry only text.
     refusal: Option<Uninspectable>,
 }
@@ -132,6 +136,11 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         self.descend()?;
+        let outer = self.name.len();
+        // The items of a list that is given twice must not merge with those of the first.
+        if self.depth == 2 && !self.lists.insert(self.name.clone()) {
+            self.name.push(QUOTE);
+        }
         let parent = self.name.len();
         let mut count = 0_usize;
         loop {
@@ -144,6 +153,7 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
             count += 1;
         }
         self.depth -= 1;
+        self.name.truncate(outer);
         if count == 0 && parent > 0 {
             self.leaf("[]")?;
         }
@@ -158,7 +168,11 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
             if parent > 0 {
                 self.name.push('.');
             }
-            self.name.push_str(&key);
+            if key.contains('[') {
+                write!(self.name, "{QUOTE}{key}{QUOTE}").map_err(de::Error::custom)?;
+            } else {
+                self.name.push_str(&key);
+            }
             entries.next_value_seed(&mut *self)?;
             self.name.truncate(parent);
             empty = false;

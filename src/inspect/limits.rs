@@ -1,12 +1,17 @@
 //! How much the gate will read of one request.
 
-use super::Uninspectable;
+use super::{Body, Operation, Uninspectable};
 
 pub(super) const MIB: usize = 1024 * 1024;
 
 /// Names, keys and values together, so that a long prefix counts once for each field under it.
 pub(super) const MAX_FIELD_BYTES: usize = 32 * MIB;
 pub(super) const MAX_FIELDS: usize = 100_000;
+const MAX_OPERATIONS: usize = 10_000;
+/// Operations share fields, and the rules look at them again for each. This bounds that work.
+const MAX_GLANCES: usize = 5_000_000;
+const MAX_GLANCED_BYTES: usize = 8 * MAX_FIELD_BYTES;
+pub(super) const MAX_GRAPHQL_BYTES: usize = MIB;
 pub(super) const MAX_DEPTH: usize = 64;
 pub(super) const MAX_DECOMPRESSED_BYTES: usize = 128 * MIB;
 /// Brotli's largest standard window, and twice what HTTP allows zstd.
@@ -19,9 +24,46 @@ pub(super) const MAX_PART_HEAD_BYTES: usize = 64 * 1024;
 pub(super) struct Budget {
     fields: usize,
     bytes: usize,
+    operations: usize,
+    glances: usize,
+    glanced_bytes: usize,
 }
 
 impl Budget {
+    pub fn spend_on_operation(
+        &mut self,
+        operation: &Operation,
+        name_bytes: usize,
+    ) -> Result<(), Uninspectable> {
+        self.operations += 1;
+        if self.operations > MAX_OPERATIONS {
+            return Err(past(format!(
+                "takes more than {MAX_OPERATIONS} steps to split into operations"
+            )));
+        }
+        let body = if let Body::Fields(fields) = &operation.body {
+            &fields[..]
+        } else {
+            &[]
+        };
+        for field in operation.query.iter().chain(body) {
+            self.glance(field.name.len() + field.value.len())?;
+        }
+        self.spend_on_field(name_bytes + operation.path.len())
+    }
+
+    pub fn glance(&mut self, bytes: usize) -> Result<(), Uninspectable> {
+        self.glances += 1;
+        self.glanced_bytes += bytes;
+        if self.glances > MAX_GLANCES || self.glanced_bytes > MAX_GLANCED_BYTES {
+            return Err(past(format!(
+                "repeats more than {MAX_GLANCES} fields or {} MiB over its operations",
+                MAX_GLANCED_BYTES / MIB
+            )));
+        }
+        Ok(())
+    }
+
     pub fn spend_on_field(&mut self, bytes: usize) -> Result<(), Uninspectable> {
         self.fields += 1;
         self.bytes += bytes;

@@ -11,6 +11,7 @@ pub(super) enum Media {
     Undeclared,
     Json,
     Form,
+    GraphQl,
     Multipart {
         boundary: String,
     },
@@ -82,6 +83,7 @@ impl Media {
         let (kind, subtype) = mime.essence_str().split_once('/').unwrap_or_default();
         Ok(match (kind, subtype) {
             ("application", "x-www-form-urlencoded") => Self::Form,
+            ("application", "graphql") => Self::GraphQl,
             ("multipart", "form-data") => Self::Multipart {
                 boundary: boundary(mime)?,
             },

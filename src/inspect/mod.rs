@@ -10,20 +10,22 @@ mod media;
 mod multipart;
 mod operation;
 mod overrides;
+mod protocol;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
 use fields::Fields;
-#[cfg(test)]
 pub(crate) use fields::field_key;
 use limits::Budget;
 pub(crate) use operation::*;
+pub(crate) use protocol::is_heartbeat;
 
 /// What an HTTP request asks of a site.
 pub(crate) fn request(request: Request) -> Inspection {
-    Ok(vec![http_operation(request, &mut Budget::default())?])
+    let mut budget = Budget::default();
+    protocol::of_request(http_operation(request, &mut budget)?, request, &mut budget)
 }
 
 /// What a client's message asks of the WebSocket that `socket` opened.
@@ -31,17 +33,7 @@ pub(crate) fn message(socket: Request, data: &[u8], text: bool) -> Inspection {
     let mut budget = Budget::default();
     let mut operation = without_body(socket, &mut budget)?;
     operation.method = MESSAGE_METHOD.to_owned();
-    let mut fields = Fields::new(&mut budget);
-    let read = if text {
-        json::read(data, &mut fields)
-    } else {
-        Err(Fault::Unreadable("the message is binary"))
-    };
-    operation.body = match read {
-        Ok(()) => Body::Fields(fields.finish()),
-        Err(fault) => fault.into_body()?,
-    };
-    Ok(vec![operation])
+    protocol::of_message(operation, data, text, &mut budget)
 }
 
 /// One HTTP request. The requests inside a batch share the batch's `budget`.

@@ -1,5 +1,6 @@
 //! Relays a WebSocket: the site's messages as they are, and the client's through the gate, in order.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Proxy;
 use crate::gate::Gate;
-use crate::outbound::Outbound;
+use crate::inspect;
+use crate::outbound::{Outbound, Subject};
 use crate::upstream::{SiteSocket, socket_config};
 
 /// Messages that wait their turn, such as behind a held one. Past this the client is not read.
@@ -25,7 +27,11 @@ const BACKLOG_BYTES: usize = 4 << 20;
 const BYTES_PER_MESSAGE: usize = 256;
 const CLOSING: Duration = Duration::from_secs(5);
 
-type Backlog = mpsc::UnboundedSender<(Message, OwnedSemaphorePermit)>;
+/// A message that takes longer than this is held, and heartbeats may then pass it.
+const HELD_AFTER: Duration = Duration::from_millis(500);
+
+type Turn = (Message, OwnedSemaphorePermit);
+type Backlog = mpsc::UnboundedSender<Turn>;
 
 struct Relay {
     gate: Arc<Gate>,
@@ -73,7 +79,7 @@ async fn relay(
         closed: site_closed.child_token(),
         site_closed,
     };
-    let (backlog, mut turns) = mpsc::unbounded_channel();
+    let (backlog, turns) = mpsc::unbounded_channel();
     let done = CancellationToken::new();
 
     let downstream = async {
@@ -100,21 +106,6 @@ async fn relay(
         }
     };
     let upstream = async {
-        let admit = async {
-            while let Some((message, _room)) = turns.recv().await {
-                if relay.site_closed.is_cancelled() {
-                    relay
-                        .gate
-                        .refuse_message(&relay.socket, message, "The site closed the socket first.")
-                        .await;
-                } else {
-                    relay
-                        .gate
-                        .admit_message(&relay.socket, message, &relay.site, &relay.closed)
-                        .await;
-                }
-            }
-        };
         let read = async {
             let code = relay
                 .site_closed
@@ -123,7 +114,7 @@ async fn relay(
             relay.closed.cancel();
             code.flatten()
         };
-        let (code, ()) = tokio::join!(read, admit);
+        let (code, ()) = tokio::join!(read, relay.admit_in_order(turns));
         let goodbye = async {
             relay.site.close(code).await;
             relay.site_closed.cancelled().await;
@@ -136,6 +127,56 @@ async fn relay(
 }
 
 impl Relay {
+    /// Only heartbeats overtake a held message, since a site closes a socket that has none.
+    async fn admit_in_order(&self, mut turns: mpsc::UnboundedReceiver<Turn>) {
+        let (overtake, mut heartbeats) = mpsc::unbounded_channel();
+        let in_order = async move {
+            let mut behind = VecDeque::new();
+            while let Some(turn) = if behind.is_empty() {
+                turns.recv().await
+            } else {
+                behind.pop_front()
+            } {
+                let sort = async {
+                    tokio::time::sleep(HELD_AFTER).await;
+                    while let Some(turn) = turns.recv().await {
+                        if inspect::is_heartbeat(
+                            || Subject::message(&self.socket, &turn.0).inspect(),
+                            turn.0.len(),
+                        ) {
+                            overtake.send(turn).ok();
+                        } else {
+                            behind.push_back(turn);
+                        }
+                    }
+                    std::future::pending().await
+                };
+                tokio::select! {
+                    () = self.admit(turn) => {}
+                    () = sort => {}
+                }
+            }
+        };
+        let overtaking = async {
+            while let Some(turn) = heartbeats.recv().await {
+                self.admit(turn).await;
+            }
+        };
+        tokio::join!(in_order, overtaking);
+    }
+
+    async fn admit(&self, (message, _room): Turn) {
+        if self.site_closed.is_cancelled() {
+            self.gate
+                .refuse_message(&self.socket, message, "The site closed the socket first.")
+                .await;
+        } else {
+            self.gate
+                .admit_message(&self.socket, message, &self.site, &self.closed)
+                .await;
+        }
+    }
+
     /// Reads on during a hold, so that pings are answered. Returns the code to close with.
     async fn read_client(
         &self,

@@ -60,7 +60,7 @@ fn json_is_flattened_whatever_it_is_called() {
         ("text/plain", " [1]", "=1"),
         ("", r#"{"a":1}"#, "a=1"),
         ("image/png", r#"{"a":1}"#, "a=1"),
-        (FORM, r#"{"a":"&s=x&"}"#, r#"a=&s=x& ~s=x ~"}="#),
+        (FORM, r#"{"a":"&s=x&"}"#, r#"a=&s=x& ~s=x ~}="#),
     ] {
         assert_eq!(post(content_type, body), fields, "{body}");
     }

@@ -1,6 +1,7 @@
 mod formats;
 mod limits;
 mod overrides;
+mod protocols;
 mod uploads;
 
 use std::io::Write;

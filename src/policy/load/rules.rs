@@ -225,6 +225,24 @@ fn id(node: &Node) -> Result<String, Problem> {
 }
 
 fn check_combination(table: Table, tier: Tier) -> Result<(), Problem> {
+    let is_graphql = |name: &Node| {
+        name.text()
+            .is_ok_and(|name| name.trim().starts_with("graphql:"))
+    };
+    let is_placed = table.get("paths").or(table.get("patterns")).is_some()
+        || table.get("methods").is_some_and(|methods| {
+            methods.items().iter().all(|method| {
+                method
+                    .text()
+                    .is_ok_and(|method| method.eq_ignore_ascii_case(MESSAGE_METHOD))
+            })
+        });
+    if let Some(node) = table
+        .get("operations")
+        .filter(|names| !tier.stops() && !is_placed && names.items().iter().any(is_graphql))
+    {
+        return Err(node.problem("any request can carry a field that looks like GraphQL, so this rule would pass too much", "name the endpoint, as in `paths = [\"/graphql\"]`"));
+    }
     let overrides = table
         .get("overrides")
         .filter(|n| !matches!(&n.value, Value::List(l) if l.is_empty()));

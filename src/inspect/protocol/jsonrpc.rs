@@ -1,0 +1,39 @@
+//! JSON-RPC, and MCP on top of it.
+
+use crate::inspect::limits::Budget;
+use crate::inspect::{Inspection, Operation};
+
+const CALL_TOOL: &str = "tools/call";
+
+pub(super) fn operations(call: &Operation, budget: &mut Budget) -> Inspection {
+    let has = |name: &str| {
+        call.body_fields().iter().any(|field| {
+            field
+                .key
+                .split('.')
+                .next()
+                .is_some_and(|first| first.eq_ignore_ascii_case(name))
+        })
+    };
+    // Version 1.0 has no `jsonrpc` member.
+    if !(has("jsonrpc") || has("method") && has("params") && has("id") && !has("msg")) {
+        return Ok(Vec::new());
+    }
+    let mut operations = Vec::new();
+    for method in call.body_values("method") {
+        let before = operations.len();
+        for tool in call
+            .body_values("params.name")
+            .filter(|_| method == CALL_TOOL)
+        {
+            operations.push(call.named(format!("rpc:{CALL_TOOL}:{tool}"), budget)?);
+        }
+        if operations.len() == before {
+            operations.push(call.named(format!("rpc:{method}"), budget)?);
+        }
+    }
+    if operations.is_empty() && (has("result") || has("error")) {
+        operations.push(call.named("rpc-reply".into(), budget)?);
+    }
+    Ok(operations)
+}

@@ -1,0 +1,55 @@
+//! Protocols that carry operations of their own, one file for each.
+//!
+//! Each operation keeps the request's method, URL and fields, and gains a name. So a body that only
+//! looks like a protocol's hides nothing, and a name passes a request only by a rule that says where.
+
+mod batch;
+mod graphql;
+mod jsonrpc;
+mod message;
+mod mixed_batch;
+mod parts;
+mod socketio;
+mod trpc;
+
+pub(crate) use message::is_heartbeat;
+pub(super) use message::operations as of_message;
+
+use super::limits::Budget;
+use super::{Inspection, Operation, Request};
+
+/// The operations of an HTTP request that has been read as the one `operation`.
+pub(super) fn of_request(
+    operation: Operation,
+    request: Request,
+    budget: &mut Budget,
+) -> Inspection {
+    let several = [
+        batch::operations,
+        mixed_batch::operations,
+        socketio::polling,
+    ];
+    for read in several {
+        if let Some(operations) = read(&operation, request, budget)? {
+            return Ok(operations);
+        }
+    }
+    of_call(operation, budget)
+}
+
+/// Likewise for a request that is not a batch of HTTP requests. Those do not nest.
+fn of_call(operation: Operation, budget: &mut Budget) -> Inspection {
+    if let Some(operations) = trpc::operations(&operation, budget)? {
+        return Ok(operations);
+    }
+    let mut operations = Vec::new();
+    for call in parts::calls(operation, budget)? {
+        let mut named = graphql::operations(&call, budget)?;
+        named.extend(jsonrpc::operations(&call, budget)?);
+        if named.is_empty() {
+            operations.push(call);
+        }
+        operations.append(&mut named);
+    }
+    Ok(operations)
+}

@@ -1,0 +1,333 @@
+use super::*;
+
+/// `METHOD path name {fields}` for each operation, with shadow fields left out.
+fn shown(inspection: Inspection) -> Vec<String> {
+    let show = |operation: Operation| {
+        let fields = match &operation.body {
+            Body::Fields(fields) => listed(
+                &fields
+                    .iter()
+                    .filter(|field| !field.shadow)
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            ),
+            Body::Unreadable(_) => "?".into(),
+            _ => String::new(),
+        };
+        format!(
+            "{} {} {} {{{fields}}}",
+            operation.method,
+            operation.path,
+            operation.name.as_deref().unwrap_or("-")
+        )
+    };
+    inspection.map_or_else(
+        |refusal| vec![refusal.0],
+        |operations| operations.into_iter().map(show).collect(),
+    )
+}
+
+fn names(inspection: Inspection) -> String {
+    let name = |operation: Operation| operation.name.unwrap_or_else(|| "-".into());
+    inspection.map_or_else(
+        |refusal| refusal.0,
+        |operations| {
+            operations
+                .into_iter()
+                .map(name)
+                .collect::<Vec<_>>()
+                .join(" ")
+        },
+    )
+}
+
+fn json(line: &str, body: &str) -> Inspection {
+    send(line, &[("content-type", JSON)], body)
+}
+
+fn graphql(query: &str) -> String {
+    names(json(
+        "POST /graphql",
+        &serde_json::json!({ "query": query }).to_string(),
+    ))
+}
+
+fn on_socket(target: &str, text: &str) -> Inspection {
+    with_request(&format!("GET {target}"), &[], &Bytes::new(), |socket| {
+        message(socket, text.as_bytes(), true)
+    })
+}
+
+#[test]
+fn graphql_fields_are_found_behind_aliases_and_fragments() {
+    for (query, expected) in [
+        ("{ a b a }", "graphql:query:a graphql:query:b"),
+        (
+            r#"query { find(q: "mutation { drop }") { id } }"#,
+            "graphql:query:find",
+        ),
+        (
+            "mutation { __typename save: drop(id: 1) }",
+            "graphql:mutation:drop",
+        ),
+        (
+            "mutation { ...A } fragment A on M { ... on M { ...B } } fragment B on M { drop ...A }",
+            "graphql:mutation:drop",
+        ),
+        (
+            "query A { a } mutation B { drop }",
+            "graphql:query:a graphql:mutation:drop",
+        ),
+        ("mutation { ...Missing }", "graphql:invalid"),
+        ("{ a", "graphql:invalid"),
+        ("{ a } #\rmutation { drop }", "graphql:invalid"),
+        (&"{a".repeat(5000), "graphql:invalid"),
+    ] {
+        assert_eq!(graphql(query), expected, "{query}");
+    }
+}
+
+#[test]
+fn operation_name_picks_only_when_every_server_would_agree() {
+    let both = "graphql:query:a graphql:mutation:drop";
+    for (target, rest, expected) in [
+        ("", r#""operationName": "A""#, "graphql:query:a"),
+        (
+            "?operationName=A",
+            r#""operationName": "A""#,
+            "graphql:query:a",
+        ),
+        ("?operationName=B", r#""operationName": "A""#, both),
+        ("?operationName=A", r#""x": 1"#, both),
+        ("", r#""operationName": "A", "operationName": "B""#, both),
+        ("", r#""OperationName": "A""#, both),
+        ("", r#""operationName": "C""#, both),
+    ] {
+        let body = format!(r#"{{"query": "query A {{ a }} mutation B {{ drop }}", {rest}}}"#);
+        assert_eq!(
+            names(json(&format!("POST /graphql{target}"), &body)),
+            expected,
+            "{target} {rest}"
+        );
+    }
+}
+
+#[test]
+fn graphql_comes_by_get_batch_upload_and_hash() {
+    assert_eq!(
+        names(send("GET /graphql?query=mutation%7Bdrop%7D", &[], "")),
+        "graphql:mutation:drop"
+    );
+    assert_eq!(
+        names(json(
+            "POST /graphql",
+            r#"[{"query": "{a}"}, {"Query": "mutation{drop}"}, {"x": 1}]"#
+        )),
+        "graphql:query:a graphql:mutation:drop -"
+    );
+    assert_eq!(
+        names(send(
+            "POST /graphql",
+            &[("content-type", "application/graphql")],
+            "{a}"
+        )),
+        "graphql:query:a"
+    );
+    let upload = parts(&[(r#"name="operations""#, r#"{"query": "mutation{upload}"}"#)]);
+    assert_eq!(
+        names(send(
+            "POST /graphql",
+            &[("content-type", MULTIPART)],
+            upload
+        )),
+        "graphql:mutation:upload"
+    );
+    let with_hash = |hash: &str| {
+        names(json(
+            "POST /graphql",
+            &format!(
+                r#"{{"query": "{{a}}", "extensions": {{"persistedQuery": {{"sha256Hash": "{hash}"}}}}}}"#
+            ),
+        ))
+    };
+    assert_eq!(with_hash("ab"), "graphql:query:a graphql:persisted:ab");
+    assert_eq!(
+        with_hash(&hex::encode(aws_lc_rs::digest::digest(
+            &aws_lc_rs::digest::SHA256,
+            b"{a}"
+        ))),
+        "graphql:query:a"
+    );
+    assert_eq!(
+        names(json("POST /search", r#"{"query": "{ not graphql"}"#)),
+        "-"
+    );
+}
+
+#[test]
+fn a_mutations_arguments_are_its_fields_however_they_are_given() {
+    let body = r#"{"query": "mutation($a: In, $b: S = LIVE) { save(input: $a, state: $b, tags: [\"x\"], o: {n: 1}) }", "variables": {"a": {"role": "admin"}}}"#;
+    assert_eq!(
+        shown(json("POST /graphql", body)),
+        ["POST /graphql graphql:mutation:save {input.role=admin state=LIVE tags=x o.n=1}"]
+    );
+}
+
+#[test]
+fn json_rpc_calls_are_named_by_method_and_tool() {
+    let batch = r#"[{"jsonrpc": "2.0", "method": "tools/list"}, {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "a", "name": "b"}}, {"jsonrpc": "2.0", "result": 1}]"#;
+    assert_eq!(
+        names(json("POST /mcp", batch)),
+        "rpc:tools/list rpc:tools/call:a rpc:tools/call:b rpc-reply"
+    );
+    assert_eq!(names(json("POST /pay", r#"{"method": "card"}"#)), "-");
+}
+
+#[test]
+fn a_trpc_batch_is_one_operation_for_each_procedure() {
+    assert_eq!(
+        shown(json(
+            "POST /api/trpc/post.save,post.drop?batch=1",
+            r#"{"0": {"json": {"a": 1}}, "1": {"id": 2}}"#
+        )),
+        [
+            "POST /api/trpc/post.save trpc:mutation:post.save {json.a=1}",
+            "POST /api/trpc/post.drop trpc:mutation:post.drop {id=2}"
+        ]
+    );
+    assert_eq!(
+        names(send("GET /trpc/a%2Cb?batch=1", &[], "")),
+        "trpc:query:a trpc:query:b"
+    );
+}
+
+#[test]
+fn a_json_batch_is_its_envelope_and_each_request() {
+    let body = r#"{"validation": "normal", "requests": [
+        {"httpMethod": "get", "url": "https://a.test/a?x=1"},
+        {"path": "/b", "body": {"status": "publish"}},
+        {"method": "POST", "url": "c", "headers": {"X-HTTP-Method": "DELETE"}, "body": "a=1"}]}"#;
+    assert_eq!(
+        shown(json("POST /v1/$batch", body)),
+        [
+            "POST /v1/$batch batch {validation=normal}",
+            "GET /a - {}",
+            "POST /b - {status=publish}",
+            "DELETE /v1/c - {a=1}"
+        ]
+    );
+    assert_eq!(names(json("POST /elsewhere", body)), "-");
+}
+
+#[test]
+fn no_spelling_of_a_batch_lends_one_request_anothers_method() {
+    for body in [
+        r#"{"requests": [{"path": "/a"}], "requests[0].method": "GET"}"#,
+        r#"{"requests": [{"path": "/a"}], "requests": [{"method": "GET"}]}"#,
+    ] {
+        assert_eq!(
+            shown(json("POST /batch", body)),
+            ["POST /batch batch {requests.method=GET}", "POST /a - {}"]
+        );
+    }
+    for item in [
+        r#""method": "GET", "method": "DELETE""#,
+        r#""METHOD": "GET""#,
+    ] {
+        assert!(
+            names(json(
+                "POST /batch",
+                &format!(r#"{{"requests": [{{"url": "/a", {item}}}]}}"#)
+            ))
+            .contains("plainly and once")
+        );
+    }
+}
+
+#[test]
+fn a_multipart_batch_is_read_with_either_line_ending() {
+    let body = "--b\nContent-Type: application/http\n\nGET /a\n\n--b\nContent-Type: multipart/mixed; boundary=c\n\n\
+        --c\nContent-Type: application/http\n\nPATCH /b HTTP/1.1\nContent-Type: application/json\n\n{\"x\": 1}\n--c--\n--b--\n";
+    for body in [body.to_owned(), body.replace('\n', "\r\n")] {
+        let read = send(
+            "POST /batch/storage",
+            &[("content-type", "multipart/mixed; boundary=b")],
+            body,
+        );
+        assert_eq!(
+            shown(read),
+            [
+                "POST /batch/storage batch {}",
+                "GET /a - {}",
+                "PATCH /b - {x=1}"
+            ]
+        );
+    }
+}
+
+#[test]
+fn socket_messages_are_named() {
+    for (text, expected) in [
+        ("ping", "message:ping"),
+        ("hello", "-"),
+        (r#"42["drop"]"#, "-"),
+        (
+            r#"{"type": "subscribe", "event": "orders"}"#,
+            "message:subscribe",
+        ),
+        (r#"{"type": "ping", "action": "drop"}"#, "message:drop"),
+        (
+            r#"{"type": "drop", "Action": "ping"}"#,
+            "message:ping message:drop",
+        ),
+        (
+            r#"{"type": "subscribe", "id": "1", "payload": {"query": "mutation { drop }"}}"#,
+            "graphql:mutation:drop",
+        ),
+        (
+            r#"{"type": "subscribe", "payload": {"query": "mutation { drop"}}"#,
+            "message:subscribe graphql:invalid",
+        ),
+        (
+            r#"{"type": "drop", "payload": {"query": "{ a }"}}"#,
+            "message:drop graphql:query:a",
+        ),
+        (r#"{"jsonrpc": "2.0", "method": "drop"}"#, "rpc:drop"),
+        (
+            r#"{"msg": "method", "method": "posts.remove", "params": [], "id": "1"}"#,
+            "message:posts.remove",
+        ),
+        (
+            r#"[null, "1", "phoenix", "heartbeat", {}]"#,
+            "message:heartbeat",
+        ),
+    ] {
+        assert_eq!(names(on_socket("/ws", text)), expected, "{text}");
+    }
+}
+
+#[test]
+fn socket_io_is_read_on_both_transports() {
+    assert_eq!(
+        shown(on_socket(
+            "/s?EIO=4",
+            r#"42/admin,7["user:drop", {"id": 1}, 2]"#
+        )),
+        ["WS /s socketio:event:user:drop {id=1 args=2}"]
+    );
+    let polled = send(
+        "POST /socket.io/?EIO=4",
+        &[("content-type", "text/plain")],
+        "40\u{1e}3\u{1e}42[\"drop\"]",
+    );
+    assert_eq!(
+        names(polled),
+        "socketio:connect socketio:ping socketio:event:drop"
+    );
+}
+
+#[test]
+fn a_batch_past_the_limit_is_refused() {
+    let calls = vec![r#"{"jsonrpc": "2.0", "method": "a"}"#; 6000].join(",");
+    assert!(names(json("POST /rpc", &format!("[{calls}]"))).contains("the gate's limit"));
+}
