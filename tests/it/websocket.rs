@@ -186,3 +186,28 @@ async fn a_close_is_answered_and_loses_no_message_sent_before_it() {
     let last = eventually("the last message", async || site.messages().pop());
     assert_eq!(last.await, Message::text("goodbye"));
 }
+
+#[tokio::test]
+async fn only_heartbeats_overtake_a_held_message() {
+    let site = Origin::plain().await;
+    let rules = r#"
+        rule = [
+          { id = "open", tier = "read", methods = ["GET"] },
+          { id = "chatter", tier = "read", operations = ["socketio:ping", "socketio:event:list"] },
+          { id = "drop", tier = "irreversible", operations = ["socketio:event:drop"] },
+        ]"#;
+    let gate = Gate::with().rules(rules).start().await;
+    let mut socket = open(&gate, site.url("/socket.io/?EIO=4")).await;
+    let [held, behind, pong] = [r#"42["drop"]"#, r#"42["list"]"#, "3"].map(Message::text);
+    for message in [&held, &behind, &pong] {
+        socket.send(message.clone()).await.unwrap();
+    }
+    assert_eq!(next(&mut socket).await, pong);
+    assert_eq!(site.messages(), std::slice::from_ref(&pong));
+    gate.approve(&gate.hold().await).await;
+    assert_eq!(
+        [next(&mut socket).await, next(&mut socket).await],
+        [held.clone(), behind.clone()]
+    );
+    assert_eq!(site.messages(), [pong, held, behind]);
+}
