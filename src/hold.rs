@@ -87,7 +87,7 @@ pub(crate) struct Hold {
     /// The time in `expires` has passed while it waits.
     pub expired: bool,
     pub client_present: bool,
-    /// The task's last hold with the same method and URL.
+    /// The last hold with the same method and URL.
     pub repeats: Option<HoldId>,
     pub decided_by: Option<String>,
     pub decided_at: Option<Timestamp>,

@@ -81,8 +81,8 @@ pub(crate) struct Facts {
     pub body_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preview: Vec<Shown>,
-    /// Only where they say more than the method and URL do.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// Only where they say more than the method and URL do. A card has `operations` of its own.
+#[serde(rename = "judged", default, skip_serializing_if = "Vec::is_empty")]
     pub operations: Vec<OperationFacts>,
 }
 

@@ -57,7 +57,7 @@ CREATE TABLE holds (
 ) STRICT;
 CREATE INDEX holds_open_run ON holds (run, state) WHERE open = 1;
 CREATE INDEX holds_open_task ON holds (task, run) WHERE open = 1;
-CREATE INDEX holds_endpoint ON holds (task, endpoint, created);
+CREATE INDEX holds_endpoint ON holds (endpoint, created);
 CREATE INDEX holds_task ON holds (task, created);
 
 -- The row named `*` gives the state of every task that has no row. `password` is a SHA-256 hash.
