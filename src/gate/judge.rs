@@ -115,12 +115,17 @@ impl Judge {
     }
 
     /// A rule that was taught a moment ago counts for the very next request. Reads that other rules
-/// pass are spared the look at the file, since only what was blocked is ever taught.
+    /// pass are spared the look at the file, since only what was blocked is ever taught.
     fn verdict(&self, inspection: &Inspection) -> (Verdict, Arc<Policy>) {
         let policy = self.rules.policy();
         let verdict = policy.judge(inspection);
-        let taught = || verdict.rule.as_ref().is_none_or(|rule| self.rules.is_taught(&rule.source));
-if verdict.tier == Tier::Read && !taught() {
+        let taught = || {
+            verdict
+                .rule
+                .as_ref()
+                .is_none_or(|rule| self.rules.is_taught(&rule.source))
+        };
+        if verdict.tier == Tier::Read && !taught() {
             return (verdict, policy);
         }
         if let Some(change) = self.rules.refresh_taught() {

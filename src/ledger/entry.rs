@@ -82,7 +82,7 @@ pub(crate) struct Facts {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preview: Vec<Shown>,
     /// Only where they say more than the method and URL do. A card has `operations` of its own.
-#[serde(rename = "judged", default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(rename = "judged", default, skip_serializing_if = "Vec::is_empty")]
     pub operations: Vec<OperationFacts>,
 }
 

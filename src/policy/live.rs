@@ -70,9 +70,13 @@ impl LiveRules {
     }
 
     /// Whether a rule's `source` is in the taught file.
-pub fn is_taught(&self, source: &str) -> bool { self.taught.to_str().is_some_and(|path| source.starts_with(path)) }
+    pub fn is_taught(&self, source: &str) -> bool {
+        self.taught
+            .to_str()
+            .is_some_and(|path| source.starts_with(path))
+    }
 
-pub fn policy(&self) -> Arc<Policy> {
+    pub fn policy(&self) -> Arc<Policy> {
         Arc::clone(&self.policy.read())
     }
 
