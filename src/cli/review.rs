@@ -101,17 +101,21 @@ fn review(store: &Store, hold: &Hold) -> Result<Option<String>> {
         let Some(choice) = ask(CHOICES)? else {
             return Ok(None);
         };
-        return Ok(Some(match choice.to_lowercase().as_str() {
+        let choice = choice.to_lowercase();
+        let remark = match choice.as_str() {
+            "d" | "deny" | "c" | "cancel" => ask("Reason for the client (optional) > ")?,
+            "s" | "screenshot" => ask("Of what? (optional) > ")?,
+            _ => Some(String::new()),
+        };
+        // Ctrl-D quits at any prompt, and decides nothing.
+        let Some(remark) = remark else {
+            return Ok(None);
+        };
+        let remark = Some(remark).filter(|text| !text.is_empty());
+        return Ok(Some(match choice.as_str() {
             "a" | "approve" => decide(HoldState::Approved, None)?,
-            "d" | "deny" => decide(
-                HoldState::Denied,
-                optional("Reason for the client (optional) > ")?,
-            )?,
-            "s" | "screenshot" => match store.ask_for_screenshot(
-                id,
-                &by,
-                optional("Of what? (optional) > ")?.as_deref(),
-            )? {
+            "d" | "deny" => decide(HoldState::Denied, remark)?,
+            "s" | "screenshot" => match store.ask_for_screenshot(id, &by, remark.as_deref())? {
                 Ok(_) => format!("{id}: still pending; the console will show the screenshot"),
                 Err(refused) => refused.to_string(),
             },
@@ -119,7 +123,7 @@ fn review(store: &Store, hold: &Hold) -> Result<Option<String>> {
                 let order = Order {
                     change: Change::Cancel,
                     by: Some(by),
-                    reason: optional("Reason for the client (optional) > ")?,
+                    reason: remark,
                 };
                 let task = store.change_task(&hold.card.facts.task, &order)??;
                 format!("task {} is {}", task.id, task.state)
@@ -140,8 +144,4 @@ fn ask(prompt: &str) -> Result<Option<String>> {
         .next()
         .transpose()?
         .map(|line| line.trim().to_owned()))
-}
-
-fn optional(prompt: &str) -> Result<Option<String>> {
-    Ok(ask(prompt)?.filter(|text| !text.is_empty()))
 }

@@ -118,3 +118,21 @@ async fn review_takes_no_answers_from_a_pipe() {
             .contains("for a person at a terminal")
     );
 }
+
+#[tokio::test]
+async fn ctrl_d_at_the_reason_quits_and_decides_nothing() {
+    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let _waiting = gate.client().post(site.url("/1/publish")).start();
+    let hold = gate.hold().await;
+    for choice in ["d\n", "c\n"] {
+        let mut terminal = Terminal::review(&gate);
+        terminal.answer("[q]uit", choice).await;
+        terminal.answer("Reason", "\u{4}").await;
+        eventually("review to quit", async || {
+            terminal.review.try_wait().unwrap()
+        })
+        .await;
+        assert_eq!(gate.pending().await.len(), 1);
+        assert_eq!(gate.hold().await, hold);
+    }
+}
