@@ -12,9 +12,8 @@ use super::status::own_hold;
 use super::{Answer, Problem, Shared};
 use crate::hold::HoldState;
 use crate::id::{HoldId, TaskId};
-use crate::redact;
 use crate::store::NewNote;
-use crate::task::{NoteKind, image_type};
+use crate::task::{NoteKind, TaskState, image_type};
 
 pub(super) const LARGEST_IMAGE: usize = 10 << 20;
 const LONGEST_TEXT: usize = 4000;
@@ -60,7 +59,15 @@ pub(super) async fn help(
     Extension(task): Extension<TaskId>,
     body: Bytes,
 ) -> Answer {
-    let task = shared.gate.call_person(task, said(&body)?.text).await?;
+    let (text, id) = (said(&body)?.text, task.clone());
+    let before = shared.store.call(move |store| store.task(&id)).await?;
+    let task = if before.state == TaskState::Active {
+        shared.gate.call_person(task, text).await?
+    } else {
+        // It is stopped already and keeps that reason, but its words must not be lost.
+        add(&shared, task, None, Some(text), None).await.map(drop)?;
+        before
+    };
     Ok(Json(json!({ "task": task.id, "state": task.state })))
 }
 
@@ -73,10 +80,7 @@ fn said(body: &[u8]) -> Result<Said, Problem> {
             "The text is longer than the limit of {LONGEST_TEXT} characters."
         )));
     }
-    Ok(Said {
-        text: redact::text(&said.text).into_owned(),
-        ..said
-    })
+    Ok(said)
 }
 
 fn checked_image(image: Bytes) -> Result<Bytes, Problem> {

@@ -10,6 +10,7 @@ use super::{Store, optional_time, time};
 use crate::hold::{Card, Hold, HoldState};
 use crate::id::{HoldId, RunId, TaskId};
 use crate::policy::{GateSettings, OnTimeout};
+use crate::redact;
 
 /// Keeps `created + timeout` a valid time, whatever the rules say.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -111,9 +112,10 @@ impl Store {
             }
             Some(_) => {
                 let now = Timestamp::now().as_millisecond();
+                let reason = ruling.reason.as_deref().map(redact::text);
                 self.execute(
                     sql!("decide_hold"),
-                    params![id, ruling.state.as_str(), ruling.by, now, ruling.reason],
+                    params![id, ruling.state.as_str(), ruling.by, now, reason],
                 )?;
                 Ok(self
                     .hold(id)?

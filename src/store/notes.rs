@@ -7,6 +7,7 @@ use rusqlite::{Row, params};
 use super::{NotDecided, Store, time};
 use crate::hold::{Hold, HoldState};
 use crate::id::{HoldId, TaskId};
+use crate::redact;
 use crate::task::{Note, NoteKind};
 
 pub(crate) struct NewNote<'a> {
@@ -42,7 +43,7 @@ impl Store {
                 note.kind.as_str(),
                 note.hold,
                 note.by,
-                note.text,
+                note.text.map(redact::text),
                 note.image
             ],
         )

@@ -7,6 +7,7 @@ use rusqlite::params;
 use super::{NewNote, Ruling, Store, optional_time};
 use crate::hold::HoldState;
 use crate::id::{TaskId, random_hex};
+use crate::redact;
 use crate::task::{Change, NoteKind, Task, TaskState, hash_secret};
 
 /// The row that stands for tasks not yet seen.
@@ -85,6 +86,11 @@ impl Store {
                 change: order.change,
             }));
         };
+        // A pause of all tasks passed this one by while it was cancelled.
+        let state = match order.change {
+            Change::Reopen if self.all_paused()? => TaskState::Paused,
+            _ => state,
+        };
         if state == task.state {
             return Ok(Ok(task));
         }
@@ -115,9 +121,10 @@ impl Store {
 
     fn set_task_state(&self, id: &TaskId, state: TaskState, order: &Order) -> Result<()> {
         let now = Timestamp::now().as_millisecond();
+        let reason = order.reason.as_deref().map(redact::text);
         self.execute(
             sql!("set_task_state"),
-            params![id, state.as_str(), order.reason, order.by, now],
+            params![id, state.as_str(), reason, order.by, now],
         )
     }
 

@@ -169,3 +169,17 @@ async fn calling_for_help_stops_writes_and_nothing_here_frees_or_approves() {
     save().await.assert_stopped(403, "cancelled");
     assert_eq!(site.connections(), 0);
 }
+
+#[tokio::test]
+async fn a_paused_tasks_call_for_help_is_kept_as_a_note() {
+    let gate = gate_for_tasks().await;
+    let client = client_of(&gate, "own").await;
+    gate.cli(&["pause", "own"]).await.ok();
+    let help = client
+        .post(at("/help"))
+        .json(json!({ "text": "A CAPTCHA" }));
+    assert_eq!(help.send().await.json()["state"], "paused");
+    let claims = "SELECT text FROM notes WHERE author IS NULL";
+    let kept = gate.database().query_row(claims, [], |row| row.get(0));
+    assert_eq!(kept, Ok("A CAPTCHA".to_owned()));
+}

@@ -251,3 +251,45 @@ async fn listening_beyond_loopback_needs_passwords() {
         "{output:?}"
     );
 }
+
+#[tokio::test]
+async fn a_task_reopened_while_all_are_paused_stays_paused() {
+    let (site, gate) = (Origin::plain().await, gate_for_tasks().await);
+    let client = client_of(&gate, "north").await;
+    gate.cli(&["cancel", "north"]).await.ok();
+    gate.cli(&["pause"]).await.ok();
+    gate.cli(&["task", "reopen", "north"]).await.ok();
+    save(&client, &site).await.assert_stopped(423, "paused");
+    assert_eq!(site.connections(), 0);
+    gate.cli(&["resume"]).await.ok();
+    save(&client, &site).await.assert_passed();
+}
+
+#[tokio::test]
+async fn a_secret_in_a_reason_or_a_note_stays_off_the_disk() {
+    let (site, gate) = (Origin::plain().await, gate_for_tasks().await);
+    let client = client_of(&gate, "north").await;
+    let words = "Do not send password=hunter2secret again";
+    let pay = client.post(site.url("/act/pay")).start();
+    let hold = gate.hold().await;
+    gate.cli(&["deny", &hold, "--reason", words]).await.ok();
+    let told = pay.answer().await;
+    assert!(
+        told.text()
+            .contains("Do not send password=[redacted] again")
+    );
+    for route in ["notes", "help"] {
+        let call = client.post(format!("http://writegate.internal/{route}"));
+        assert_eq!(call.json(json!({ "text": words })).send().await.status, 200);
+    }
+    for order in [&["pause"][..], &["cancel", "north"]] {
+        gate.cli(&[order, &["--reason", words]].concat()).await.ok();
+    }
+    for name in ["ledger.db", "ledger.db-wal"] {
+        let bytes = std::fs::read(gate.state().join(name)).unwrap();
+        assert!(
+            !String::from_utf8_lossy(&bytes).contains("hunter2"),
+            "{name}"
+        );
+    }
+}
