@@ -7,7 +7,7 @@ import { launch } from "./console_browser.mjs";
 // Given a proxy and its CA's SPKI hash, it is the browser behind the gate.
 const [proxy, spki] = process.argv.slice(2);
 const gated = [`--proxy-server=${proxy}`, "--proxy-bypass-list=<-loopback>", `--ignore-certificate-errors-spki-list=${spki}`];
-const browser = await launch(proxy ? gated : []);
+const browser = await launch(proxy ? gated : ["--host-resolver-rules=MAP console.test 127.0.0.1"]);
 const page = await browser.newPage({ viewport: { width: 1100, height: 1500 } });
 const faults = [];
 page.on("pageerror", (error) => faults.push(error.message));

@@ -370,3 +370,18 @@ async fn only_a_good_token_signs_in_and_a_lost_gate_is_noticed() {
     assert_eq!(desk.step(&["count", ".card"]).await, 0);
     desk.finish(&[]).await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn the_queue_is_live_on_plain_http_under_a_host_name() {
+    let gate = Gate::with().args(&["--console-url", "http://console.test"]);
+    let mut desk = Desk::signed_out(gate.start().await).await;
+    let store = desk.gate.database();
+    let address = store.query_row("SELECT admin FROM runs", [], |row| row.get::<_, String>(0));
+    desk.gate.admin = address.unwrap().replace("127.0.0.1", "console.test");
+    desk.open(&format!("token={}", desk.token())).await;
+    let (call, _, card) = desk.hold("/1/publish", "title=One").await;
+    desk.click(&format!("{card} .approve")).await;
+    call.answer().await.assert_passed();
+    desk.finish(&["POST /1/publish"]).await;
+}

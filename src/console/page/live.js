@@ -47,7 +47,8 @@ async function read(stream) {
 export async function connect() {
   let [stream, keepsWatch, wake] = [new AbortController(), false, () => {}];
   const wanted = () => keepsWatch || !document.hidden;
-  navigator.locks.request("writegate.watch", () => {
+  // A page on plain HTTP under a host name has no locks, and streams only while it is in view.
+  navigator.locks?.request("writegate.watch", () => {
     keepsWatch = true;
     wake();
     return new Promise(() => {});
