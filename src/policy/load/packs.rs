@@ -6,4 +6,4 @@ macro_rules! packs {
     };
 }
 
-pub(super) const PACKS: &[(&str, &str)] = packs!["default", "web"];
+pub(super) const PACKS: &[(&str, &str)] = packs!["default", "web", "sign-in", "telemetry"];

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::BadPattern;
+use super::words::Words;
 
 /// Under these limits a glob always fits the regex engine, so compiling it later cannot fail.
 const MAX_BYTES: usize = 4096;
@@ -29,6 +30,7 @@ pub(crate) struct Glob {
 enum Form {
     OneOf(Vec<String>),
     Around { prefix: String, suffix: String },
+    Words(Words),
     General(Box<(globset::Glob, OnceLock<GlobMatcher>)>),
 }
 
@@ -65,6 +67,9 @@ impl Form {
     fn parse(pattern: &str) -> Result<Self, BadPattern> {
         if Glob::is_plain(pattern) {
             return Ok(Self::OneOf(vec![pattern.to_owned()]));
+        }
+        if let Some(words) = Words::parse(pattern) {
+            return words.map(Self::Words);
         }
         if let Some(choices) = pattern.strip_prefix('{').and_then(|p| p.strip_suffix('}'))
             && Glob::is_plain(choices)
@@ -103,6 +108,7 @@ impl Form {
             Self::Around { prefix, suffix } => text
                 .strip_prefix(prefix.as_str())
                 .is_some_and(|rest| rest.ends_with(suffix.as_str())),
+            Self::Words(words) => words.matches(text),
             Self::General(general) => {
                 let (glob, compiled) = &**general;
                 compiled

@@ -6,6 +6,7 @@ mod host;
 mod operation;
 mod path;
 mod segments;
+mod words;
 
 pub(super) use condition::{Condition, FieldKey, Given, Test};
 pub(super) use glob::{Case, Glob, fold};
