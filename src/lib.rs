@@ -18,6 +18,7 @@ mod ca;
 mod cli;
 mod console;
 mod demo;
+mod draft;
 mod gate;
 mod headers;
 mod hold;

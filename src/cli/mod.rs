@@ -153,7 +153,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Review(args) => review::run(args, state),
         Command::Approver(args) => approvers::run(args, state),
         Command::Log(args) => log::run(args, state),
-        Command::Rules(args) => rules::run(args),
+        Command::Rules(args) => rules::run(args, state),
         Command::Ca(args) => ca::run(args, state),
     }
 }

@@ -1,6 +1,9 @@
 //! From one request to the patterns of a rule for requests like it. Pure.
 
+use std::sync::LazyLock;
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
 use serde::Serialize;
 
 use super::matcher::PathPattern;
@@ -13,7 +16,7 @@ use crate::terminal::is_deceptive;
 const LONGEST: usize = 1024;
 
 /// `path` and `operation` are patterns. `host` and `method` are literal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub(crate) struct Endpoint {
     pub host: String,
     pub method: String,
@@ -38,10 +41,27 @@ impl Endpoint {
             operation,
         })
     }
+
+    /// From a path as API documents write it, such as `/users/{id}`.
+    pub fn of_template(host: &str, method: &str, template: &str) -> Option<Self> {
+        let template = plain(template);
+        let path = fill_template(&template, "*", |text| visible(&literal(text)));
+        let is_exact = path.len() <= LONGEST && normalise_escapes(&template) == template;
+        let root = Self::of(host, method, "/", None)?;
+        (is_exact && PathPattern::parse(&path).is_ok()).then_some(Self { path, ..root })
+    }
+}
+
+/// Puts `filler` for each run of `{names}`, so that `{a}{b}` never makes `**`.
+pub(crate) fn fill_template(template: &str, filler: &str, spell: fn(&str) -> String) -> String {
+    static NAMES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(\{[^{}/]+\})+").expect("a valid pattern"));
+    let between: Vec<_> = NAMES.split(template).map(spell).collect();
+    between.join(filler)
 }
 
 /// A host in a URL may hold `*`, which in a rule would stand for others.
-pub(super) fn is_one_host(host: &str) -> bool {
+pub(crate) fn is_one_host(host: &str) -> bool {
     let fits = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:".contains(&byte);
     Origin::parse(true, host).is_ok_and(|origin| origin.bare_host().bytes().all(fits))
 }
@@ -60,6 +80,11 @@ fn path_pattern(path: &str) -> Option<String> {
     let mut pattern = String::new();
     for segment in inner(&path).split('/') {
         pattern.push('/');
+        // A session in a `;` parameter changes, and the word before it does not.
+        let (segment, parameters) = match segment.split_once(';') {
+            Some((name, rest)) if rest.contains(MASK) => (name, ";*"),
+            _ => (segment, ""),
+        };
         match segment.rsplit_once('.') {
             _ if is_id(segment) => pattern.push('*'),
             Some((stem, suffix @ ("json" | "xml"))) if is_id(stem) => {
@@ -67,6 +92,7 @@ fn path_pattern(path: &str) -> Option<String> {
             }
             _ => pattern += &visible(&literal(segment)),
         }
+        pattern += parameters;
     }
     PathPattern::parse(&pattern).is_ok().then_some(pattern)
 }
@@ -76,8 +102,8 @@ fn operation_pattern(name: &str) -> Option<String> {
     (is_whole && name.trim() == name && !name.contains(is_deceptive)).then(|| literal(name))
 }
 
-/// A number, a hash, a UUID or a random string; never a word or a version such as `v2`.
-fn is_id(segment: &str) -> bool {
+/// A number, a hash, a UUID, an email address or a random string; never a word or a version such as `v2`.
+pub(crate) fn is_id(segment: &str) -> bool {
     let all = |fits: fn(u8) -> bool| segment.bytes().all(fits);
     let digits = segment.bytes().filter(u8::is_ascii_digit).count();
     let is_number = digits > 0 && digits == segment.len();
@@ -87,9 +113,13 @@ fn is_id(segment: &str) -> bool {
     // `oauth2callback` and `export-2024-report` have one run of digits, and a random string more.
     let runs = segment.split(|character: char| !character.is_ascii_digit());
     let runs = runs.filter(|run| !run.is_empty()).count();
+    let capitals = segment.bytes().filter(u8::is_ascii_uppercase).count();
+    let is_jumble = segment.len() >= 20 && (30..80).contains(&(100 * capitals / segment.len()));
+    let address = segment.split_once('@').or(segment.split_once("%40"));
     is_number
+        || address.is_some_and(|(user, domain)| !user.is_empty() && domain.contains('.'))
         || segment.contains(MASK)
-        || !is_date && (is_hex && digits > 0 || is_token && (runs >= 3 || digits >= 6))
+        || !is_date && (is_hex && digits > 0 || is_token && (runs >= 3 || digits >= 6 || is_jumble))
 }
 
 fn literal(text: &str) -> String {
@@ -125,6 +155,9 @@ mod tests {
             ("/a/3f2504e0-4f89-11d3-9a0c-0305e82c3301", "/a/*"),
             ("/cus_N4ffrFe7Uh1NV1Hib/x", "/*/x"),
             ("/orders/450789469.json", "/orders/*.json"),
+            ("/users/ann%40example.com/list", "/users/*/list"),
+            ("/list;jsessionid=[redacted]", "/list;*"),
+            ("/s/kQzXwPbNfRtYhLmVcDjGsAeU", "/s/*"),
             ("/reset/[redacted]", "/reset/*"),
             ("/2024-01-01/oauth2callback", "/2024-01-01/oauth2callback"),
             ("/%E6%96%87%E7%AB%A0/x/../my%20list", "/文章/my%20list"),

@@ -83,12 +83,12 @@ impl LiveRules {
     /// Takes up a change to the taught file, and leaves the named files as they were loaded.
     pub fn refresh_taught(&self) -> Option<Result<Arc<Policy>, LoadError>> {
         let mut seen = self.seen.lock();
-        let now = Some(read(&self.taught));
-        if seen.taught == now {
+        let now = read(&self.taught);
+        if seen.taught.as_ref() == Some(&now) {
             return None;
         }
-        seen.taught = now;
-        Some(self.reload(|path| path == self.taught))
+        seen.taught = Some(now.clone());
+        Some(self.reload(&Sighting::from([(self.taught.clone(), now)])))
     }
 
     /// Takes up a change to the named files once two looks in a row agree on it, so that a file
@@ -109,7 +109,7 @@ impl LiveRules {
         if !steady || (seen.named == seen.loaded && seen.complaint.is_none()) {
             return None;
         }
-        match self.reload(|path| seen.named.contains_key(path)) {
+        match self.reload(&seen.named) {
             Ok(policy) => {
                 let named = policy
                     .files
@@ -129,9 +129,16 @@ impl LiveRules {
         }
     }
 
-    fn reload(&self, read_again: impl Fn(&Path) -> bool) -> Result<Arc<Policy>, LoadError> {
+    /// Loads the very text that was seen, since the file may be half saved again by now.
+    fn reload(&self, changed: &Sighting) -> Result<Arc<Policy>, LoadError> {
         let mut kept = self.policy().files.clone();
-        kept.retain(|path, _| !read_again(path));
+        for (path, text) in changed {
+            match text {
+                Ok(text) => kept.insert(path.clone(), text.clone()),
+                // The loader tries it, and words the error.
+                Err(_) => kept.remove(path),
+            };
+        }
         let policy = Arc::new(load::policy(
             &with_taught(&self.sources, &self.taught),
             &kept,
@@ -150,5 +157,6 @@ fn with_taught(sources: &[String], taught: &Path) -> Vec<String> {
 }
 
 fn read(path: &Path) -> Result<String, ErrorKind> {
-    std::fs::read_to_string(path).map_err(|error| error.kind())
+    let bytes = load::read_limited(path).map_err(|error| error.kind())?;
+    String::from_utf8(bytes).map_err(|_| ErrorKind::InvalidData)
 }

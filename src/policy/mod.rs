@@ -7,6 +7,7 @@
 pub(crate) mod endpoint;
 mod index;
 mod judge;
+mod lint;
 mod live;
 mod load;
 mod matcher;
@@ -51,6 +52,17 @@ impl Policy {
     /// Reads each `FILE` or `builtin:NAME`, or `builtin:default` if there are none.
     pub fn load(sources: &[String]) -> Result<Self, LoadError> {
         load::policy(&load::or_default(sources), &load::Texts::new())
+    }
+
+    /// These rules, which came from `sources`, together with a file that is not on disk.
+    pub fn with_draft(&self, sources: &[String], text: &str) -> Result<Self, LoadError> {
+        let (name, mut texts) = ("(draft)".to_owned(), self.files.clone());
+        texts.insert(name.clone().into(), text.to_owned());
+        load::policy(&[sources, &[name]].concat(), &texts)
+    }
+
+    pub fn rule_ids(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().map(|rule| &*rule.info.id)
     }
 
     pub fn settings(&self) -> GateSettings {

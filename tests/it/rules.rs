@@ -11,7 +11,7 @@ use crate::support::{Output, writegate};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Runs `writegate rules` in a folder of these files. The one named `stdin` is its input.
-fn rules(args: &[&str], files: &[(&str, &str)]) -> Output {
+pub(crate) fn rules(args: &[&str], files: &[(&str, &str)]) -> Output {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in [("stdin", "")].iter().chain(files) {
         fs::write(folder.path().join(name), text).unwrap();

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::Sources;
+use crate::terminal::say;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -27,9 +28,14 @@ pub(super) struct Args {
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     args.sources.rules.append(&mut args.files);
     let policy = args.sources.load()?;
+    let dead = policy.dead_rules();
+    for warning in &dead {
+        say(format_args!("warning: {warning}"));
+    }
+    let warnings = [policy.warnings(), &dead].concat();
     let (count, digest) = (policy.rule_count(), policy.digest());
     let result = if args.json {
-        json!({ "rules": count, "digest": digest, "warnings": policy.warnings() }).to_string()
+        json!({ "rules": count, "digest": digest, "warnings": warnings }).to_string()
     } else {
         let noun = if count == 1 { "rule" } else { "rules" };
         format!("ok: {count} {noun}, digest {digest}")

@@ -1,13 +1,14 @@
 //! `rules explain`.
 
-use std::io::{self, Write};
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::sample::Sample;
-use super::{Judged, Sources};
+use super::{Judged, Sources, curl, draft};
 use crate::inspect::{MESSAGE_METHOD, Operation};
 use crate::policy::{Explanation, OperationVerdict, Policy, Standing, Tier};
 use crate::terminal::printable;
@@ -16,14 +17,20 @@ pub(super) const EXAMPLES: &str = r#"Examples:
   writegate rules explain POST https://cms.example.com/articles/1/publish
   writegate rules explain --rules site.toml POST https://cms.example.com/articles/1/save \
       -H 'content-type: application/json' --data '{"status": "published"}'
-  writegate rules explain WS wss://cms.example.com/live --data '{"type": "ping"}'"#;
+  writegate rules explain WS wss://cms.example.com/live --data '{"type": "ping"}'
+  writegate rules explain --rules site.toml curl 'https://cms.example.com/a/1' -X DELETE
+  pbpaste | writegate rules explain"#;
 
 #[derive(clap::Args)]
+#[command(disable_help_subcommand = true)]
 pub(super) struct Args {
-    /// The method, or WS for a WebSocket message
-    method: String,
+    #[command(subcommand)]
+    pasted: Option<Pasted>,
+    /// The method, WS for a WebSocket message, or a whole curl command [default: a curl command on
+    /// standard input]
+    method: Option<String>,
     /// The whole URL, with its scheme
-    url: String,
+    url: Option<String>,
     /// A request header; may be repeated
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]
     headers: Vec<String>,
@@ -35,6 +42,15 @@ pub(super) struct Args {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Pasted {
+    /// What a browser's "Copy as cURL" gives; nothing is sent
+    Curl {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
 }
 
 #[derive(Serialize)]
@@ -96,7 +112,17 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn sample(args: &Args) -> Result<Sample> {
-    let mut sample = Sample::new(&args.method, &args.url)?;
+    let mut sample = match (&args.pasted, args.method.as_deref(), &args.url) {
+        (Some(Pasted::Curl { words }), ..) => curl::from_words(words.clone())?,
+        (None, Some(method), Some(url)) => Sample::new(method, url)?,
+        (None, Some(command), None) if command != "-" => curl::from_text(command)?,
+        (None, ..) => {
+            if io::stdin().is_terminal() {
+                eprintln!("Paste a curl command, then press Enter and Ctrl-D.");
+            }
+            curl::from_text(&draft::read("-".as_ref()).context("standard input")?)?
+        }
+    };
     for header in &args.headers {
         let (name, value) = header
             .split_once(':')
@@ -104,6 +130,10 @@ fn sample(args: &Args) -> Result<Sample> {
         sample.add_header(name, value)?;
     }
     if let Some(data) = &args.data {
+        ensure!(
+            sample.body.is_empty(),
+            "the curl command has a body already"
+        );
         sample.body = data.clone().into();
         if !sample.has_header("content-type") && sample.method != MESSAGE_METHOD {
             sample.add_header("content-type", "application/x-www-form-urlencoded")?;

@@ -2,15 +2,25 @@
 
 mod check;
 mod classify;
+mod curl;
+mod draft;
 mod explain;
+mod har;
+mod import;
 mod sample;
+mod shell;
+mod suggest;
 mod test;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
 
 use crate::policy::{Policy, Tier, Verdict};
+use crate::state::StateDir;
+
+const SCHEMA: &str = include_str!("../../../rules/schema.json");
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,14 +42,29 @@ enum Command {
     /// Check that each request in some JSON Lines files gets the tier that it expects
     #[command(after_help = test::EXAMPLES)]
     Test(test::Args),
+    /// Draft rules for what the gate blocked, or for a browser's HAR file
+    #[command(after_help = suggest::EXAMPLES)]
+    Suggest(suggest::Args),
+    /// Draft rules from an OpenAPI or Swagger document
+    #[command(after_help = import::EXAMPLES)]
+    Import(import::Args),
+    /// Print the JSON Schema of rule files, for editors
+    #[command(after_help = "Example:\n  writegate rules schema > writegate.schema.json")]
+    Schema,
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: Args, state: &StateDir) -> anyhow::Result<ExitCode> {
     match args.command {
         Command::Check(args) => check::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Classify(sources) => classify::run(&sources),
         Command::Test(args) => test::run(args),
+        Command::Suggest(args) => suggest::run(args, state),
+        Command::Import(args) => import::run(args, state),
+        Command::Schema => {
+            io::stdout().write_all(SCHEMA.as_bytes())?;
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) struct Sample {
     headers: HeaderMap,
     pub body: Bytes,
     /// Whether a WebSocket message is text rather than binary.
-    text: bool,
+    pub text: bool,
 }
 
 impl Sample {
@@ -83,6 +83,11 @@ impl Sample {
         let value = HeaderValue::try_from(value.trim()).with_context(invalid)?;
         self.headers.try_append(name, value)?;
         Ok(())
+    }
+
+    pub fn set_header(&mut self, name: &str, value: &str) -> Result<()> {
+        self.headers.remove(name);
+        self.add_header(name, value)
     }
 
     pub fn has_header(&self, name: &str) -> bool {

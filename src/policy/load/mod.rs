@@ -19,6 +19,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{Context, SHA256};
 
 pub(crate) use error::LoadError;
+pub(super) use source::read_limited;
 
 use super::Policy;
 use super::index::Index;

@@ -126,7 +126,7 @@ fn blame_lookalike(text: &str, mut problem: Problem) -> Problem {
     problem
 }
 
-fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
+pub(in crate::policy) fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
     let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
     if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(io::Error::other(format!("it is over {MAX_FILE_MIB} MiB")));

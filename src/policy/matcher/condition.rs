@@ -103,6 +103,10 @@ impl FieldKey {
         Ok(Self { itself, or_below })
     }
 
+    pub fn segments(&self) -> &Segments {
+        &self.itself
+    }
+
     pub fn is(&self, key: &str) -> bool {
         self.itself.matches(key, Case::Exact)
     }

@@ -54,6 +54,32 @@ impl Glob {
                 && (self.folded.as_deref().unwrap_or(&self.exact)).matches(&fold(text))
     }
 
+    /// True only if this matches all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (&self.exact, &other.exact) {
+            (Form::Around { prefix, suffix }, _) if prefix.is_empty() && suffix.is_empty() => true,
+            (Form::General(own), Form::General(other)) => own.0 == other.0,
+            // `[!a]` takes `A`, and in any letter case `A` is also `a`.
+            (Form::General(own), _) if own.0.glob().contains(['[', '?']) => false,
+            (own, Form::OneOf(texts)) => texts.iter().all(|text| own.matches(text)),
+            (
+                Form::Around { prefix, suffix },
+                Form::Around {
+                    prefix: start,
+                    suffix: end,
+                },
+            ) => start.starts_with(prefix) && end.ends_with(suffix),
+            _ => false,
+        }
+    }
+
+    /// True only if no text matches both, letter for letter.
+    pub fn excludes(&self, other: &Self) -> bool {
+        let refuses = |glob: &Self, texts: &[String]| !texts.iter().any(|t| glob.exact.matches(t));
+        self.literals().is_some_and(|texts| refuses(other, texts))
+            || other.literals().is_some_and(|texts| refuses(self, texts))
+    }
+
     /// Every text that matches, if they can be listed.
     pub fn literals(&self) -> Option<&[String]> {
         match &self.exact {

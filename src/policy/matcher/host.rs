@@ -21,6 +21,10 @@ impl HostPattern {
             && self.labels.matches(&origin.host, Case::Exact)
     }
 
+    pub fn covers(&self, other: &Self) -> bool {
+        (self.port.is_none() || self.port == other.port) && self.labels.covers(&other.labels)
+    }
+
     pub fn labels(&self) -> &Segments {
         &self.labels
     }

@@ -36,6 +36,17 @@ impl OperationNames {
             || self.globs.iter().any(|glob| glob.matches(name, self.case))
     }
 
+    pub fn covers(&self, other: &Self) -> bool {
+        let covered = |theirs: &Segments| self.globs.iter().any(|own| own.covers(theirs));
+        let is_named = |name: &str| {
+            self.plain.contains(&*self.spell(name))
+                || Segments::parse(name, b':').is_ok_and(|name| covered(&name))
+        };
+        (self.case == Case::Folded || other.case == Case::Exact)
+            && other.plain().all(is_named)
+            && other.globs.iter().all(covered)
+    }
+
     pub fn plain(&self) -> impl Iterator<Item = &str> {
         self.plain.iter().map(String::as_str)
     }

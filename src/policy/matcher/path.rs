@@ -63,6 +63,17 @@ impl PathPattern {
             || !plain && self.decoded.as_ref().is_some_and(|d| d.matches(path, case))
     }
 
+    pub fn covers(&self, other: &Self) -> bool {
+        other
+            .spellings()
+            .all(|spelling| self.plain.covers(spelling))
+    }
+
+    /// On the plain reading.
+    pub fn excludes(&self, other: &Self) -> bool {
+        self.plain.excludes(&other.plain)
+    }
+
     pub fn spellings(&self) -> impl Iterator<Item = &Segments> {
         std::iter::once(&self.plain).chain(&self.decoded)
     }

@@ -70,6 +70,43 @@ impl Segments {
         }
     }
 
+    /// True only if this matches all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        // Whether the parts so far cover each beginning of `other`.
+        let mut covered = vec![false; other.parts.len() + 1];
+        covered[0] = true;
+        for part in &self.parts {
+            let mut next = vec![covered[0] && matches!(part, Part::AnyNumber)];
+            for (at, theirs) in other.parts.iter().enumerate() {
+                next.push(match (part, theirs) {
+                    (Part::AnyNumber, _) => covered[at + 1] || next[at],
+                    (Part::One(own), Part::One(theirs)) => covered[at] && own.covers(theirs),
+                    (Part::One(_), Part::AnyNumber) => false,
+                });
+            }
+            covered = next;
+        }
+        covered[other.parts.len()]
+    }
+
+    /// True only if no text matches both, letter for letter.
+    pub fn excludes(&self, other: &Self) -> bool {
+        let clash = |pair: (&Part, &Part)| match pair {
+            (Part::One(own), Part::One(theirs)) => Some(own.excludes(theirs)),
+            _ => None,
+        };
+        let (own, theirs) = (self.parts.iter(), other.parts.iter());
+        let is_fixed = |part| matches!(part, &Part::One(_));
+        let are_fixed = own.clone().chain(theirs.clone()).all(is_fixed);
+        let from_end = own.clone().rev().zip(theirs.clone().rev()).map_while(clash);
+        are_fixed && own.len() != theirs.len()
+            || own
+                .zip(theirs)
+                .map_while(clash)
+                .chain(from_end)
+                .any(|clashes| clashes)
+    }
+
     /// For each literal segment, the texts that it allows. A match holds one of each.
     pub fn literals(&self) -> impl Iterator<Item = &[String]> {
         self.parts.iter().filter_map(|part| match part {

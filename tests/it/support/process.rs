@@ -44,6 +44,10 @@ impl Process {
         process
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.lock().id()
+    }
+
     pub fn stdout(&self) -> String {
         self.stdout.lines.lock().concat()
     }
