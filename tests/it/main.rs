@@ -9,6 +9,7 @@
 
 mod access;
 mod api;
+mod aws;
 mod browser_holds;
 mod ca;
 mod clients;

@@ -3,6 +3,7 @@
 //! Each operation keeps the request's method, URL and fields, and gains a name. So a body that only
 //! looks like a protocol's hides nothing, and a name passes a request only by a rule that says where.
 
+mod aws;
 mod batch;
 mod graphql;
 mod jsonrpc;
@@ -25,6 +26,7 @@ pub(super) fn of_request(
     budget: &mut Budget,
 ) -> Inspection {
     let several = [
+        aws::operations,
         batch::operations,
         mixed_batch::operations,
         socketio::polling,

@@ -6,4 +6,5 @@ macro_rules! packs {
     };
 }
 
-pub(super) const PACKS: &[(&str, &str)] = packs!["default", "web", "sign-in", "telemetry"];
+pub(super) const PACKS: &[(&str, &str)] =
+    packs!["default", "web", "sign-in", "telemetry", "aws", "aws-local"];

@@ -1,0 +1,176 @@
+//! AWS: `Action=`, `X-Amz-Target`, a CBOR path or a REST route names `aws:SERVICE:Operation`.
+//!
+//! Every name that a request gives counts. Unless one is given in a way that the service really
+//! uses, the request is `aws:SERVICE:unknown` as well, so a decoy cannot make it a read.
+
+mod host;
+mod route;
+mod table;
+
+use std::collections::BTreeSet;
+
+use host::Endpoint;
+use route::Call;
+use table::Service;
+
+use crate::inspect::limits::Budget;
+use crate::inspect::{Body, Operation, Request, Uninspectable};
+
+pub(super) fn operations(
+    operation: &Operation,
+    wire: Request,
+    budget: &mut Budget,
+) -> Result<Option<Vec<Operation>>, Uninspectable> {
+    let Some(endpoint) = Endpoint::of(operation) else {
+        return Ok(None);
+    };
+    let mut naming = Naming {
+        request: operation,
+        endpoint: &endpoint,
+        names: BTreeSet::new(),
+        is_named: false,
+    };
+    naming.by_action();
+    naming.by_target();
+    naming.by_cbor_path();
+    naming.by_route(wire.method);
+    if !naming.is_named {
+        let is_preflight = wire.method == "OPTIONS" && operation.method == "OPTIONS";
+        naming.add(
+            &endpoint.name,
+            if is_preflight { "preflight" } else { UNKNOWN },
+        );
+    }
+    let named = naming.names.into_iter();
+    (named.map(|name| operation.named(name, budget).map(Some))).collect()
+}
+
+const UNKNOWN: &str = "unknown";
+
+struct Naming<'a> {
+    request: &'a Operation,
+    endpoint: &'a Endpoint,
+    names: BTreeSet<String>,
+    /// Some name was given in the service's own way.
+    is_named: bool,
+}
+
+impl Naming<'_> {
+    fn by_action(&mut self) {
+        let request = self.request;
+        let takes_action = self.endpoint.services.iter().any(|s| s.takes_action());
+        let is_form = self.has_type("application/x-www-form-urlencoded");
+        let query = request.query.iter().map(|field| (field, true));
+        let body = request.body_fields().iter().map(|field| (field, is_form));
+        for (field, in_place) in query.chain(body) {
+            let is_action = field.key.eq_ignore_ascii_case("action");
+            if is_action && takes_action {
+                let is_plain = in_place && !field.shadow && field.name == "Action";
+                self.claim(&field.value, |service| is_plain && service.takes_action());
+            } else if is_action || field.key.eq_ignore_ascii_case("operation") {
+                self.mention(field.value.rsplit(['#', '.']).next().unwrap_or_default());
+            }
+        }
+        // A body that was not read may hold another `Action`.
+        let is_unread = matches!(request.body, Body::File | Body::Unreadable(_));
+        if takes_action
+            && is_unread
+            && !(self.has_type("application/cbor") && self.names.is_empty())
+        {
+            self.add(&self.endpoint.name, UNKNOWN);
+        }
+    }
+
+    fn by_target(&mut self) {
+        let request = self.request;
+        let is_post = request.method == "POST";
+        for target in request.headers.get_all("x-amz-target") {
+            let target = String::from_utf8_lossy(target.as_bytes());
+            for target in target.split(',') {
+                let (prefix, name) = target.rsplit_once('.').unwrap_or(("", target));
+                self.claim(name, |service| is_post && service.takes_target(prefix));
+            }
+        }
+        for target in request.values("x-amz-target") {
+            self.claim(target.rsplit('.').next().unwrap_or_default(), |_| false);
+        }
+    }
+
+    fn by_cbor_path(&mut self) {
+        let request = self.request;
+        let path = percent_encoding::percent_decode_str(&request.path).decode_utf8_lossy();
+        let tail: Vec<_> = path.trim_end_matches('/').rsplit('/').take(4).collect();
+        let [name, "operation", _, "service"] = tail[..] else {
+            return;
+        };
+        if self.endpoint.services.iter().any(|s| s.takes_cbor()) {
+            let is_cbor = request.method == "POST"
+                && (request.headers.get("smithy-protocol")).is_some_and(|v| v == "rpc-v2-cbor");
+            self.claim(name, |service| is_cbor && service.takes_cbor());
+        } else {
+            self.mention(name);
+        }
+    }
+
+    fn by_route(&mut self, wire_method: &str) {
+        let (request, endpoint) = (self.request, self.endpoint);
+        let services = &endpoint.services;
+        if services.iter().all(|service| service.routes().is_empty()) {
+            return;
+        }
+        let Some(path) = route::segments(&request.path, endpoint.has_bucket) else {
+            return self.add(&endpoint.name, UNKNOWN);
+        };
+        // Where a host serves both kinds, a name in a header or form counts only at the root.
+        self.is_named &= path.is_empty() || request.path.starts_with("/service/");
+        let methods = (request.other_methods.iter()).chain([&request.method]);
+        for (method, with_shadows) in methods.flat_map(|m| [(m, false), (m, true)]) {
+            let call = Call {
+                request,
+                method,
+                path: &path,
+                with_shadows,
+            };
+            for service in services {
+                let taken: Vec<_> = service.routes().iter().filter(|r| r.takes(&call)).collect();
+                for route in taken.iter().filter(|r| !taken.iter().any(|o| o.beats(r))) {
+                    self.add(service.name, route.operation);
+                    self.is_named |= method == wire_method && !with_shadows;
+                }
+            }
+        }
+        if request.method != wire_method {
+            self.add(&endpoint.name, UNKNOWN);
+        }
+    }
+
+    /// Counts something that can only be meant as an operation's name, known or not.
+    fn claim(&mut self, name: &str, is_own_way: impl Fn(&Service) -> bool) {
+        let services = &self.endpoint.services;
+        self.is_named |= services.iter().any(|s| s.has(name) && is_own_way(s));
+        if !self.mention(name) {
+            self.add(&self.endpoint.name, &format!("{UNKNOWN}:{name}"));
+            self.is_named = true;
+        }
+    }
+
+    /// Counts something that may be mere data, if it is the name of an operation.
+    fn mention(&mut self, name: &str) -> bool {
+        let mut is_known = false;
+        for service in self.endpoint.services.iter().filter(|s| s.has(name)) {
+            self.add(service.name, name);
+            is_known = true;
+        }
+        is_known
+    }
+
+    fn add(&mut self, service: &str, operation: &str) {
+        self.names.insert(format!("aws:{service}:{operation}"));
+    }
+
+    fn has_type(&self, essence: &str) -> bool {
+        let given = self.request.headers.get(http::header::CONTENT_TYPE);
+        (given.and_then(|value| value.to_str().ok()?.parse::<mime::Mime>().ok()))
+            .is_some_and(|media| media.essence_str() == essence)
+    }
+}

@@ -1,0 +1,96 @@
+//! The operations of a REST service that a method, path and query select.
+
+use std::borrow::Cow;
+
+use crate::inspect::Operation;
+
+pub(super) struct Route {
+    pub operation: &'static str,
+    method: &'static str,
+    /// Literals, `*` for one segment and `**` for several.
+    path: Vec<&'static str>,
+    /// What else the request must have: `key`, `key=value`, `key=*` or `@header`.
+    marks: Vec<&'static str>,
+}
+
+/// One way to read a request.
+pub(super) struct Call<'a> {
+    pub request: &'a Operation,
+    pub method: &'a str,
+    pub path: &'a [Cow<'a, str>],
+    pub with_shadows: bool,
+}
+
+impl Route {
+    pub fn parse(line: &'static str) -> Option<Self> {
+        let mut words = line.split(' ');
+        Some(Self {
+            operation: words.next()?,
+            method: words.next()?,
+            path: words.next()?.split('/').filter(|s| !s.is_empty()).collect(),
+            marks: words.collect(),
+        })
+    }
+
+    pub fn takes(&self, call: &Call) -> bool {
+        self.method == call.method
+            && fits(&self.path, call.path)
+            && self.marks.iter().all(|mark| call.has(mark))
+    }
+
+    /// Whether a server prefers this route to another that takes the same call. Of `?acl` and
+    /// `?policy` neither is preferred, so both count.
+    pub fn beats(&self, other: &Self) -> bool {
+        let covers = other.marks.iter().all(|mark| self.marks.contains(mark));
+        covers && (self.precision(), self.marks.len()) > (other.precision(), other.marks.len())
+    }
+
+    fn precision(&self) -> Vec<u8> {
+        let rank = |segment: &&str| match *segment {
+            "**" => 0,
+            "*" => 1,
+            _ => 2,
+        };
+        self.path.iter().map(rank).collect()
+    }
+}
+
+impl Call<'_> {
+    fn has(&self, mark: &str) -> bool {
+        let counts = |shadow: bool| self.with_shadows || !shadow;
+        let mut query = self.request.query.iter().filter(|f| counts(f.shadow));
+        if let Some(header) = mark.strip_prefix('@') {
+            // A presigned URL carries its headers in the query.
+            return self.request.headers.contains_key(header)
+                || query.any(|field| field.name.eq_ignore_ascii_case(header));
+        }
+        match mark.split_once('=') {
+            None => query.any(|field| field.name == mark),
+            Some((key, "*")) => query.any(|field| field.name == key && !field.value.is_empty()),
+            Some((key, value)) => query.any(|field| field.name == key && field.value == value),
+        }
+    }
+}
+
+/// A path's decoded segments, unless it has dot segments, which servers may or may not resolve.
+pub(super) fn segments(path: &str, has_bucket: bool) -> Option<Vec<Cow<'_, str>>> {
+    let decode = |segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
+    let bucket = has_bucket.then_some("bucket");
+    let own = path.strip_prefix('/')?.split_terminator('/');
+    let segments: Vec<_> = bucket.into_iter().chain(own).map(decode).collect();
+    let is_dots = |segment: &Cow<str>| matches!(&**segment, "." | "..");
+    (!segments.iter().any(is_dots)).then_some(segments)
+}
+
+/// A route has at most one `**`, so what follows it fixes how much it takes.
+fn fits(pattern: &[&str], path: &[Cow<str>]) -> bool {
+    match (pattern, path) {
+        ([], []) => true,
+        (["**", rest @ ..], _) => {
+            path.len() > rest.len() && fits(rest, &path[path.len() - rest.len()..])
+        }
+        (["*", rest @ ..], [first, others @ ..]) => !first.is_empty() && fits(rest, others),
+        ([literal, rest @ ..], [first, others @ ..]) => literal == first && fits(rest, others),
+        _ => false,
+    }
+}
