@@ -4,11 +4,13 @@ A line is [proxy, service, method, arguments]. With no proxy, it asks moto direc
 """
 
 import json
+import re
 import sys
 
 import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError
+from botocore.parsers import ResponseParserError
 from moto.server import ThreadedMotoServer
 
 server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
@@ -31,6 +33,10 @@ for line in sys.stdin:
         answer = getattr(client, method)(**arguments)
     except ClientError as error:
         answer = error.response
+    except ResponseParserError as error:
+        # A query service's client expects XML, and quotes the gate's JSON refusal instead.
+        status = re.search(r'"status": ?(\d+)', str(error))[1]
+        answer = {"ResponseMetadata": {"HTTPStatusCode": int(status)}}
     answer["status"] = answer.pop("ResponseMetadata")["HTTPStatusCode"]
     print(json.dumps(answer, default=str))
 server.stop()
