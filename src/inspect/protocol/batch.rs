@@ -46,6 +46,9 @@ pub(super) fn operations(
     {
         return Ok(None);
     }
+    if others.iter().any(|field| is_miscased(field, &["requests"])) {
+        return Err(malformed("is listed under another spelling of `requests`"));
+    }
     let mut operations = vec![
         envelope
             .with_fields(others, budget)?
@@ -58,6 +61,12 @@ pub(super) fn operations(
 }
 
 fn of_item(envelope: &Operation, item: &[Field], budget: &mut Budget) -> Inspection {
+    if (item.iter()).any(|field| is_miscased(field, &BODY_KEYS) || is_miscased(field, &["headers"]))
+    {
+        return Err(malformed(
+            "names its body or headers in another letter case",
+        ));
+    }
     let method = only(item, &METHOD_KEYS)?.unwrap_or("POST");
     let url = only(item, &URL_KEYS)?.ok_or_else(|| malformed("has no URL"))?;
     let mut headers = HeaderMap::new();
@@ -109,6 +118,14 @@ fn of_item(envelope: &Operation, item: &[Field], budget: &mut Budget) -> Inspect
         operations.extend(super::of_call(operation, budget)?);
     }
     Ok(operations)
+}
+
+/// Go and .NET take `Body` for `body`, so what stands under it must not go unread.
+fn is_miscased(field: &Field, keys: &[&str]) -> bool {
+    let first = field.key.split('.').next().unwrap_or_default();
+    // Through upper case, since they also take `ſ` for `s`.
+    let folded = first.to_uppercase().to_lowercase();
+    folded != first && keys.contains(&&*folded)
 }
 
 /// Servers differ over a key given twice or in another letter case, so neither is accepted.

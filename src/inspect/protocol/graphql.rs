@@ -282,14 +282,22 @@ fn add_variable(
     let mut found = false;
     for field in call.query.iter().chain(call.body_fields()) {
         fields.glance()?;
-        let rest = field
-            .name
-            .split_once("variables.")
-            .and_then(|(_, rest)| rest.strip_prefix(variable));
-        if let Some(rest) = rest.filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])) {
+        if let Some(rest) = below_variable(&field.name, variable) {
             fields.add(&format!("{name}{rest}"), &field.value, field.shadow)?;
             found |= field.name.starts_with("variables.") && !field.shadow;
         }
     }
     Ok(found)
+}
+
+/// What follows `variables.NAME`, which a form spells `variables[NAME]` and Go takes in any case.
+fn below_variable<'a>(name: &'a str, variable: &str) -> Option<&'a str> {
+    const KEY: &[u8] = b"variables";
+    let start = (name.as_bytes().windows(KEY.len())).position(|it| it.eq_ignore_ascii_case(KEY))?;
+    let rest = match name[start + KEY.len()..].split_at_checked(1)? {
+        (".", rest) => rest.strip_prefix(variable)?,
+        ("[", rest) => rest.strip_prefix(variable)?.strip_prefix(']')?,
+        _ => return None,
+    };
+    (rest.is_empty() || rest.starts_with(['.', '['])).then_some(rest)
 }

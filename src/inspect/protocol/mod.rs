@@ -32,7 +32,9 @@ pub(super) fn of_request(
         socketio::polling,
     ];
     for read in several {
-        if let Some(operations) = read(&operation, request, budget)? {
+        if let Some(mut operations) = read(&operation, request, budget)? {
+            // `/batch/../graphql` looks like a batch's path, and is not one to the site.
+            operations.extend(named_calls(&operation, budget)?);
             return Ok(operations);
         }
     }
@@ -41,9 +43,21 @@ pub(super) fn of_request(
 
 /// Likewise for a request that is not a batch of HTTP requests. Those do not nest.
 fn of_call(operation: Operation, budget: &mut Budget) -> Inspection {
-    if let Some(operations) = trpc::operations(&operation, budget)? {
+    if let Some(mut operations) = trpc::operations(&operation, budget)? {
+        // A path can look like tRPC's by chance or by design, which must hide no other protocol.
+        operations.extend(named_calls(&operation, budget)?);
         return Ok(operations);
     }
+    calls(operation, budget)
+}
+
+fn named_calls(operation: &Operation, budget: &mut Budget) -> Inspection {
+    let mut named = calls(operation.clone(), budget)?;
+    named.retain(|call| call.name.is_some());
+    Ok(named)
+}
+
+fn calls(operation: Operation, budget: &mut Budget) -> Inspection {
     let mut operations = Vec::new();
     for call in parts::calls(operation, budget)? {
         let mut named = graphql::operations(&call, budget)?;

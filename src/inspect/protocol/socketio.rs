@@ -2,6 +2,9 @@
 
 use std::io::Read;
 
+use http::HeaderMap;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+
 use super::parts::values;
 use crate::inspect::fields::Fields;
 use crate::inspect::limits::{Budget, MAX_FIELD_BYTES};
@@ -14,6 +17,15 @@ pub(super) fn is_spoken(operation: &Operation) -> bool {
     values(&operation.query, "EIO").next().is_some() || operation.path.contains("socket.io")
 }
 
+/// Under another type the site may find fields in the packet, so it must stay unreadable.
+fn is_plain_text(headers: &HeaderMap) -> bool {
+    let types: Vec<_> = headers.get_all(CONTENT_TYPE).iter().collect();
+    let is_text =
+        |kind: &str| kind.to_ascii_lowercase().starts_with("text/plain") && !kind.contains(',');
+    matches!(types[..], [only] if only.to_str().is_ok_and(is_text))
+        && !headers.contains_key(CONTENT_ENCODING)
+}
+
 pub(super) fn polling(
     operation: &Operation,
     request: Request,
@@ -23,6 +35,7 @@ pub(super) fn polling(
     let fits = request.body.size() <= MAX_FIELD_BYTES as u64;
     if !(matches!(operation.body, Body::Unreadable(_))
         && fits
+        && is_plain_text(request.headers)
         && is_spoken(operation)
         && request.body.reader().read_to_string(&mut text).is_ok())
     {

@@ -331,3 +331,50 @@ fn a_batch_past_the_limit_is_refused() {
     let calls = vec![r#"{"jsonrpc": "2.0", "method": "a"}"#; 6000].join(",");
     assert!(names(json("POST /rpc", &format!("[{calls}]"))).contains("the gate's limit"));
 }
+
+#[test]
+fn a_path_that_looks_like_another_protocols_hides_no_mutation() {
+    let body = r#"{"query": "mutation { wipe }", "requests": [{"url": "/a"}]}"#;
+    for target in [
+        "/trpc/../graphql",
+        "/graphql.json?batch=1",
+        "/batch/../graphql",
+    ] {
+        let names = names(json(&format!("POST {target}"), body));
+        assert!(names.contains("graphql:mutation:wipe"), "{target}: {names}");
+    }
+}
+
+#[test]
+fn a_batch_hides_nothing_under_a_key_in_another_case() {
+    for body in [
+        r#"{"requests": [{"url": "/a"}], "Requests": [{"url": "/delete"}]}"#,
+        r#"{"requests": [{"url": "/a", "Content": {"role": "admin"}}]}"#,
+        r#"{"requests": [{"url": "/a", "Headers": {"x-http-method": "DELETE"}}]}"#,
+    ] {
+        assert!(json("POST /batch", body).is_err(), "{body}");
+    }
+}
+
+#[test]
+fn variables_are_found_in_another_case_and_in_a_form() {
+    let document = "mutation($r: R) { save(role: $r) }";
+    let in_json = format!(r#"{{"query": "{document}", "Variables": {{"r": "admin"}}}}"#);
+    let in_form = format!("query={document}&variables[r]=admin");
+    for (kind, body) in [(JSON, in_json), (FORM, in_form)] {
+        let shown = shown(send("POST /graphql", &[("content-type", kind)], body));
+        assert!(shown[0].contains("role=admin"), "{shown:?}");
+    }
+}
+
+#[test]
+fn a_form_dressed_as_a_socket_io_packet_stays_unreadable() {
+    let body = r#"42["a","&status=published&"]"#;
+    let two_types = [("content-type", "text/plain"), ("content-type", FORM)];
+    for headers in [&two_types[..], &[]] {
+        assert_eq!(
+            outcome(send("POST /save?EIO=4", headers, body)),
+            "Unreadable"
+        );
+    }
+}
