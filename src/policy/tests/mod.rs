@@ -2,6 +2,7 @@ mod conditions;
 mod loading;
 mod matching;
 mod properties;
+mod respelling;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
