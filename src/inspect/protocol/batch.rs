@@ -84,11 +84,9 @@ fn of_item(envelope: &Operation, item: &[Field], budget: &mut Budget) -> Inspect
         .filter_map(|field| BODY_KEYS.iter().find_map(|key| within(field, key)))
         .collect();
     // A body that is one string is a form, or is encoded in some way that only the site knows.
-    let text = item.iter().find(|field| {
-        BODY_KEYS.contains(&&*field.name)
-            && !field.shadow
-            && !matches!(&*field.value, "null" | "{}" | "[]")
-    });
+    let text = item
+        .iter()
+        .find(|field| BODY_KEYS.contains(&&*field.name) && !field.shadow && field.value != "null");
     if text.is_some_and(|text| text.value.contains('=') && !text.value.ends_with('=')) {
         headers
             .entry(CONTENT_TYPE)
