@@ -148,6 +148,10 @@ fn host_lists(rule: &Rule) -> Vec<Vec<&HostPattern>> {
 }
 
 fn covers(wide: &Rule, narrow: &Rule) -> bool {
+    let case = match narrow.tier.stops() {
+        true => Case::Folded,
+        false => Case::Exact,
+    };
     let takes_hosts = |hosts: &[HostPattern]| {
         let is_taken = |host: &&HostPattern| hosts.iter().any(|own| own.covers(host));
         hosts.is_empty()
@@ -155,10 +159,11 @@ fn covers(wide: &Rule, narrow: &Rule) -> bool {
                 .iter()
                 .any(|list| list.iter().all(is_taken))
     };
-    let takes_path = |path| wide.paths.iter().any(|own| own.covers(path));
+    let takes_path = |path| wide.paths.iter().any(|own| own.covers(path, case));
     let is_implied = |own: &[Condition], given: &[Condition]| {
         // A passing rule's conditions fail on a repeated key, where another's may hold.
-        (own.iter()).all(|own| wide.tier.stops() && given.iter().any(|given| implies(given, own)))
+        (own.iter())
+            .all(|own| wide.tier.stops() && given.iter().any(|given| implies(given, own, case)))
     };
     (wide.methods.is_empty()
         || !narrow.methods.is_empty() && narrow.methods.iter().all(|m| wide.takes_method(m)))
@@ -179,12 +184,12 @@ fn covers(wide: &Rule, narrow: &Rule) -> bool {
             || (wide.reach.0.iter()).any(|way| way.iter().all(|hosts| takes_hosts(hosts))))
 }
 
-fn implies(given: &Condition, of_stop: &Condition) -> bool {
-    of_stop.key.segments().covers(given.key.segments())
+fn implies(given: &Condition, of_stop: &Condition, case: Case) -> bool {
+    of_stop.key.segments().covers(given.key.segments(), case)
         && match (&given.test, &of_stop.test) {
             (Test::Present | Test::AnyOf(_) | Test::NoneOf(_), Test::Present) => true,
             (Test::AnyOf(values), Test::AnyOf(globs)) => {
-                (values.iter()).all(|value| globs.iter().any(|glob| glob.covers(value)))
+                (values.iter()).all(|value| globs.iter().any(|glob| glob.covers(value, case)))
             }
             _ => false,
         }
@@ -234,7 +239,7 @@ fn contradiction(rule: &Rule) -> Option<&'static str> {
                 .segments()
                 .clone()
                 .or_below()
-                .covers(needed.key.segments())
+                .covers(needed.key.segments(), Case::Exact)
         })
     };
     if conditions().filter(|c| !is_absent(c)).any(is_forbidden) {

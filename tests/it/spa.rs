@@ -45,7 +45,7 @@ fn serve(site: &Origin) -> Arc<Mutex<Data>> {
     };
     route("listWidgets", Box::new(|_, _| {}));
     route(
-        "renewSession",
+        "extendSession",
         Box::new(|data, _| data.token_ends = data.now + LIFETIME),
     );
     for id in 1..=3 {
@@ -53,7 +53,7 @@ fn serve(site: &Origin) -> Arc<Mutex<Data>> {
             data.widgets
                 .insert(id, body["name"].as_str().unwrap().into());
         };
-        route(&format!("widgets/{id}/rename"), Box::new(rename));
+        route(&format!("widgets/{id}/renameWidget"), Box::new(rename));
         let retire = move |data: &mut Data, _| drop(data.widgets.remove(&id));
         route(&format!("widgets/{id}/retire"), Box::new(retire));
     }
@@ -105,7 +105,7 @@ async fn an_unknown_admin_becomes_usable_and_its_login_outlives_a_held_delete() 
 
     browser.ask(json!(["open", site.url("/"), {}])).await;
     steps(browser, &[("sees", "listWidgets 403")]).await;
-    let blocked = ["/svc/listWidgets", "/svc/renewSession", "/inbox"];
+    let blocked = ["/svc/listWidgets", "/svc/extendSession", "/inbox"];
     adopt_draft(&gate, &blocked.map(|path| site.url(path))).await;
 
     // Only now that the list shows are there buttons to try.
@@ -114,16 +114,20 @@ async fn an_unknown_admin_becomes_usable_and_its_login_outlives_a_held_delete() 
         &[("reload", ""), ("sees", "Anvil"), ("sees", "watchInbox")],
     )
     .await;
-    steps(browser, &[("click", "#rename-1"), ("sees", "1/rename 403")]).await;
+    steps(
+        browser,
+        &[("click", "#renameWidget-1"), ("sees", "1/renameWidget 403")],
+    )
+    .await;
     steps(browser, &[("click", "#retire-1"), ("sees", "1/retire 403")]).await;
     assert_eq!(names(), ["Anvil", "Bolt", "Cog"]);
-    let blocked = ["/svc/widgets/1/rename", "/svc/widgets/1/retire"];
+    let blocked = ["/svc/widgets/1/renameWidget", "/svc/widgets/1/retire"];
     adopt_draft(&gate, &blocked.map(|path| site.url(path))).await;
 
     steps(
         browser,
         &[
-            ("click", "#rename-2"),
+            ("click", "#renameWidget-2"),
             ("sees", "Renamed"),
             ("click", "#retire-3"),
         ],
@@ -142,8 +146,8 @@ async fn an_unknown_admin_becomes_usable_and_its_login_outlives_a_held_delete() 
         browser,
         &[
             ("sees", "3/retire 200"),
-            ("click", "#rename-1"),
-            ("sees", "1/rename 200"),
+            ("click", "#renameWidget-1"),
+            ("sees", "1/renameWidget 200"),
         ],
     )
     .await;

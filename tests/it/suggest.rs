@@ -55,9 +55,9 @@ fn a_draft_gives_each_request_the_tier_that_its_words_suggest() {
         "irreversible POST https://a.test/x/list/7",
         "irreversible POST https://a.test/rows/7",
         "read POST https://a.test/rows/find",
-        "support POST https://a.test/x/renewSession",
+        "support POST https://a.test/x/extendSession",
         "irreversible POST https://a.test/x/tokens/7/renew",
-        "write POST https://a.test/x/7/rename",
+        "write POST https://a.test/x/7/renameRow",
         "irreversible POST https://a.test/x/renameRole",
         r#"read POST https://a.test/ajax {"op":"list_rows"}"#,
         r#"irreversible POST https://a.test/ajax {"op":"retire"}"#,
@@ -71,7 +71,7 @@ fn a_draft_gives_each_request_the_tier_that_its_words_suggest() {
     assert_tiers(
         &draft,
         &[
-            "write POST https://a.test/x/99/rename",
+            "write POST https://a.test/x/99/renameRow",
             "block POST https://b.test/x/searchRows",
         ],
     );
@@ -258,6 +258,11 @@ fn check_warns_of_a_rule_only_if_it_can_never_win() {
         ),
         (false, "methods = 'POST', paths = ['/a', '/b']", stop),
         (false, "paths = '/a/b'", stop),
+        (
+            true,
+            "paths = '/delUser'",
+            "tier = 'block', paths = '/~{del}'",
+        ),
         (
             false,
             "methods = 'POST', paths = '/a/b', overrides = 'other'",

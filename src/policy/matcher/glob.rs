@@ -54,13 +54,19 @@ impl Glob {
                 && (self.folded.as_deref().unwrap_or(&self.exact)).matches(&fold(text))
     }
 
-    /// True only if this matches all that `other` does.
-    pub fn covers(&self, other: &Self) -> bool {
+    /// True only if this matches all that `other` does when compared in this `case`.
+    pub fn covers(&self, other: &Self, case: Case) -> bool {
         match (&self.exact, &other.exact) {
             (Form::Around { prefix, suffix }, _) if prefix.is_empty() && suffix.is_empty() => true,
             (Form::General(own), Form::General(other)) => own.0 == other.0,
             // `[!a]` takes `A`, and in any letter case `A` is also `a`.
-            (Form::General(own), _) if own.0.glob().contains(['[', '?']) => false,
+            (Form::General(own), _)
+                if case == Case::Folded && own.0.glob().contains(['[', '?']) =>
+            {
+                false
+            }
+            // `delUser` has the word `del`, and `deluser` does not.
+            (Form::Words(_), _) if case == Case::Folded => false,
             (own, Form::OneOf(texts)) => texts.iter().all(|text| own.matches(text)),
             (
                 Form::Around { prefix, suffix },

@@ -22,7 +22,8 @@ impl HostPattern {
     }
 
     pub fn covers(&self, other: &Self) -> bool {
-        (self.port.is_none() || self.port == other.port) && self.labels.covers(&other.labels)
+        (self.port.is_none() || self.port == other.port)
+            && self.labels.covers(&other.labels, Case::Exact)
     }
 
     pub fn labels(&self) -> &Segments {

@@ -37,7 +37,8 @@ impl OperationNames {
     }
 
     pub fn covers(&self, other: &Self) -> bool {
-        let covered = |theirs: &Segments| self.globs.iter().any(|own| own.covers(theirs));
+        let covered =
+            |theirs: &Segments| self.globs.iter().any(|own| own.covers(theirs, other.case));
         let is_named = |name: &str| {
             self.plain.contains(&*self.spell(name))
                 || Segments::parse(name, b':').is_ok_and(|name| covered(&name))

@@ -63,10 +63,10 @@ impl PathPattern {
             || !plain && self.decoded.as_ref().is_some_and(|d| d.matches(path, case))
     }
 
-    pub fn covers(&self, other: &Self) -> bool {
+    pub fn covers(&self, other: &Self, case: Case) -> bool {
         other
             .spellings()
-            .all(|spelling| self.plain.covers(spelling))
+            .all(|spelling| self.plain.covers(spelling, case))
     }
 
     /// On the plain reading.

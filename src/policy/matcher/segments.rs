@@ -70,8 +70,8 @@ impl Segments {
         }
     }
 
-    /// True only if this matches all that `other` does.
-    pub fn covers(&self, other: &Self) -> bool {
+    /// True only if this matches all that `other` does when compared in this `case`.
+    pub fn covers(&self, other: &Self, case: Case) -> bool {
         // Whether the parts so far cover each beginning of `other`.
         let mut covered = vec![false; other.parts.len() + 1];
         covered[0] = true;
@@ -80,7 +80,7 @@ impl Segments {
             for (at, theirs) in other.parts.iter().enumerate() {
                 next.push(match (part, theirs) {
                     (Part::AnyNumber, _) => covered[at + 1] || next[at],
-                    (Part::One(own), Part::One(theirs)) => covered[at] && own.covers(theirs),
+                    (Part::One(own), Part::One(theirs)) => covered[at] && own.covers(theirs, case),
                     (Part::One(_), Part::AnyNumber) => false,
                 });
             }

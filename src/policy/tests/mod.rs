@@ -1,4 +1,5 @@
 mod conditions;
+mod lint;
 mod loading;
 mod matching;
 mod properties;
