@@ -15,6 +15,8 @@ const TOKEN: &str = "kq7Zx2Wp9bNf4RtY";
 /// In ticks of the site's clock, which the test turns.
 const LIFETIME: u32 = 2;
 
+type Act = Box<dyn Fn(&mut Data, Value) + Send + Sync>;
+
 struct Data {
     widgets: BTreeMap<u32, String>,
     now: u32,
@@ -31,7 +33,7 @@ fn serve(site: &Origin) -> Arc<Mutex<Data>> {
         now: 0,
         token_ends: LIFETIME,
     }));
-    let route = |path: &str, act: Box<dyn Fn(&mut Data, Value) + Send + Sync>| {
+    let route = |path: &str, act: Act| {
         let data = data.clone();
         site.on(&format!("/svc/{path}"), move |request| {
             let mut data = data.lock();
