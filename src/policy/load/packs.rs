@@ -6,5 +6,18 @@ macro_rules! packs {
     };
 }
 
-pub(super) const PACKS: &[(&str, &str)] =
-    packs!["default", "web", "sign-in", "telemetry", "aws", "aws-local"];
+pub(super) const PACKS: &[(&str, &str)] = packs![
+    "default",
+    "web",
+    "sign-in",
+    "telemetry",
+    "aws",
+    "aws-local",
+    "llm",
+    "gcp",
+    "azure",
+    "stripe",
+    "vercel",
+    "github",
+    "kubernetes"
+];
