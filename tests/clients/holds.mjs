@@ -36,6 +36,9 @@ const steps = {
     page = pages[index];
   },
   click: (selector) => page.click(selector),
+  goto: async (url) => void (await page.goto(url)),
+  fill: (selector, text) => page.fill(selector, text),
+  select: (selector, value) => page.selectOption(selector, value),
   dblclick: (selector) => page.dblclick(selector),
   reload: async () => void (await page.reload()),
   close: () => page.close(),

@@ -133,7 +133,10 @@ async fn a_socket_that_the_site_drops_does_not_look_cleanly_closed() {
 
 #[tokio::test]
 async fn a_secret_in_a_list_of_pairs_stays_out_of_the_ledger() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let (site, gate) = (
+        Origin::plain().await,
+        Gate::with().saving_anything().start().await,
+    );
     let body = json!({
         "form": [["title", "Spring"], ["password", "hunter2"]],
         "scopes": ["secrets", "admin"],

@@ -206,7 +206,7 @@ async fn a_big_upload_arrives_byte_for_byte() {
 
 #[tokio::test]
 async fn an_upload_of_unknown_length_arrives_whole() {
-    let gate = Gate::start().await;
+    let gate = Gate::with().saving_anything().start().await;
     for (client, site) in routes(&gate).await {
         let parts = ["one ", "two ", "three"].map(Ok::<_, Infallible>);
         let body = Body::from_stream(futures_util::stream::iter(parts));
@@ -218,7 +218,10 @@ async fn an_upload_of_unknown_length_arrives_whole() {
 
 #[tokio::test]
 async fn the_gate_answers_expect_continue_by_itself() {
-    let (site, gate) = (Origin::tls_http1().await, Gate::start().await);
+    let (site, gate) = (
+        Origin::tls_http1().await,
+        Gate::with().saving_anything().start().await,
+    );
     let mut stream = gate.client().tunnel_to(&site.url("/")).await;
     let head = format!(
         "POST /save HTTP/1.1\r\nHost: {}\r\nExpect: 100-continue\r\nContent-Length: 5\r\n\r\n",

@@ -172,7 +172,7 @@ fn explain_shows_readings_overrides_and_the_winner() {
         text.contains("tier     read\nrule     preview\nsource   site:2\n"),
         "{text}"
     );
-    let text = explain("https://a.test/publish.json");
+    let text = explain("https://a.test/%2570ublish");
     assert!(
         text.contains("also read as POST /publish\n    irreversible web/publish"),
         "{text}"

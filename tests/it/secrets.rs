@@ -78,7 +78,11 @@ async fn secrets_reach_the_site_and_nothing_else() {
 }
 
 async fn plant_secrets_at(site: Origin) {
-    let gate = Gate::with().env("RUST_LOG", "trace").start().await;
+    let gate = Gate::with()
+        .saving_anything()
+        .env("RUST_LOG", "trace")
+        .start()
+        .await;
     let answer_headers = [
         ("set-cookie", "sid=s3cr3t-set-cookie"),
         (
@@ -125,7 +129,10 @@ async fn plant_secrets_at(site: Origin) {
 
 #[tokio::test]
 async fn secrets_stay_out_of_the_reasons_for_a_failure() {
-    let (untrusted, gate) = (Origin::tls_from_unknown_ca().await, Gate::start().await);
+    let (untrusted, gate) = (
+        Origin::tls_from_unknown_ca().await,
+        Gate::with().saving_anything().start().await,
+    );
     for call in planted(&gate, &untrusted, "/save") {
         assert_eq!(call.send().await.status, 502);
     }
@@ -178,7 +185,10 @@ async fn a_big_held_body_is_not_on_disk_in_the_clear() {
 async fn a_body_cannot_be_guessed_from_its_digest() {
     let (site, body) = (Origin::plain().await, "password=hunter2");
     let mut digests = Vec::new();
-    for gate in [Gate::start().await, Gate::start().await] {
+    for gate in [
+        Gate::with().saving_anything().start().await,
+        Gate::with().saving_anything().start().await,
+    ] {
         let save = gate.client().post(site.url("/save")).form(body);
         save.send().await;
         let entry = gate.logged(json!({"method": "POST"})).await;

@@ -87,7 +87,7 @@ async fn a_glob_in_a_request_does_not_widen_its_rule() {
     let post = |path| gate.client().post(site.url(path)).send();
     post("/api/**").await.assert_stopped(403, "blocked");
     teach(&gate, &blocked(&gate, 1).await, "read").await;
-    post("/api/purge").await.assert_stopped(403, "blocked");
+    post("/api/frobnicate").await.assert_stopped(403, "blocked");
     post("/api/**").await.assert_passed();
     assert_eq!(site.requests(), ["POST /api/**"]);
 }

@@ -19,5 +19,7 @@ pub(super) const PACKS: &[(&str, &str)] = packs![
     "stripe",
     "vercel",
     "github",
-    "kubernetes"
+    "kubernetes",
+    "django",
+    "wordpress"
 ];

@@ -98,7 +98,9 @@ fn a_pack_can_be_limited_to_hosts_and_included_twice() {
     policy.gives(Block, &["GET c.test/"]);
     assert_eq!(
         policy.rule_count(),
-        Policy::load(&["builtin:default".into()]).unwrap().rule_count()
+        Policy::load(&["builtin:default".into()])
+            .unwrap()
+            .rule_count()
     );
 }
 

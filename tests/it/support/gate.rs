@@ -25,6 +25,14 @@ impl GateBuilder {
         self.args(&["--rules", path.to_str().unwrap()])
     }
 
+    /// The default rules, but a POST to `/save` is a write whatever its body holds.
+    pub fn saving_anything(self) -> Self {
+        self.rules(
+            "include = ['builtin:default']\n[[rule]]\nid = 'save'\ntier = 'write'\n\
+             methods = 'POST'\npaths = '/save'\noverrides = 'web/*'",
+        )
+    }
+
     /// More flags for `serve`. Without an `--only-host` among them, the gate is kept to loopback.
     pub fn args(mut self, args: &[&str]) -> Self {
         self.args.extend(args.iter().map(|arg| arg.to_string()));

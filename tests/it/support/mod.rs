@@ -13,6 +13,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test takes what it needs")]
 
+mod admin;
 mod api;
 mod call;
 mod cli;
@@ -28,6 +29,7 @@ mod script;
 mod tls;
 mod wait;
 
+pub(crate) use admin::Admin;
 pub(crate) use api::Api;
 pub(crate) use call::{Answer, Call, InFlight};
 pub(crate) use cli::{Output, run, writegate};
