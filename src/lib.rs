@@ -42,5 +42,6 @@ mod store;
 mod task;
 mod terminal;
 mod upstream;
+mod verify;
 
 pub use cli::main;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod approvers;
+mod archive;
 mod browser;
 mod ca;
 mod card;
@@ -12,6 +13,7 @@ mod review;
 mod rules;
 mod serve;
 mod tasks;
+mod verify;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -82,6 +84,9 @@ enum Command {
     Task(tasks::Args),
     Approver(approvers::Args),
     Log(log::Args),
+    Verify(verify::Args),
+    Export(archive::Export),
+    Prune(archive::Prune),
     Rules(rules::Args),
     Ca(ca::Args),
 }
@@ -152,6 +157,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Task(args) => tasks::run(args, state),
         Command::Review(args) => review::run(args, state),
         Command::Approver(args) => approvers::run(args, state),
+        Command::Verify(args) => verify::run(args, state),
+        Command::Export(args) => args.run(state),
+        Command::Prune(args) => args.run(state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args, state),
         Command::Ca(args) => ca::run(args, state),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::PublicKey;
 use crate::id::{HoldId, RunId, TaskId, words};
 use crate::policy::Tier;
 use crate::redact::Shown;
@@ -46,6 +47,20 @@ pub(crate) struct Start {
     pub listen: String,
     pub admin: String,
     pub read_only: bool,
+    /// Its command had no way out but the gate.
+    pub confined: bool,
+    /// The key that signs its commits.
+    pub key: PublicKey,
+    /// The run that started before it in the same store, so that none can go missing unseen.
+    pub previous: Option<Previous>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Previous {
+    pub run: RunId,
+    /// Of its first entry.
+    #[serde(with = "hex")]
+    pub hash: [u8; 32],
 }
 
 /// What a request is. The same in each of its entries.

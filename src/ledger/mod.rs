@@ -2,10 +2,12 @@
 
 mod chain;
 mod entry;
+mod signing;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 pub(crate) use chain::Head;
 pub(crate) use entry::*;
+pub(crate) use signing::{Claim, PUBLIC_FILE, PublicKey, Signer};
 pub(crate) use writer::{Batch, Ledger, LedgerDown};

@@ -11,13 +11,17 @@ const MOST_NOTES: usize = 50_000;
 async fn notes_that_overflow_while_the_store_is_locked_are_counted_as_lost() {
     let folder = tempfile::tempdir().unwrap();
     let state = StateDir::locate(Some(folder.path())).unwrap();
+    let signer = super::Signer::ephemeral();
     let start = Start {
         version: String::new(),
         listen: String::new(),
         admin: String::new(),
         read_only: false,
+        confined: false,
+        key: signer.public_key(),
+        previous: None,
     };
-    let ledger = Ledger::start(Store::open(&state, None).unwrap(), start).unwrap();
+    let ledger = Ledger::start(Store::open(&state, None).unwrap(), signer, start).unwrap();
     let other = Connection::open(state.join("ledger.db")).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     // Any record will do as a note, and this is the smallest.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::{Entry, Head, Record, Start};
+use super::{Claim, Entry, Head, Previous, Record, Signer, Start};
 use crate::id::RunId;
 use crate::store::{Lease, Store};
 
@@ -43,17 +43,22 @@ struct Queue {
 }
 
 impl Ledger {
-    pub fn start(store: Store, start: Start) -> Result<Self> {
+    pub fn start(store: Store, signer: Signer, mut start: Start) -> Result<Self> {
         let run = RunId::random();
         let lease = store.lease(&run)?;
         let mut writer = Writer {
             store,
+            signer,
             run: run.clone(),
             head: Head::default(),
             in_doubt: false,
             _lease: lease,
         };
         writer.transact(|batch| {
+            start.previous = batch
+                .store
+                .last_run()?
+                .map(|(run, hash)| Previous { run, hash });
             batch.store.add_run(&run, &start, batch.now)?;
             batch.append(Record::Start(start))
         })?;
@@ -146,6 +151,7 @@ pub(crate) struct Batch<'a> {
     pub run: &'a RunId,
     pub now: Timestamp,
     head: Head,
+    last_entry: i64,
     last_request: Option<Timestamp>,
 }
 
@@ -166,7 +172,8 @@ impl Batch<'_> {
         };
         let body = serde_json::to_string(&entry)?;
         self.head = self.head.after(&body);
-        self.store.add_entry(&entry, &body, &self.head.hash)
+        self.last_entry = self.store.add_entry(&entry, &body, &self.head.hash)?;
+        Ok(())
     }
 }
 
@@ -197,6 +204,7 @@ impl<F: FnOnce(&mut Batch<'_>) -> Result<T> + Send, T: Send> Commit for Job<F, T
 
 struct Writer {
     store: Store,
+    signer: Signer,
     run: RunId,
     head: Head,
     /// A commit that reported failure may have reached the disk all the same.
@@ -282,10 +290,16 @@ impl Writer {
                 run: &self.run,
                 now: Timestamp::now(),
                 head,
+                last_entry: 0,
                 last_request: None,
             };
             work(&mut batch)?;
             if batch.head != head {
+                // Small beside the sync, and it leaves no run with an unsigned tail.
+                store.sign_entry(
+                    batch.last_entry,
+                    &self.signer.sign(&Claim::Checkpoint(&self.run, batch.head)),
+                )?;
                 store.set_head(&self.run, batch.head, batch.last_request)?;
             }
             Ok(batch.head)

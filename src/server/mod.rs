@@ -19,7 +19,7 @@ use crate::console::{Console, Exposure, Registry};
 use crate::gate::{Gate, Setup};
 use crate::id::TaskId;
 use crate::internal::Internal;
-use crate::ledger::{Ledger, Start};
+use crate::ledger::{Ledger, Signer, Start};
 use crate::notify::{self, Receivers};
 use crate::payload::Intake;
 use crate::policy::{HostPattern, LiveRules, WhilePending};
@@ -46,6 +46,8 @@ pub(crate) struct Config {
     pub upstream_roots: Vec<CertificateDer<'static>>,
     pub only_hosts: Vec<HostPattern>,
     pub read_only: bool,
+    /// For the ledger: the caller keeps its client from every other way out.
+    pub confined: bool,
     pub notify: notify::Options,
 }
 
@@ -65,6 +67,7 @@ impl Config {
             upstream_roots: Vec::new(),
             only_hosts: Vec::new(),
             read_only: false,
+            confined: false,
             notify: notify::Options::default(),
         }
     }
@@ -112,13 +115,17 @@ impl Server {
         let pool = Pool::beside(&store);
         let console = Console::new(admin_listener, config.exposure, &config.state, pool.clone())?;
         let (console_url, sign_in_url) = (console.url.clone(), console.sign_in_url.clone());
+        let signer = Signer::open(&config.state)?;
         let start = Start {
+            key: signer.public_key(),
+            previous: None,
+            confined: config.confined,
             version: env!("CARGO_PKG_VERSION").into(),
             listen: listen.to_string(),
             admin: admin.to_string(),
             read_only: config.read_only,
         };
-        let ledger = Ledger::start(store, start).context("cannot write the ledger")?;
+        let ledger = Ledger::start(store, signer, start).context("cannot write the ledger")?;
         let rules = format!(
             "{} rules{}",
             config.rules.policy().rule_count(),

@@ -23,7 +23,8 @@ pub(crate) struct Search {
 }
 
 impl Store {
-    pub fn add_entry(&self, entry: &Entry, body: &str, hash: &[u8]) -> Result<()> {
+    /// Returns its position in the store.
+    pub fn add_entry(&self, entry: &Entry, body: &str, hash: &[u8]) -> Result<i64> {
         let (run, seq) = (&entry.run, entry.seq as i64);
         let none = rusqlite::types::Null;
         match &entry.record {
@@ -50,7 +51,8 @@ impl Store {
                     params![run, seq, body, hash, none, none, none, none, none, outcome],
                 )
             }
-        }
+        }?;
+        Ok(self.db.last_insert_rowid())
     }
 
     /// Up to `limit` entries, each with its position in the store.

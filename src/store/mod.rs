@@ -14,6 +14,7 @@ mod holds;
 mod marks;
 mod notes;
 mod pool;
+mod proof;
 mod reveals;
 mod runs;
 mod tasks;

@@ -10,7 +10,13 @@ CREATE TABLE runs (
     crashed      INTEGER NOT NULL DEFAULT 0,
     last_request INTEGER,
     seq          INTEGER NOT NULL DEFAULT 0,
-    head         BLOB
+    head         BLOB,
+    -- The hash of its first entry, which the next run's first entry names.
+    first_hash   BLOB,
+    -- The last entry that was pruned, and a signature that says so.
+    pruned_seq       INTEGER,
+    pruned_hash      BLOB,
+    pruned_signature BLOB
 ) STRICT;
 CREATE INDEX runs_open ON runs (number) WHERE ended IS NULL;
 
@@ -26,7 +32,9 @@ CREATE TABLE entries (
     host     TEXT,
     tier     TEXT,
     decision TEXT,
-    outcome  TEXT
+    outcome  TEXT,
+    -- On the last entry of each commit.
+    signature BLOB
 ) STRICT;
 -- Each index carries the other filters, so that a search for several reads no row in vain.
 CREATE INDEX entries_task ON entries (task, id, host, tier, decision);

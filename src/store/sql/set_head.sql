@@ -1,1 +1,2 @@
-UPDATE runs SET seq = ?2, head = ?3, last_request = coalesce(?4, last_request) WHERE id = ?1
+UPDATE runs SET seq = ?2, head = ?3, last_request = coalesce(?4, last_request), first_hash = coalesce(first_hash, ?3)
+WHERE id = ?1

@@ -1,0 +1,123 @@
+//! `writegate export` and `prune`
+
+use std::io::{BufWriter, stdout};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::StoreArg;
+use super::verify::Keys;
+use crate::ledger::{Claim, Signer};
+use crate::state::StateDir;
+use crate::terminal::{printable, say};
+use crate::verify::{self, Question, bundle, prune};
+
+/// Write the whole ledger as a bundle that verifies on another machine
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  writegate export ledger.jsonl\n  writegate verify --bundle ledger.jsonl --key ledger.pub"
+)]
+pub(super) struct Export {
+    /// A new file [default: standard output]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreArg,
+}
+
+/// Remove old entries, leaving the rest provable
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  writegate prune --before 90d\n  writegate prune --before 2026-01-01T00:00:00Z"
+)]
+pub(super) struct Prune {
+    /// A time with its offset, or an age such as 30d
+    #[arg(long, value_name = "TIME|AGE", value_parser = moment)]
+    before: Timestamp,
+    #[command(flatten)]
+    keys: Keys,
+    #[command(flatten)]
+    store: StoreArg,
+}
+
+pub(super) fn moment(text: &str) -> Result<Timestamp, String> {
+    let ago = || {
+        Timestamp::now()
+            .checked_sub(humantime::parse_duration(text).ok()?)
+            .ok()
+    };
+    text.parse().ok().or_else(ago).ok_or_else(|| {
+        "write a time with its offset, such as 2026-01-31T09:00:00Z, or an age such as 2h".into()
+    })
+}
+
+impl Export {
+    pub fn run(self, state: &StateDir) -> Result<ExitCode> {
+        let (store, signer) = (self.store.open(state)?, Signer::open(state)?);
+        let entries = match &self.file {
+            None => bundle::export(&store, &signer, BufWriter::new(stdout().lock()))?,
+            Some(path) => {
+                let write = || {
+                    let draft = tempfile::NamedTempFile::new_in(
+                        std::path::absolute(path)?
+                            .parent()
+                            .unwrap_or(Path::new("/")),
+                    )?;
+                    let entries = bundle::export(&store, &signer, BufWriter::new(&draft))?;
+                    draft.as_file().sync_all()?;
+                    draft
+                        .persist_noclobber(path)
+                        .map_err(|failed| failed.error)?;
+                    anyhow::Ok(entries)
+                };
+                write().with_context(|| format!("cannot write {}", path.display()))?
+            }
+        };
+        say(format_args!(
+            "Exported {entries} entries. Verify them with:\n  writegate verify --bundle FILE --key {}",
+            signer.public_key()
+        ));
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Prune {
+    pub fn run(self, state: &StateDir) -> Result<ExitCode> {
+        let (store, signer) = (self.store.open(state)?, Signer::open(state)?);
+        let cuts = prune::cuts(&store, self.before);
+        // Pruning signs for what it removes, so it must never bury tampering.
+        let findings = verify::verify(
+            &store,
+            &Question {
+                keys: self.keys.trusted(state)?,
+                ..Question::default()
+            },
+            &mut |_| {},
+        )?;
+        if let Some(failure) = findings
+            .checks
+            .iter()
+            .filter(|check| check.name != "traffic")
+            .find_map(|check| check.failure.as_ref())
+        {
+            say(format_args!(
+                "writegate: nothing was pruned, because the ledger does not verify: {}",
+                printable(&failure.to_string())
+            ));
+            return Ok(ExitCode::FAILURE);
+        }
+        let mut removed = 0;
+        for cut in cuts? {
+            removed += store.transaction(|store| {
+                store.prune_run(&cut, &signer.sign(&Claim::Pruned(&cut.run, cut.head)))
+            })?;
+        }
+        store.transaction(|store| store.prune_holds_and_notes(self.before))?;
+        say(format_args!(
+            "Pruned {removed} entries from before {:.0}.",
+            self.before
+        ));
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,1 @@
+SELECT id, body, hash, signature, run, seq, task, host, tier, decision FROM entries ORDER BY id

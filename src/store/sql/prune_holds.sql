@@ -1,0 +1,1 @@
+DELETE FROM holds WHERE open = 0 AND state <> 'sending' AND created < ?1

@@ -1,0 +1,1 @@
+UPDATE runs SET pruned_seq = ?2, pruned_hash = ?3, pruned_signature = ?4 WHERE id = ?1 AND coalesce(pruned_seq, 0) < ?2

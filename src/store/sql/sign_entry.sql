@@ -1,0 +1,1 @@
+UPDATE entries SET signature = ?2 WHERE id = ?1
