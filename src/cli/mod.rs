@@ -11,6 +11,7 @@ mod holds;
 mod log;
 mod review;
 mod rules;
+mod run;
 mod serve;
 mod tasks;
 mod verify;
@@ -25,6 +26,7 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
 
+use crate::launch::environment;
 use crate::state::StateDir;
 use crate::store::Store;
 use crate::task::Change;
@@ -63,6 +65,7 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Serve(serve::Args),
+    Run(run::Args),
     Browser(browser::Args),
     Console(console::Args),
     Pending(holds::Pending),
@@ -142,6 +145,20 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<ExitCode> {
     let state = &StateDir::locate(cli.state.as_deref())?;
+    // A guard rail for an agent that would helpfully approve itself. Only confinement enforces it.
+    let is_for_a_person = matches!(
+        cli.command,
+        Command::Approve(_)
+            | Command::Review(_)
+            | Command::Resume(_)
+            | Command::Console(_)
+            | Command::Approver(_)
+            | Command::Task(_)
+    );
+    anyhow::ensure!(
+        !(is_for_a_person && std::env::var_os(environment::RUN).is_some()),
+        "this command is for a person, and does not work inside `writegate run`; ask them to use another terminal or the console"
+    );
     match cli.command {
         Command::Demo(args) => demo::run(args, state),
         Command::Serve(args) => serve::run(args, state),
@@ -160,6 +177,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Verify(args) => verify::run(args, state),
         Command::Export(args) => args.run(state),
         Command::Prune(args) => args.run(state),
+        Command::Run(args) => run::run(args, state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args, state),
         Command::Ca(args) => ca::run(args, state),

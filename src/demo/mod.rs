@@ -12,7 +12,6 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
-use crate::console::token;
 use crate::launch::find;
 use crate::policy::{LiveRules, WhilePending};
 use crate::server::{Config, Server};
@@ -54,7 +53,7 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
     let writegate = crate::cli::invocation(state, store);
     let steps = Steps::new(
         writegate,
-        sign_in_url(&server, state)?,
+        server.sign_in_url.clone(),
         server.listen.into(),
         server.ca.path(),
         &site.origin,
@@ -96,13 +95,6 @@ fn rules(state: &StateDir) -> Result<LiveRules> {
         .with_context(|| format!("cannot write {}", file.display()))?;
     let sources = [file.display().to_string()];
     Ok(LiveRules::load(&sources, state, false)?)
-}
-
-fn sign_in_url(server: &Server, state: &StateDir) -> Result<String> {
-    let fragment = form_urlencoded::Serializer::new(String::new())
-        .append_pair("token", &token::ensure(state)?)
-        .finish();
-    Ok(format!("{}#{fragment}", server.console_url()))
 }
 
 /// On a profile of its own, so that the demo touches no real login.

@@ -32,7 +32,7 @@ pub(crate) use record::{Permit, Route};
 pub(crate) use refusal::Refusal;
 
 use crate::hold::Hold;
-use crate::id::TaskId;
+use crate::id::{RunId, TaskId};
 use crate::ledger::Ledger;
 use crate::policy::{GateSettings, LiveRules, WhilePending};
 use crate::store::{Order, Pool};
@@ -130,6 +130,14 @@ impl Gate {
                 .ok();
         }
         Ok(task)
+    }
+
+    pub fn run(&self) -> &RunId {
+        self.ledger.run()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.is_empty()
     }
 
     pub fn notices(&self) -> broadcast::Receiver<Notice> {

@@ -1,6 +1,8 @@
 //! Starting clients behind a gate.
 
+pub(crate) mod child;
 pub(crate) mod chromium;
+pub(crate) mod environment;
 pub(crate) mod find;
 pub(crate) mod profile;
 mod proxy_address;

@@ -300,7 +300,7 @@ impl Writer {
                     batch.last_entry,
                     &self.signer.sign(&Claim::Checkpoint(&self.run, batch.head)),
                 )?;
-                store.set_head(&self.run, batch.head, batch.last_request)?;
+                store.set_head(&self.run, batch.head, batch.last_entry, batch.last_request)?;
             }
             Ok(batch.head)
         });

@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 use crate::ca::Ca;
 use crate::console::{Console, Exposure, Registry};
 use crate::gate::{Gate, Setup};
-use crate::id::TaskId;
+use crate::id::{RunId, TaskId};
 use crate::internal::Internal;
 use crate::ledger::{Ledger, Signer, Start};
 use crate::notify::{self, Receivers};
@@ -76,8 +76,8 @@ impl Config {
 pub(crate) struct Server {
     pub listen: SocketAddr,
     pub ca: Ca,
-    console_url: String,
-    sign_in_url: String,
+
+    pub sign_in_url: String,
     state: StateDir,
     rules: String,
     gate: Arc<Gate>,
@@ -166,7 +166,6 @@ impl Server {
         Ok(Self {
             listen,
             ca,
-            console_url,
             sign_in_url,
             state: config.state,
             rules,
@@ -178,22 +177,20 @@ impl Server {
         })
     }
 
-    /// It ends in `/` and signs nobody in, so it is fit for a notification.
-    pub fn console_url(&self) -> &str {
-        &self.console_url
+    pub fn run(&self) -> &RunId {
+        self.gate.run()
+    }
+
+    /// Returns once nothing is held or on its way to a site.
+    pub async fn until_idle(&self) {
+        while !self.gate.is_idle() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
     }
 
     /// With a link that signs in as the owner.
     pub fn print_banner(&self) {
-        self.banner(&self.sign_in_url);
-    }
-
-    #[expect(dead_code, reason = "for a terminal that a client can read")]
-    pub fn print_banner_without_token(&self) {
-        self.banner(self.console_url());
-    }
-
-    fn banner(&self, console: &str) {
+        let console = &self.sign_in_url;
         say(format_args!(
             "writegate {} is running with {}\n  proxy    http://{}\n  console  {console}\n  ca       {}\n  state    {}\n\n\
              Whoever can open the state folder can approve. Run a client that has a shell as another user.\n",

@@ -33,6 +33,7 @@ pub(crate) use holds::{NotDecided, Ruling};
 pub(crate) use marks::Marks;
 pub(crate) use notes::NewNote;
 pub(crate) use pool::Pool;
+pub(crate) use proof::OneRun;
 pub(crate) use reveals::Question;
 pub(crate) use runs::Lease;
 pub(crate) use tasks::Order;

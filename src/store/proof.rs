@@ -9,12 +9,27 @@ use crate::id::RunId;
 use crate::verify::prune::Cut;
 use crate::verify::{Columns, Listed, Pruned, Row, Source, Standing, Visitor};
 
+/// One run of a store, which costs no more to verify however long the ledger has grown.
+pub(crate) struct OneRun<'a>(pub &'a Store, pub RunId);
+
+impl Source for OneRun<'_> {
+    fn walk(&self, visitor: &mut dyn Visitor) -> Result<()> {
+        self.0.walk_runs(Some(&self.1), visitor)
+    }
+}
+
 impl Source for Store {
     fn walk(&self, visitor: &mut dyn Visitor) -> Result<()> {
+        self.walk_runs(None, visitor)
+    }
+}
+
+impl Store {
+    fn walk_runs(&self, only: Option<&RunId>, visitor: &mut dyn Visitor) -> Result<()> {
         // Asked first: a run that was dead before the snapshot cannot have closed within it.
         let dead: Vec<_> = self.dead_runs()?.into_iter().map(|run| run.id).collect();
         let _snapshot = self.db.unchecked_transaction()?;
-        visitor.runs(self.rows(sql!("all_runs"), [], |row| {
+        visitor.runs(self.rows(sql!("all_runs"), [only], |row| {
             let id: RunId = row.get("id")?;
             let standing = match (row.get::<_, Option<i64>>("ended")?, row.get("crashed")?) {
                 (Some(_), false) => Standing::Closed,
@@ -37,7 +52,7 @@ impl Source for Store {
             })
         })?)?;
         let mut statement = self.db.prepare(sql!("all_entries"))?;
-        let mut rows = statement.query([])?;
+        let mut rows = statement.query([only])?;
         while let Some(row) = rows.next()? {
             // A value of the wrong type is read as an empty one, which the checks then fail.
             let text = |column| {
@@ -66,9 +81,7 @@ impl Source for Store {
         }
         Ok(())
     }
-}
 
-impl Store {
     /// The first entry of the newest run.
     pub fn last_run(&self) -> Result<Option<(RunId, [u8; 32])>> {
         Ok(self

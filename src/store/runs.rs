@@ -108,11 +108,17 @@ impl Store {
             .context("the run is missing from the store")
     }
 
-    pub fn set_head(&self, run: &RunId, head: Head, last_request: Option<Timestamp>) -> Result<()> {
+    pub fn set_head(
+        &self,
+        run: &RunId,
+        head: Head,
+        entry: i64,
+        last_request: Option<Timestamp>,
+    ) -> Result<()> {
         let last_request = last_request.map(Timestamp::as_millisecond);
         self.execute(
             sql!("set_head"),
-            params![run, head.seq as i64, head.hash, last_request],
+            params![run, head.seq as i64, head.hash, last_request, entry],
         )
     }
 }

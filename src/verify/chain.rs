@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::{Failure, Listed, Row, Standing};
+use super::{Failure, Listed, Question, Row, Standing};
 use crate::id::RunId;
 use crate::ledger::{Claim, Entry, Head, PublicKey, Record, Start};
 
 pub(super) struct Chains {
     trusted: Vec<PublicKey>,
+    alone: bool,
     /// A run's last signature covers all of it. The others only help to find an edit.
     every_signature: bool,
     listed: HashMap<RunId, Listed>,
@@ -28,9 +29,10 @@ pub(super) struct Chain {
 }
 
 impl Chains {
-    pub fn new(trusted: &[PublicKey], every_signature: bool) -> Self {
+    pub fn new(question: &Question, every_signature: bool) -> Self {
         Self {
-            trusted: trusted.to_vec(),
+            trusted: question.keys.clone(),
+            alone: question.alone,
             every_signature,
             listed: HashMap::new(),
             runs: HashMap::new(),
@@ -120,7 +122,7 @@ impl Chains {
             .previous
             .as_ref()
             .map(|previous| (previous.run.clone(), previous.hash));
-        if named.as_ref() != self.order.last() {
+        if !self.alone && named.as_ref() != self.order.last() {
             return Err(match named {
                 Some((previous, _)) if !self.runs.contains_key(&previous) => {
                     format!("run {previous}, which started before this one, is missing")

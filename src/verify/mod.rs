@@ -35,6 +35,8 @@ pub(crate) struct Question {
     pub keys: Vec<PublicKey>,
     pub task: Option<TaskId>,
     pub run: Option<RunId>,
+    /// The source has that run alone, so the one before it is not looked for.
+    pub alone: bool,
     /// Narrows the expectations, but not the lists.
     pub hosts: Vec<HostPattern>,
     pub expectations: Vec<Expectation>,
@@ -140,7 +142,7 @@ impl<'a> Verifier<'a> {
         Self {
             question,
             witness,
-            chains: Chains::new(&question.keys, every_signature),
+            chains: Chains::new(question, every_signature),
             conduct: HashMap::new(),
             misconduct: None,
             expected: vec![(None, false); question.expectations.len()],

@@ -11,6 +11,7 @@ CREATE TABLE runs (
     last_request INTEGER,
     seq          INTEGER NOT NULL DEFAULT 0,
     head         BLOB,
+    first_entry  INTEGER,
     -- The hash of its first entry, which the next run's first entry names.
     first_hash   BLOB,
     -- The last entry that was pruned, and a signature that says so.

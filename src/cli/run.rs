@@ -1,0 +1,135 @@
+//! `writegate run`
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use tokio::process::Command;
+
+use super::serve::GateArgs;
+use super::verify::{Expect, Format, Keys};
+use crate::id::{RunId, TaskId, random_hex};
+use crate::launch::child::Signals;
+use crate::launch::environment;
+use crate::server::{Config, Server};
+use crate::state::StateDir;
+use crate::store::{OneRun, Store};
+use crate::terminal::say;
+use crate::verify::{self, Question};
+
+/// Run a command behind a gate of its own, then verify what left
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  writegate run --expect no-writes -- npx playwright test
+  writegate run --expect held=publish --junit writegate.xml -- python3 publish.py
+
+Exits 1 if the verification fails, and otherwise with the command's own code.")]
+pub(super) struct Args {
+    /// The task that all its traffic belongs to [default: a new name]
+    #[arg(long, value_name = "ID")]
+    task: Option<TaskId>,
+    #[command(flatten)]
+    expect: Expect,
+    /// When the command ends, wait for its holds to be decided instead of interrupting them
+    #[arg(long)]
+    wait: bool,
+    /// How the verdict is printed on standard error
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    format: Format,
+    /// Also write the verdict to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Where the command finds the proxy
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+    listen: SocketAddr,
+    /// Where the console is served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+    admin: SocketAddr,
+    #[command(flatten)]
+    gate: GateArgs,
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+    let task = args
+        .task
+        .unwrap_or_else(|| format!("run-{}", random_hex::<4>()).as_str().into());
+    // The rule files are frozen, since the command could edit them.
+    let config = Config {
+        listen: args.listen,
+        admin: args.admin,
+        task: Some(task.clone()),
+        ..args.gate.config(state, false)?
+    };
+    let store = Store::open(state, config.store.as_deref())?;
+    let runtime = super::runtime()?;
+    let ran = runtime.block_on(run_behind_gate(config, &task, &args.command, args.wait));
+    runtime.shutdown_background();
+    let (run, code) = ran?;
+
+    let question = Question {
+        run: Some(run.clone()),
+        alone: true,
+        ..args.expect.question(Keys::default().trusted(state)?)
+    };
+    let findings = verify::verify(&OneRun(&store, run), &question, &mut |_| {})?;
+    say(format_args!(
+        "{}",
+        args.format.render(&findings)?.trim_end()
+    ));
+    if let Some(path) = args.junit {
+        std::fs::write(&path, Format::Junit.render(&findings)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(ExitCode::from(if findings.ok { code } else { 1 }))
+}
+
+async fn run_behind_gate(
+    config: Config,
+    task: &TaskId,
+    words: &[OsString],
+    wait: bool,
+) -> Result<(RunId, u8)> {
+    let mut signals = Signals::catch()?;
+    let server = Server::start(config).await?;
+    let run = server.run().clone();
+    // No link that signs in, since the command can often read this terminal or log.
+    say(format_args!(
+        "writegate: task {task} runs behind http://{}; `writegate console --open` shows its holds",
+        server.listen
+    ));
+    let ended = async {
+        let folder = tempfile::Builder::new()
+            .prefix("writegate-run-")
+            .tempdir()?;
+        // A copy, so that the command has no business in the state folder.
+        let ca_file = folder.path().join("ca.pem");
+        std::fs::write(&ca_file, server.ca.pem())?;
+        let (program, arguments) = words.split_first().context("no command was given")?;
+        let mut command = Command::new(program);
+        for name in environment::CLEARED {
+            command.env_remove(name);
+        }
+        command
+            .args(arguments)
+            .envs(environment::variables(server.listen, &ca_file, &run, task));
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot run {}", program.display()))?;
+        let (code, asked_to_stop) = signals.wait_for(child).await?;
+        if wait && !asked_to_stop {
+            tokio::select! {
+                () = server.until_idle() => {}
+                () = signals.next() => {}
+            }
+        }
+        anyhow::Ok(code)
+    }
+    .await;
+    server.stop().await?;
+    Ok((run, ended?))
+}
