@@ -12,10 +12,11 @@ use super::serve::GateArgs;
 use super::verify::{Expect, Format, Keys};
 use crate::id::{RunId, TaskId, random_hex};
 use crate::launch::child::Signals;
-use crate::launch::environment;
+use crate::launch::{environment, kit};
 use crate::server::{Config, Server};
 use crate::state::StateDir;
 use crate::store::{OneRun, Store};
+use crate::task::TaskState;
 use crate::terminal::say;
 use crate::verify::{self, Question};
 
@@ -66,6 +67,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         ..args.gate.config(state, false)?
     };
     let store = Store::open(state, config.store.as_deref())?;
+    warn_if_stopped(&store, &task)?;
     let runtime = super::runtime()?;
     let ran = runtime.block_on(run_behind_gate(config, &task, &args.command, args.wait));
     runtime.shutdown_background();
@@ -86,6 +88,16 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(ExitCode::from(if findings.ok { code } else { 1 }))
+}
+
+fn warn_if_stopped(store: &Store, task: &TaskId) -> Result<()> {
+    let state = store.task(task)?.state;
+    if state != TaskState::Active {
+        say(format_args!(
+            "warning: task {task} is {state}, so its writes will be refused"
+        ));
+    }
+    Ok(())
 }
 
 async fn run_behind_gate(
@@ -117,6 +129,11 @@ async fn run_behind_gate(
         command
             .args(arguments)
             .envs(environment::variables(server.listen, &ca_file, &run, task));
+        command.envs(kit::install(
+            folder.path(),
+            server.listen,
+            &server.ca.spki_hash(),
+        )?);
         let child = command
             .spawn()
             .with_context(|| format!("cannot run {}", program.display()))?;

@@ -6,7 +6,7 @@ use url::Url;
 use super::ProxyAddress;
 
 /// Switches that would outrank or replace one that keeps the browser behind the gate.
-const RESERVED: [&str; 9] = [
+pub(super) const ROUTING: [&str; 8] = [
     "proxy-server",
     "proxy-bypass-list",
     "proxy-pac-url",
@@ -15,7 +15,6 @@ const RESERVED: [&str; 9] = [
     "ignore-certificate-errors-spki-list",
     "webrtc-ip-handling-policy",
     "enable-quic",
-    "user-data-dir",
 ];
 
 /// `as_root` turns the sandbox off, because Chromium does not start as root with it on.
@@ -45,7 +44,7 @@ pub(crate) fn flags(proxy: &ProxyAddress, spki_hash: &str, as_root: bool) -> Vec
 /// Refuses a user's own argument that would undo [`flags`] or change the profile.
 pub(crate) fn check_extra(arguments: &[String]) -> Result<()> {
     for name in arguments.iter().filter_map(|each| switch_name(each)) {
-        if RESERVED.contains(&name) {
+        if ROUTING.contains(&name) || name == "user-data-dir" {
             bail!(
                 "--{name} could let the browser go around the gate; \
                  name the gate with --proxy and the profile with --profile"

@@ -35,10 +35,11 @@ const TRUST: [&str; 10] = [
     "CARGO_HTTP_CAINFO",
     "DENO_CERT",
 ];
+/// A `no_proxy` that exempts no host, and ends Chromium's own exception for loopback.
+const NO_SITE: &str = "<-loopback>";
 /// Ways around the proxy, and the operator's secrets.
-pub(crate) const CLEARED: [&str; 6] = [
+pub(crate) const CLEARED: [&str; 5] = [
     "NO_PROXY",
-    "no_proxy",
     "npm_config_noproxy",
     "auto_proxy",
     "WRITEGATE_STORE",
@@ -57,6 +58,9 @@ pub(crate) fn variables(
         (RUN, run.as_str()),
         ("WRITEGATE_TASK", task.as_str()),
         ("NODE_USE_ENV_PROXY", "1"),
+        ("no_proxy", NO_SITE),
+        // Selenium's usage report is a POST that the user never wrote.
+        ("SE_AVOID_STATS", "true"),
     ]
     .map(|(name, value)| (name, value.into()));
     proxies.into_iter().chain(trust).chain(others).collect()

@@ -4,13 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-/// Names on `PATH`, then the places where packages put a browser that is not on it.
-const CANDIDATES: [&str; 9] = [
+/// What a browser is called on `PATH`.
+pub(super) const NAMES: [&str; 5] = [
     "chromium",
     "chromium-browser",
     "google-chrome",
     "google-chrome-stable",
     "chrome",
+];
+
+/// Where packages put a browser that is not on `PATH`.
+const PLACES: [&str; 4] = [
     "/usr/bin/chromium",
     "/usr/bin/chromium-browser",
     "/opt/google/chrome/chrome",
@@ -35,7 +39,11 @@ pub(crate) fn browser(named: Option<&Path>) -> Result<PathBuf> {
         .into_iter()
         .flatten()
         .flat_map(|root| MAC_APPS.map(|app| root.join(app)));
-    let mut candidates = CANDIDATES.map(PathBuf::from).into_iter().chain(apps);
+    let mut candidates = NAMES
+        .into_iter()
+        .chain(PLACES)
+        .map(PathBuf::from)
+        .chain(apps);
     candidates
         .find_map(|candidate| which::which(candidate).ok())
         .context("found no Chromium or Chrome; install one, or name it with --browser PATH")

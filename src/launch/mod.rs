@@ -4,6 +4,7 @@ pub(crate) mod child;
 pub(crate) mod chromium;
 pub(crate) mod environment;
 pub(crate) mod find;
+pub(crate) mod kit;
 pub(crate) mod profile;
 mod proxy_address;
 

@@ -30,6 +30,8 @@ mod refusals;
 mod reload;
 mod review;
 mod rules;
+mod run;
+mod run_browsers;
 mod secrets;
 mod spa;
 mod suggest;
