@@ -25,7 +25,23 @@ pub(crate) use protocol::is_heartbeat;
 /// What an HTTP request asks of a site.
 pub(crate) fn request(request: Request) -> Inspection {
     let mut budget = Budget::default();
-    protocol::of_request(http_operation(request, &mut budget)?, request, &mut budget)
+    http_operation(request, &mut budget)
+        .and_then(|operation| protocol::of_request(operation, request, &mut budget))
+        .or_else(|refusal| as_upload(request).ok_or(refusal))
+}
+
+/// A stored object may be any file, so one that is past the limits is judged without its fields.
+fn as_upload(request: Request) -> Option<Vec<Operation>> {
+    let mut budget = Budget::default();
+    let mut operation = without_body(request, &mut budget).ok()?;
+    overrides::apply_methods(&mut operation, &[]);
+    operation.body = Body::Unreadable("the uploaded object is past the gate's limits".to_owned());
+    let head = Request {
+        body: &bytes::Bytes::new(),
+        ..request
+    };
+    let operations = protocol::of_request(operation, head, &mut budget).ok()?;
+    (operations.iter().all(protocol::is_upload)).then_some(operations)
 }
 
 /// What a client's message asks of the WebSocket that `socket` opened.

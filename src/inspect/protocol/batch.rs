@@ -113,7 +113,7 @@ fn of_item(envelope: &Operation, item: &[Field], budget: &mut Budget) -> Inspect
             overrides::apply_methods(&mut operation, &fields);
             operation.body = Body::Fields(fields.clone().into());
         }
-        operations.extend(super::of_call(operation, budget)?);
+        operations.extend(super::of_batched(operation, budget)?);
     }
     Ok(operations)
 }

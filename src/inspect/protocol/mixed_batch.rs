@@ -97,7 +97,7 @@ fn read(
             Some(boundary) => read(envelope, content, &boundary, level + 1, operations, budget)?,
             None => {
                 for operation in batch::inner(envelope, request(content)?, budget)? {
-                    operations.extend(super::of_call(operation, budget)?);
+                    operations.extend(super::of_batched(operation, budget)?);
                 }
             }
         }

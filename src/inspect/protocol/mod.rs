@@ -13,6 +13,7 @@ mod parts;
 mod socketio;
 mod trpc;
 
+pub(super) use aws::is_upload;
 pub(crate) use message::is_heartbeat;
 pub(super) use message::operations as of_message;
 
@@ -39,6 +40,15 @@ pub(super) fn of_request(
         }
     }
     of_call(operation, budget)
+}
+
+/// Likewise for one request of a batch, which may be a call to AWS though the batch is not.
+fn of_batched(operation: Operation, budget: &mut Budget) -> Inspection {
+    let Some(mut operations) = aws::named(&operation, &operation.method, budget)? else {
+        return of_call(operation, budget);
+    };
+    operations.extend(named_calls(&operation, budget)?);
+    Ok(operations)
 }
 
 /// Likewise for a request that is not a batch of HTTP requests. Those do not nest.

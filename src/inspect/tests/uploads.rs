@@ -83,3 +83,24 @@ fn a_field_after_a_file_larger_than_the_field_limit_is_found() {
     );
     assert_eq!(outcome(inspection), "f=a status=published");
 }
+
+#[test]
+fn only_an_s3_object_is_named_though_its_content_is_past_the_limits() {
+    let body = Bytes::from(format!("[{}0]", "0,".repeat(200_000)));
+    let names = |host, line| {
+        let origin = Origin::parse(true, host).unwrap();
+        let inspection = with_request(line, &[("content-type", JSON)], &body, |sent| {
+            let origin = &origin;
+            request(Request { origin, ..sent })
+        });
+        let names = inspection.ok()?.into_iter().map(|operation| operation.name);
+        names.collect::<Option<String>>()
+    };
+    let bucket = "b.s3.amazonaws.com";
+    assert_eq!(names(bucket, "PUT /a.json").unwrap(), "aws:s3:PutObject");
+    let part = names(bucket, "PUT /a.json?partNumber=1&uploadId=u");
+    assert_eq!(part.unwrap(), "aws:s3:UploadPart");
+    assert_eq!(names(bucket, "PUT /?policy"), None);
+    assert_eq!(names(bucket, "PUT /a.json?_method=DELETE"), None);
+    assert_eq!(names("a.test", "PUT /a.json"), None);
+}

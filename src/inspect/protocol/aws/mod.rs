@@ -21,6 +21,22 @@ pub(super) fn operations(
     wire: Request,
     budget: &mut Budget,
 ) -> Result<Option<Vec<Operation>>, Uninspectable> {
+    named(operation, wire.method, budget)
+}
+
+/// Whether S3 stores the body as it is, so that no field in it can change what the call does.
+pub(in crate::inspect) fn is_upload(operation: &Operation) -> bool {
+    matches!(
+        operation.name.as_deref(),
+        Some("aws:s3:PutObject" | "aws:s3:UploadPart")
+    )
+}
+
+pub(super) fn named(
+    operation: &Operation,
+    wire_method: &str,
+    budget: &mut Budget,
+) -> Result<Option<Vec<Operation>>, Uninspectable> {
     let Some(endpoint) = Endpoint::of(operation) else {
         return Ok(None);
     };
@@ -33,9 +49,9 @@ pub(super) fn operations(
     naming.by_action();
     naming.by_target();
     naming.by_cbor_path();
-    naming.by_route(wire.method);
+    naming.by_route(wire_method);
     if !naming.is_named {
-        let is_preflight = wire.method == "OPTIONS" && operation.method == "OPTIONS";
+        let is_preflight = wire_method == "OPTIONS" && operation.method == "OPTIONS";
         naming.add(
             &endpoint.name,
             if is_preflight { "preflight" } else { UNKNOWN },
