@@ -16,6 +16,7 @@
 
 mod ca;
 mod cli;
+mod confine;
 mod console;
 mod demo;
 mod draft;

@@ -92,6 +92,8 @@ enum Command {
     Prune(archive::Prune),
     Rules(rules::Args),
     Ca(ca::Args),
+    #[command(hide = true)]
+    Confined(crate::confine::Helper),
 }
 
 #[derive(clap::Args)]
@@ -178,6 +180,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Export(args) => args.run(state),
         Command::Prune(args) => args.run(state),
         Command::Run(args) => run::run(args, state),
+        Command::Confined(helper) => helper.run(),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args, state),
         Command::Ca(args) => ca::run(args, state),

@@ -10,6 +10,7 @@ use tokio::process::Command;
 
 use super::serve::GateArgs;
 use super::verify::{Expect, Format, Keys};
+use crate::confine::Confinement;
 use crate::id::{RunId, TaskId, random_hex};
 use crate::launch::child::Signals;
 use crate::launch::{environment, kit};
@@ -34,6 +35,9 @@ pub(super) struct Args {
     task: Option<TaskId>,
     #[command(flatten)]
     expect: Expect,
+    /// Make the gate the command's only way out, and hide the state folder from it (Linux)
+    #[arg(long)]
+    confine: bool,
     /// When the command ends, wait for its holds to be decided instead of interrupting them
     #[arg(long)]
     wait: bool,
@@ -64,6 +68,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         listen: args.listen,
         admin: args.admin,
         task: Some(task.clone()),
+        confined: args.confine,
         ..args.gate.config(state, false)?
     };
     let store = Store::open(state, config.store.as_deref())?;
@@ -106,6 +111,9 @@ async fn run_behind_gate(
     words: &[OsString],
     wait: bool,
 ) -> Result<(RunId, u8)> {
+    let confinement = (config.confined)
+        .then(|| Confinement::prepare(&config.state, config.store.as_deref()))
+        .transpose()?;
     let mut signals = Signals::catch()?;
     let server = Server::start(config).await?;
     let run = server.run().clone();
@@ -134,9 +142,12 @@ async fn run_behind_gate(
             server.listen,
             &server.ca.spki_hash(),
         )?);
-        let child = command
-            .spawn()
-            .with_context(|| format!("cannot run {}", program.display()))?;
+        let child = match &confinement {
+            Some(confinement) => confinement.spawn(&command, server.listen)?,
+            None => command
+                .spawn()
+                .with_context(|| format!("cannot run {}", program.display()))?,
+        };
         let (code, asked_to_stop) = signals.wait_for(child).await?;
         if wait && !asked_to_stop {
             tokio::select! {

@@ -193,7 +193,7 @@ impl Server {
         let console = &self.sign_in_url;
         say(format_args!(
             "writegate {} is running with {}\n  proxy    http://{}\n  console  {console}\n  ca       {}\n  state    {}\n\n\
-             Whoever can open the state folder can approve. Run a client that has a shell as another user.\n",
+             Whoever can open the state folder can approve. Start a client that has a shell with `writegate run --confine`, or as another user.\n",
             env!("CARGO_PKG_VERSION"),
             self.rules,
             self.listen,

@@ -13,6 +13,8 @@ mod aws;
 mod browser_holds;
 mod ca;
 mod clients;
+#[cfg(target_os = "linux")]
+mod confine;
 mod console;
 mod copies;
 mod demo;

@@ -1,0 +1,165 @@
+//! The two processes between the gate and the command: one outside the PID namespace, and its
+//! child, which is process 1 inside.
+
+use std::ffi::OsString;
+use std::fs;
+use std::net::{SocketAddr, TcpListener};
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
+use rustix::thread::{self, CapabilitySet, CapabilitySets};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::Signals;
+
+use super::channel::Channel;
+use super::{filter, hide, mounts, sockets, sys};
+
+const CANNOT: &str = "cannot confine the command";
+const CAUGHT: [i32; 7] = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+/// What root is called inside, since Chromium refuses to keep its sandbox as user 0.
+const ROOT_INSIDE: u32 = 1000;
+/// Settings that forbid user namespaces: the name, the value that forbids, and one that allows.
+const SWITCHES: [(&str, &str, &str); 3] = [
+    ("user.max_user_namespaces", "0", "15000"),
+    ("kernel.unprivileged_userns_clone", "0", "1"),
+    ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Helper {
+    #[arg(long)]
+    channel: RawFd,
+    #[arg(long)]
+    proxy: SocketAddr,
+    #[arg(long)]
+    folder: Vec<PathBuf>,
+    #[arg(long)]
+    database: Option<PathBuf>,
+    /// None in a rehearsal.
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+impl Helper {
+    pub fn run(self) -> Result<ExitCode> {
+        let channel = Channel(sys::inherit_only(self.channel).context(CANNOT)?);
+        match self.start(&channel) {
+            Ok(Some((child, signals))) => {
+                if process::getpid().is_init() {
+                    std::thread::Builder::new().spawn(move || {
+                        channel.until_closed();
+                        // When process 1 ends, the kernel kills all else in its namespace.
+                        std::process::exit(128 + Signal::KILL.as_raw());
+                    })?;
+                } else {
+                    drop(channel);
+                }
+                supervise(child, signals).map(ExitCode::from)
+            }
+            Ok(None) => Ok(ExitCode::SUCCESS),
+            Err(error) => {
+                channel.send_failure(&error)?;
+                Ok(ExitCode::from(2))
+            }
+        }
+    }
+
+    /// Returns in both processes, each with the child that it is to watch.
+    fn start(&self, channel: &Channel) -> Result<Option<(Pid, Signals)>> {
+        let advice = advice();
+        enter_namespaces()
+            .with_context(|| format!("{CANNOT}: this system forbids user namespaces ({advice})"))?;
+        if let Some(init) = sys::fork().context(CANNOT)? {
+            leave_process_group();
+            return Ok(Some((init, Signals::new(CAUGHT)?)));
+        }
+        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        let listener = self.seal().context(CANNOT)?;
+        let signals = Signals::new(CAUGHT)?;
+        let command = self.command.split_first().map(|(program, arguments)| {
+            Command::new(program)
+                .args(arguments)
+                .spawn()
+                .with_context(|| format!("cannot run {}", program.display()))
+        });
+        let command = command.transpose()?;
+        leave_process_group();
+        channel.send_listener(listener)?;
+        Ok(command.map(|command| (Pid::from_child(&command), signals)))
+    }
+
+    fn seal(&self) -> Result<TcpListener> {
+        hide::hide(&self.folder, self.database.as_deref())?;
+        mounts::replace_system_folders()?;
+        hide::enter_working_folder()?;
+        sys::raise_loopback().context("cannot bring up the loopback interface")?;
+        let listener = TcpListener::bind(self.proxy)
+            .with_context(|| format!("cannot listen on {} inside", self.proxy))?;
+        rustix::net::listen(&listener, 4096)?;
+        drop_privileges().context("cannot drop privileges")?;
+        let unix_sockets = sockets::keep_to_own().context("cannot apply Landlock")?;
+        filter::apply(unix_sockets).context("cannot filter system calls with seccomp")?;
+        Ok(listener)
+    }
+}
+
+fn enter_namespaces() -> Result<()> {
+    let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
+    let map = |id| format!("{} {id} 1", if id == 0 { ROOT_INSIDE } else { id });
+    sys::unshare()?;
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/uid_map", map(user))?;
+    fs::write("/proc/self/gid_map", map(group))?;
+    // AppArmor can grant the namespace and deny its use, which shows here.
+    mounts::make_private()
+}
+
+/// Read before the namespaces are made, since a new one has settings of its own.
+fn advice() -> String {
+    let forbids = |(name, value, _): &&(&str, &str, &str)| {
+        fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/")))
+            .is_ok_and(|set| set.trim() == *value)
+    };
+    match SWITCHES.iter().find(forbids) {
+        Some((name, _, allowing)) => format!("allow them with `sudo sysctl {name}={allowing}`"),
+        None => "in a container, its seccomp and AppArmor profiles must allow them".into(),
+    }
+}
+
+fn drop_privileges() -> Result<()> {
+    thread::set_no_new_privs(true)?;
+    // Keeps the command from tracing process 1 or borrowing its descriptors.
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    let none = CapabilitySet::empty();
+    let sets = CapabilitySets {
+        effective: none,
+        permitted: none,
+        inheritable: none,
+    };
+    Ok(thread::set_capabilities(None, sets)?)
+}
+
+/// The command stays in the caller's group. What is sent to that group, as by Ctrl-C, reaches it
+/// directly, and must not be forwarded as well.
+fn leave_process_group() {
+    process::setsid().ok();
+}
+
+/// Forwards signals and reaps orphans until `child` ends. Gives its exit code as a shell would.
+fn supervise(child: Pid, mut signals: Signals) -> Result<u8> {
+    loop {
+        while let Some((ended, status)) = process::wait(WaitOptions::NOHANG)? {
+            if ended == child {
+                let by_signal = 128 + status.terminating_signal().unwrap_or(0);
+                return Ok(status.exit_status().unwrap_or(by_signal) as u8);
+            }
+        }
+        let forwarded = signals.wait().filter(|signal| *signal != SIGCHLD);
+        for signal in forwarded.filter_map(Signal::from_named_raw) {
+            process::kill_process(child, signal).ok();
+        }
+    }
+}
