@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{HoldId, RunId, words};
-use crate::ledger::{Decision, Event, Facts, OperationFacts, Outcome};
+use crate::ledger::{Decision, Event, Facts, OperationFacts, Outcome, Values};
 use crate::redact::Shown;
 use crate::task::{Note, NoteKind};
 
@@ -110,6 +110,8 @@ pub(crate) struct Card {
     /// Operations of a batch past the number that a card lists.
     pub more_operations: usize,
     pub expires: Option<Expiry>,
+    /// What the rule's snapshot found when the request was held.
+    pub current: Option<Values>,
 }
 
 /// When the request's own token or signature says that it runs out.

@@ -98,6 +98,20 @@ pub(super) fn whole(hold: &Hold) -> String {
         rows.into_iter()
             .filter_map(|(name, value)| Some(format!("  {name:<9} {}", value?))),
     );
+    if let Some(current) = &card.current {
+        lines.extend(
+            current
+                .error
+                .iter()
+                .map(|why| format!("  now       unknown: {why}")),
+        );
+        lines.extend(
+            current
+                .values
+                .iter()
+                .map(|field| format!("  now       {} = {}", field.name, field.value)),
+        );
+    }
     lines.extend(hold.notes.iter().map(note_line));
     for operation in &card.operations {
         lines.extend(operation_lines(operation));

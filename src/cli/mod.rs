@@ -9,6 +9,7 @@ mod console;
 mod demo;
 mod holds;
 mod log;
+mod plan;
 mod review;
 mod rules;
 mod run;
@@ -86,6 +87,9 @@ enum Command {
     Cancel(tasks::Cancel),
     Task(tasks::Args),
     Approver(approvers::Args),
+    Plan(plan::Show),
+    Step(plan::Step),
+    Report(plan::Report),
     Log(log::Args),
     Verify(verify::Args),
     Export(archive::Export),
@@ -181,6 +185,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Prune(args) => args.run(state),
         Command::Run(args) => run::run(args, state),
         Command::Confined(helper) => helper.run(),
+        Command::Plan(args) => args.run(),
+        Command::Step(args) => args.run(state),
+        Command::Report(args) => args.run(state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args, state),
         Command::Ca(args) => ca::run(args, state),

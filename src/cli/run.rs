@@ -30,7 +30,7 @@ Examples:
 
 Exits 1 if the verification fails, and otherwise with the command's own code.")]
 pub(super) struct Args {
-    /// The task that all its traffic belongs to [default: a new name]
+    /// The task that all its traffic belongs to [default: the plan's, or a new name]
     #[arg(long, value_name = "ID")]
     task: Option<TaskId>,
     #[command(flatten)]
@@ -60,16 +60,19 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+    // The rule files are frozen, since the command could edit them.
+    let config = args.gate.config(state, false)?;
     let task = args
         .task
+        .or_else(|| config.plan.as_ref()?.task.clone())
         .unwrap_or_else(|| format!("run-{}", random_hex::<4>()).as_str().into());
-    // The rule files are frozen, since the command could edit them.
+
     let config = Config {
         listen: args.listen,
         admin: args.admin,
         task: Some(task.clone()),
         confined: args.confine,
-        ..args.gate.config(state, false)?
+        ..config
     };
     let store = Store::open(state, config.store.as_deref())?;
     warn_if_stopped(&store, &task)?;

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::StoreArg;
 use super::console::ExposureArgs;
+use crate::plan::Plan;
 use crate::policy::{HostPattern, LiveRules};
 use crate::server::{Config, Server};
 use crate::state::StateDir;
@@ -42,6 +43,9 @@ pub(super) struct GateArgs {
     /// The rules, exactly as named; may be repeated [default: builtin:default]
     #[arg(long, value_name = "FILE|builtin:NAME")]
     rules: Vec<String>,
+    /// The task's steps, in YAML or TOML; its `task` names the task
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
     /// Also trust sites that this CA signed; may be repeated
     #[arg(long, value_name = "PEM")]
     upstream_ca: Vec<PathBuf>,
@@ -70,6 +74,7 @@ impl GateArgs {
             .collect::<Result<_>>()?;
         Ok(Config {
             store: self.store.store,
+            plan: self.plan.as_deref().map(Plan::load).transpose()?,
             upstream_roots: roots.concat(),
             only_hosts: self.only_host,
             read_only: self.read_only,
@@ -80,12 +85,14 @@ impl GateArgs {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+    let config = args.gate.config(state, true)?;
+    let planned = config.plan.as_ref().and_then(|plan| plan.task.clone());
     let config = Config {
         listen: args.listen,
         admin: args.admin,
         exposure: args.exposure.exposure()?,
-        task: (!args.require_task).then(Default::default),
-        ..args.gate.config(state, true)?
+        task: (!args.require_task).then(|| planned.unwrap_or_default()),
+        ..config
     };
     let runtime = super::runtime()?;
     let served = runtime.block_on(async {

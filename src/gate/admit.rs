@@ -7,10 +7,12 @@ use http::{Response, Version};
 use hudsucker::Body;
 
 use super::judge::{Action, Judged};
+use super::trail::Planned;
 use super::{Asker, Gate, Refusal, answer, record};
 use crate::id::TaskId;
 use crate::ledger::{Decision, Facts, SLOW_READ};
 use crate::outbound::{Outbound, Subject};
+use crate::upstream::Reply;
 
 impl Gate {
     pub async fn admit(
@@ -22,16 +24,30 @@ impl Gate {
         if let Some(answer) = self.answer_waiting_page(&request, &asker) {
             return answer;
         }
-        let Judged { facts, action } = self.judge.judge(&Subject::request(&request)).await;
+        let Judged {
+            facts,
+            mut action,
+            snapshot,
+        } = self.judge.judge(&Subject::request(&request)).await;
+        if !matches!(action, Action::Refuse(_))
+            && let Err(refusal) = self.check_trail(&request, &facts).await
+        {
+            action = Action::Refuse(refusal);
+        }
         let answered = match action {
-            Action::Pass if facts.is_plain_read() => self.pass(&facts, request, &asker).await,
+            Action::Pass if facts.is_plain_read() => self.read(&facts, request, &asker).await,
             // Once it is on disk it is seen through, even if its client leaves.
             Action::Pass => {
-                let (gate, facts, asker) = (Arc::clone(self), Arc::clone(&facts), asker.clone());
-                let passed = tokio::spawn(async move { gate.pass(&facts, request, &asker).await });
-                passed.await.unwrap_or_else(|_| Err(Refusal::stopping()))
+                let passed =
+                    tokio::spawn(Arc::clone(self).pass(Arc::clone(&facts), request, snapshot))
+                        .await;
+                passed
+                    .unwrap_or_else(|_| Err(Refusal::stopping()))
+                    .map(|reply| answer::from_site(reply.response, &asker))
             }
-            Action::Hold(card) => Box::pin(self.hold(*card, request, version, &asker)).await,
+            Action::Hold(card) => {
+                Box::pin(self.hold(*card, snapshot, request, version, &asker)).await
+            }
             Action::Refuse(refusal) => Err(refusal),
         };
         match answered {
@@ -44,18 +60,41 @@ impl Gate {
     }
 
     async fn pass(
-        &self,
+        self: Arc<Self>,
+        facts: Arc<Facts>,
+        request: Arc<Outbound>,
+        snapshot: Option<Planned>,
+    ) -> Result<Reply, Refusal> {
+        let _in_flight = self.enter()?;
+        let permitted = record::pass(
+            &self.ledger,
+            &facts,
+            self.settings().while_pending,
+            Arc::clone(&request),
+        )
+        .await?;
+        Ok(self
+            .send_watched(permitted, &request, &facts, snapshot.as_ref())
+            .await
+            .0)
+    }
+
+    async fn read(
+        self: &Arc<Self>,
         facts: &Arc<Facts>,
         request: Arc<Outbound>,
         asker: &Asker,
     ) -> Result<Response<Body>, Refusal> {
         let in_flight = self.enter()?;
-        let (permit, receipt) =
-            record::pass(&self.ledger, facts, self.settings().while_pending, request).await?;
+        let (permit, receipt) = record::pass(
+            &self.ledger,
+            facts,
+            self.settings().while_pending,
+            Arc::clone(&request),
+        )
+        .await?;
         let mut sending = pin!(self.upstream.send(permit));
-        let reply = if !facts.is_plain_read() {
-            sending.await
-        } else if let Ok(reply) = tokio::time::timeout(SLOW_READ, &mut sending).await {
+        let reply = if let Ok(reply) = tokio::time::timeout(SLOW_READ, &mut sending).await {
             reply
         } else {
             receipt.note_unanswered();
@@ -64,7 +103,12 @@ impl Gate {
             sending.await
         };
         receipt.settle(&reply);
-        Ok(answer::from_site(reply.response, asker))
+        Ok(answer::from_site(
+            reply
+                .response
+                .map(|response| self.watch_answer(response, &request, facts)),
+            asker,
+        ))
     }
 
     /// The run's chain stays open for as long as the token lives, within the grace period.

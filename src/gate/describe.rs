@@ -128,6 +128,7 @@ pub(super) fn card(
         headers: redact::headers(headers),
         operations: shown.collect(),
         more_operations,
+        current: None,
         expires: expiry::earliest(
             headers,
             operations.first().map_or(&[], |operation| &operation.query),

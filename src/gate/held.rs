@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::desk::KEPT;
 use super::ending::Ending;
 use super::queue::Queued;
+use super::trail::Planned;
 use super::{Asker, Gate, Refusal};
 use crate::hold::Card;
 use crate::id::{HoldId, random_hex};
@@ -103,6 +104,7 @@ impl Gate {
     pub(super) async fn hold(
         self: &Arc<Self>,
         card: Card,
+        snapshot: Option<Planned>,
         request: Arc<Outbound>,
         version: Version,
         asker: &Asker,
@@ -129,7 +131,7 @@ impl Gate {
             self.seats.take(&request, version)
         };
         if Arc::ptr_eq(&held, &new) {
-            tokio::spawn(Arc::clone(self).see_through(new, card, request));
+            tokio::spawn(Arc::clone(self).see_through(new, card, snapshot, request));
         } else {
             // A copy must not keep a second body in memory while it waits.
             drop((new, card, request));
@@ -153,12 +155,19 @@ impl Gate {
         ending.answer(held.facts.rule.as_deref(), asker)
     }
 
-    async fn see_through(self: Arc<Self>, held: Arc<Held>, card: Card, request: Arc<Outbound>) {
+    async fn see_through(
+        self: Arc<Self>,
+        held: Arc<Held>,
+        mut card: Card,
+        snapshot: Option<Planned>,
+        request: Arc<Outbound>,
+    ) {
+        card.current = self.take_snapshot(snapshot.as_ref(), &request).await;
         let ending = match self
             .enqueue(held.id.clone(), card, Subject::request(&request))
             .await
         {
-            Ok(queued) => self.await_decision(&held, queued, request).await,
+            Ok(queued) => self.await_decision(&held, queued, snapshot, request).await,
             Err(refusal) => {
                 drop(request);
                 // No waiting page was shown, so none will come back.
@@ -180,20 +189,27 @@ impl Gate {
         }
     }
 
-    async fn await_decision(&self, held: &Held, queued: Queued, request: Arc<Outbound>) -> Ending {
+    async fn await_decision(
+        self: &Arc<Self>,
+        held: &Held,
+        queued: Queued,
+        snapshot: Option<Planned>,
+        request: Arc<Outbound>,
+    ) -> Ending {
         held.progress.send_replace(Progress::Pending);
         let never = CancellationToken::new();
         let decision = tokio::select! {
-            decision = queued.decision(request, &never) => decision,
+            decision = queued.decision(Arc::clone(&request), &never) => decision,
             never = held.report_presence(&queued) => match never {},
         };
-        let (permit, receipt) = match decision {
+        let approved = match decision {
             Ok(approved) => approved,
             Err(refusal) => return Ending::Refused(refusal),
         };
         held.progress.send_replace(Progress::Sending);
-        let reply = self.upstream.send(permit).await;
-        let (outcome, status) = receipt.settle(&reply);
+        let (reply, outcome, status) = self
+            .send_watched(approved, &request, &held.facts, snapshot.as_ref())
+            .await;
         // The client learns the outcome after approvers do, unless the store is slow or down.
         let finished = tokio::spawn(async move { queued.finish(outcome, status).await });
         tokio::time::timeout(crate::ledger::SLOW_READ, finished)

@@ -8,6 +8,8 @@ use tokio::sync::{Semaphore, broadcast};
 
 use super::describe::{self, clip};
 use super::digest::{DigestKey, Fingerprint};
+use super::steps::Courses;
+use super::trail::Planned;
 use super::{Notice, Refusal, asker};
 use crate::hold::Card;
 use crate::id::TaskId;
@@ -23,6 +25,7 @@ const SLOW_AT_ONCE: usize = 2;
 
 pub(super) struct Judge {
     pub rules: LiveRules,
+    pub courses: Courses,
     notices: broadcast::Sender<Notice>,
     read_only: bool,
     key: DigestKey,
@@ -33,6 +36,7 @@ pub(super) struct Judge {
 pub(super) struct Judged {
     pub facts: Arc<Facts>,
     pub action: Action,
+    pub snapshot: Option<Planned>,
 }
 
 pub(super) enum Action {
@@ -42,9 +46,15 @@ pub(super) enum Action {
 }
 
 impl Judge {
-    pub fn new(rules: LiveRules, read_only: bool, notices: broadcast::Sender<Notice>) -> Self {
+    pub fn new(
+        rules: LiveRules,
+        courses: Courses,
+        read_only: bool,
+        notices: broadcast::Sender<Notice>,
+    ) -> Self {
         Self {
             rules,
+            courses,
             read_only,
             notices,
             key: DigestKey::random(),
@@ -55,10 +65,11 @@ impl Judge {
 
     pub async fn judge(self: &Arc<Self>, subject: &Subject) -> Judged {
         if is_quick(&subject.view()) {
-            return self.judge_now(subject);
+            return self.judge_now(subject, true);
         }
         let subject = subject.clone();
-        self.slowly(move |judge| judge.judge_now(&subject)).await
+        self.slowly(move |judge| judge.judge_now(&subject, true))
+            .await
     }
 
     pub async fn fingerprint(
@@ -111,6 +122,7 @@ impl Judge {
             body_bytes: None,
             preview: Vec::new(),
             operations: Vec::new(),
+            snapshot_of: None,
         }
     }
 
@@ -139,13 +151,28 @@ impl Judge {
         }
     }
 
-    fn judge_now(&self, subject: &Subject) -> Judged {
+    /// For the gate's own requests, which belong to no step.
+    pub fn judge_by_rules_alone(&self, subject: &Subject) -> Judged {
+        self.judge_now(subject, false)
+    }
+
+    fn judge_now(&self, subject: &Subject, by_plan: bool) -> Judged {
         let (task, request, inspection) =
             (&subject.request.task, subject.view(), subject.inspect());
-        let (verdict, policy) = self.verdict(&inspection);
+        let (mut verdict, policy) = self.verdict(&inspection);
         let operations = inspection.as_deref().unwrap_or_default();
+        let of_rule = verdict.rule.as_ref().and_then(|rule| rule.snapshot.clone());
+        let (step, info) = by_plan
+            .then(|| self.courses.apply(task, operations, &mut verdict))
+            .flatten()
+            .unzip();
+        let snapshot = info
+            .and_then(|step| step.snapshot.clone())
+            .or(of_rule)
+            .filter(|_| verdict.tier >= Tier::Write);
         let url = format!("{}{}", request.origin, redact::target(request.target));
         let mut facts = Facts {
+            step,
             tier: verdict.tier,
             rule: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.id)),
             source: verdict
@@ -169,6 +196,15 @@ impl Judge {
         let digested = self.add_digests(&mut facts, &request);
         tracing::debug!(method = ?facts.method, url = ?facts.url, tier = %facts.tier, rule = ?facts.rule, "judged");
         let facts = Arc::new(facts);
+        let write = operations
+            .iter()
+            .zip(&verdict.operations)
+            .find(|(_, each)| each.tier == verdict.tier);
+        let snapshot = snapshot.zip(write).map(|(snapshot, (write, _))| Planned {
+            request: snapshot.request(write),
+            snapshot,
+            write: facts.request,
+        });
         let action = match (digested, verdict.tier) {
             (Err(error), _) => Action::Refuse(unreadable_spool(error)),
             (_, Tier::Read | Tier::Support) => Action::Pass,
@@ -187,7 +223,11 @@ impl Judge {
                 &verdict,
             ))),
         };
-        Judged { facts, action }
+        Judged {
+            facts,
+            action,
+            snapshot,
+        }
     }
 
     fn add_digests(

@@ -22,7 +22,7 @@ impl Gate {
         closed: &CancellationToken,
     ) {
         let subject = Subject::message(socket, &message);
-        let Judged { facts, action } = self.judge.judge(&subject).await;
+        let Judged { facts, action, .. } = self.judge.judge(&subject).await;
         let admitted: Result<(), Refusal> = async {
             match action {
                 Action::Refuse(refusal) => return Err(refusal),

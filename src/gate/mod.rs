@@ -16,6 +16,8 @@ mod record;
 mod refusal;
 mod rules;
 mod seats;
+mod steps;
+mod trail;
 mod waiting;
 mod watch;
 
@@ -30,10 +32,11 @@ use tokio_util::task::TaskTracker;
 pub(crate) use asker::Asker;
 pub(crate) use record::{Permit, Route};
 pub(crate) use refusal::Refusal;
+pub(crate) use steps::{Observation, StepError};
 
 use crate::hold::Hold;
 use crate::id::{RunId, TaskId};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, LedgerDown};
 use crate::policy::{GateSettings, LiveRules, WhilePending};
 use crate::store::{Order, Pool};
 use crate::task::{Change, Task, TaskState};
@@ -50,6 +53,7 @@ pub(crate) struct Gate {
     queue: Arc<watch::Watch>,
     desk: Mutex<desk::Desk<Arc<held::Held>>>,
     seats: seats::Seats,
+    trail: trail::Trail,
     notices: broadcast::Sender<Notice>,
     stopping: CancellationToken,
     in_flight: TaskTracker,
@@ -83,6 +87,7 @@ impl Gate {
         let gate = Arc::new(Self {
             judge: Arc::new(judge::Judge::new(
                 setup.rules,
+                steps::Courses::new(setup.ledger.clone()),
                 setup.read_only,
                 notices.clone(),
             )),
@@ -92,6 +97,7 @@ impl Gate {
             upstream: setup.upstream,
             desk: Mutex::default(),
             seats: seats::Seats::default(),
+            trail: trail::Trail::default(),
             notices,
             stopping: CancellationToken::new(),
             in_flight: TaskTracker::new(),
@@ -110,8 +116,17 @@ impl Gate {
 
     /// Pauses an active task's writes until a person resumes it, and tells the approvers.
     pub async fn call_person(&self, task: TaskId, reason: String) -> anyhow::Result<Task> {
+        Ok(self.stop_task(task, Change::CallPerson, reason).await?)
+    }
+
+    async fn stop_task(
+        &self,
+        task: TaskId,
+        change: Change,
+        reason: String,
+    ) -> Result<Task, LedgerDown> {
         let order = Order {
-            change: Change::CallPerson,
+            change,
             by: None,
             reason: Some(reason),
         };

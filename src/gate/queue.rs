@@ -26,6 +26,7 @@ pub(super) struct Queued {
     gate: Arc<Gate>,
     pub id: HoldId,
     due: Timestamp,
+    facts: Arc<Facts>,
     decided: Arc<Notify>,
     _room: OwnedSemaphorePermit,
     _in_flight: TaskTrackerToken,
@@ -51,7 +52,11 @@ impl Gate {
         let room = Arc::clone(&self.queue.room)
             .try_acquire_many_owned(bytes)
             .map_err(|_| full())?;
-        let settings = self.settings();
+        let settings = self
+            .course(&card.facts.task)
+            .and_then(|course| course.plan.gate)
+            .unwrap_or_else(|| self.settings());
+        let facts = Arc::clone(&card.facts);
         let commit = self.ledger.commit(move |batch| {
             if let Some(refusal) = Refusal::for_task(&batch.store.task(&card.facts.task)?) {
                 return Ok(Err(refusal));
@@ -73,6 +78,7 @@ impl Gate {
             gate: Arc::clone(self),
             id: hold.id.clone(),
             due: hold.due,
+            facts,
             decided: self.queue.add(hold.id.clone(), subject),
             _room: room,
             _in_flight: in_flight,
@@ -109,7 +115,14 @@ impl Queued {
                 record::conclude(&gate.ledger, &self.id, interrupt, cargo.clone()).await;
             ledger_down = concluded.is_err();
             match concluded {
-                Ok(Conclusion::Approved(approved)) => return Ok(*approved),
+                Ok(Conclusion::Approved(approved)) => {
+                    if let Some(step) = &self.facts.step {
+                        gate.judge
+                            .courses
+                            .update(&self.facts.task, |course| course.confirm(step));
+                    }
+                    return Ok(*approved);
+                }
                 Ok(Conclusion::Stopped(hold)) => {
                     let refusal = Refusal::ended(&hold);
                     gate.notices.send(Notice::Ended(hold.into())).ok();

@@ -1,5 +1,6 @@
 //! Turns a request into its operations. Pure.
 
+mod answer;
 mod body;
 mod encoding;
 mod fields;
@@ -16,6 +17,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub(crate) use answer::answer;
 use fields::Fields;
 pub(crate) use fields::field_key;
 use limits::Budget;

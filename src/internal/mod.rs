@@ -2,7 +2,9 @@
 //! Nothing here approves, resumes or lets anything leave.
 
 mod claims;
+mod link;
 mod status;
+mod steps;
 
 use std::sync::Arc;
 
@@ -15,6 +17,8 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
 use hudsucker::Body;
 use tower_service::Service;
+
+pub(crate) use link::Link;
 
 use crate::gate::Gate;
 use crate::id::TaskId;
@@ -38,6 +42,9 @@ impl Internal {
             .route("/holds/{id}", get(status::hold))
             .route("/holds/{id}/screenshot", post(claims::screenshot_for_hold))
             .route("/screenshot", post(claims::screenshot))
+            .route("/plan", post(steps::submit))
+            .route("/steps/{id}", post(steps::announce))
+            .route("/steps/{id}/result", post(steps::report))
             .route("/notes", post(claims::note))
             .route("/help", post(claims::help))
             .fallback(async || {

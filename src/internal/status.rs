@@ -36,7 +36,7 @@ pub(super) async fn task(State(shared): State<Shared>, Extension(id): Extension<
     };
     let holds: Vec<_> = holds.iter().map(view).collect();
     Ok(Json(
-        json!({ "task": task.id, "state": task.state, "reason": task.reason, "advice": advice, "holds": holds }),
+        json!({ "task": task.id, "state": task.state, "reason": task.reason, "advice": advice, "holds": holds, "plan": shared.gate.course(&task.id).as_ref().map(super::steps::view) }),
     ))
 }
 

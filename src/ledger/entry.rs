@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::PublicKey;
+use super::{Progress, PublicKey};
 use crate::id::{HoldId, RunId, TaskId, words};
 use crate::policy::Tier;
 use crate::redact::Shown;
@@ -34,6 +34,11 @@ pub(crate) enum Record {
         #[serde(flatten)]
         event: Event,
     },
+    Progress {
+        task: TaskId,
+        #[serde(flatten)]
+        progress: Progress,
+    },
     /// The store was out of reach for so long that this many reads and refusals went unrecorded.
     Lost {
         count: u64,
@@ -47,6 +52,8 @@ pub(crate) struct Start {
     pub listen: String,
     pub admin: String,
     pub read_only: bool,
+    /// The task of all its traffic, unless each client names its own.
+    pub task: Option<TaskId>,
     /// Its command had no way out but the gate.
     pub confined: bool,
     /// The key that signs its commits.
@@ -99,6 +106,9 @@ pub(crate) struct Facts {
     /// Only where they say more than the method and URL do. A card has `operations` of its own.
     #[serde(rename = "judged", default, skip_serializing_if = "Vec::is_empty")]
     pub operations: Vec<OperationFacts>,
+    /// On a read that the gate itself made: the request of the write that it is a snapshot for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot_of: Option<u64>,
 }
 
 /// The `source` of a verdict that no rule gave.

@@ -2,6 +2,7 @@
 
 mod chain;
 mod entry;
+mod progress;
 mod signing;
 #[cfg(test)]
 mod tests;
@@ -9,5 +10,6 @@ mod writer;
 
 pub(crate) use chain::Head;
 pub(crate) use entry::*;
+pub(crate) use progress::{Progress, Values};
 pub(crate) use signing::{Claim, PUBLIC_FILE, PublicKey, Signer};
 pub(crate) use writer::{Batch, Ledger, LedgerDown};

@@ -17,6 +17,7 @@ async fn notes_that_overflow_while_the_store_is_locked_are_counted_as_lost() {
         listen: String::new(),
         admin: String::new(),
         read_only: false,
+        task: None,
         confined: false,
         key: signer.public_key(),
         previous: None,

@@ -104,6 +104,7 @@ impl Line {
             Record::Lost { count } => format!(
                 "{count} reads or refusals went unrecorded while the store was out of reach"
             ),
+            Record::Progress { task, progress } => format!("task {task} {}", progress.sentence()),
             Record::Close => format!("run {run} closed"),
             Record::Request { event, .. } => standing(event).into(),
         }

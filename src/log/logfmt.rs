@@ -52,7 +52,7 @@ pub(super) fn render(line: &Line) -> String {
 }
 
 /// The page before and after. Only a navigation that the site answered changes it.
-fn pages(facts: &Facts, event: &Event) -> (Option<String>, Option<String>) {
+pub(crate) fn pages(facts: &Facts, event: &Event) -> (Option<String>, Option<String>) {
     let Ok(request) = Url::parse(&facts.url) else {
         return (None, None);
     };

@@ -9,6 +9,7 @@ use std::io::Write;
 use anyhow::Result;
 
 pub(crate) use line::Line;
+pub(crate) use logfmt::pages;
 
 use crate::terminal::{self, printable};
 

@@ -55,6 +55,15 @@ impl Policy {
         }
     }
 
+    pub(super) fn names(&self, operation: &Operation) -> bool {
+        matches!(self.ground(operation), Ground::Rule(_))
+    }
+
+    /// Also if that cannot be told, as when it depends on a body that cannot be read.
+    pub fn may_name(&self, operation: &Operation) -> bool {
+        !matches!(self.ground(operation), Ground::Fallback(_))
+    }
+
     fn ground(&self, operation: &Operation) -> Ground<'_> {
         let Ok(contest) = Contest::new(self, operation) else {
             return Ground::TooManyReadings;

@@ -13,7 +13,9 @@ mod load;
 mod matcher;
 mod reach;
 mod reading;
+mod response;
 mod rule;
+mod snapshot;
 mod standing;
 mod summary;
 pub(crate) mod teach;
@@ -27,6 +29,8 @@ use std::sync::Arc;
 pub(crate) use live::{LiveRules, taught_file};
 pub(crate) use load::LoadError;
 pub(crate) use matcher::HostPattern;
+pub(crate) use response::{Answer, Meaning};
+pub(crate) use snapshot::{Snapshot, SnapshotRequest};
 pub(crate) use standing::{Explanation, Standing};
 pub(crate) use tier::Tier;
 pub(crate) use verdict::*;
@@ -43,6 +47,8 @@ pub(crate) struct Policy {
     fallbacks: Fallbacks,
     settings: GateSettings,
     hold_writes: bool,
+    max_failures: u32,
+    responses: Vec<response::ResponseRule>,
     digest: Arc<str>,
     warnings: Vec<String>,
     files: load::Texts,
@@ -72,6 +78,11 @@ impl Policy {
     /// Names the text of every rule file that was read, in 16 hex digits.
     pub fn digest(&self) -> &Arc<str> {
         &self.digest
+    }
+
+    /// How often a site may fail the same write before it is refused.
+    pub fn max_failures(&self) -> u32 {
+        self.max_failures
     }
 
     pub fn rule_count(&self) -> usize {

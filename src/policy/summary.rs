@@ -7,7 +7,7 @@ use crate::redact;
 const MAX_VALUE_CHARS: usize = 120;
 const MAX_VALUES: usize = 3;
 const MISSING: &str = "(none)";
-const HINT: &str = "a summary takes {fields.NAME}, {query.NAME}, {method}, {host}, {path} and \
+const HINT: &str = "a summary takes {fields.NAME}, {query.NAME}, {method}, {host}, {path}, {path.N} and \
                     {operation}; write {{ and }} for braces";
 
 #[derive(Debug)]
@@ -21,6 +21,8 @@ enum Piece {
     Method,
     Host,
     Path,
+    /// Counted from 1, or from the end if negative.
+    Segment(isize),
     Operation,
 }
 
@@ -45,6 +47,9 @@ impl Summary {
                 ("path", _) => Piece::Path,
                 ("operation", _) => Piece::Operation,
                 (_, Some(("fields", key))) => Piece::Field(FieldKey::parse(key)?),
+                (_, Some(("path", at))) if let Ok(at @ (..=-1 | 1..)) = at.parse() => {
+                    Piece::Segment(at)
+                }
                 (_, Some(("query", key))) => Piece::Query(FieldKey::parse(key)?),
                 _ => return Err(bad(format!("unknown placeholder `{{{name}}}`"))),
             });
@@ -55,21 +60,56 @@ impl Summary {
     }
 
     pub fn fill(&self, operation: &Operation) -> String {
+        self.pieces(operation)
+            .map(|text| text.unwrap_or(MISSING.into()))
+            .collect()
+    }
+
+    /// None if a value is missing. Every value but the whole path goes through `escape`.
+    pub fn fill_exactly(
+        &self,
+        operation: &Operation,
+        escape: impl Fn(&str) -> String,
+    ) -> Option<String> {
+        let filled = self.0.iter().zip(self.pieces(operation));
+        filled
+            .map(|(piece, text)| {
+                if matches!(piece, Piece::Text(_) | Piece::Path) {
+                    text
+                } else {
+                    text.as_deref().map(&escape)
+                }
+            })
+            .collect()
+    }
+
+    fn pieces<'a>(&'a self, operation: &'a Operation) -> impl Iterator<Item = Option<String>> + 'a {
         let body: &[Field] = match &operation.body {
             Body::Fields(fields) => fields,
             _ => &[],
         };
-        let fill = |piece: &Piece| match piece {
+        let fill = move |piece: &Piece| match piece {
             Piece::Text(text) => Some(text.clone()),
             Piece::Field(key) => values(key, body).or_else(|| values(key, &operation.query)),
             Piece::Query(key) => values(key, &operation.query),
             Piece::Method => Some(capped(&operation.method)),
             Piece::Host => Some(operation.origin.authority()),
             Piece::Path => Some(capped(&redact::path(&operation.path))),
+            Piece::Segment(at) => {
+                let path = redact::path(&operation.path);
+                let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+                let segment = if *at > 0 {
+                    segments.nth(at.unsigned_abs() - 1)
+                } else {
+                    segments.nth_back(at.unsigned_abs() - 1)
+                };
+                segment.map(|segment| {
+                    capped(&percent_encoding::percent_decode_str(segment).decode_utf8_lossy())
+                })
+            }
             Piece::Operation => operation.name.as_deref().map(capped),
         };
-        let filled = self.0.iter().map(fill);
-        filled.map(|text| text.unwrap_or(MISSING.into())).collect()
+        self.0.iter().map(fill)
     }
 }
 

@@ -31,6 +31,7 @@ pub(crate) struct RuleInfo {
     pub source: Arc<str>,
     pub category: Option<String>,
     pub impact: Option<String>,
+    pub snapshot: Option<Arc<super::Snapshot>>,
 }
 
 /// The `[gate]` table.

@@ -22,6 +22,7 @@ use crate::internal::Internal;
 use crate::ledger::{Ledger, Signer, Start};
 use crate::notify::{self, Receivers};
 use crate::payload::Intake;
+use crate::plan::Plan;
 use crate::policy::{HostPattern, LiveRules, WhilePending};
 use crate::proxy::{Naming, Proxy};
 use crate::state::StateDir;
@@ -43,6 +44,8 @@ pub(crate) struct Config {
     pub while_pending: Option<WhilePending>,
     /// The one task of every client. With none, each names its own and gives its password.
     pub task: Option<TaskId>,
+    /// For the task that it names, or else for the one task.
+    pub plan: Option<Plan>,
     pub upstream_roots: Vec<CertificateDer<'static>>,
     pub only_hosts: Vec<HostPattern>,
     pub read_only: bool,
@@ -64,6 +67,7 @@ impl Config {
             rules,
             while_pending: None,
             task: Some(TaskId::default()),
+            plan: None,
             upstream_roots: Vec::new(),
             only_hosts: Vec::new(),
             read_only: false,
@@ -119,6 +123,7 @@ impl Server {
         let start = Start {
             key: signer.public_key(),
             previous: None,
+            task: config.task.clone(),
             confined: config.confined,
             version: env!("CARGO_PKG_VERSION").into(),
             listen: listen.to_string(),
@@ -140,6 +145,14 @@ impl Server {
             upstream,
         };
         let gate = Gate::start(setup).await?;
+        if let Some(plan) = config.plan {
+            let task = config
+                .task
+                .clone()
+                .or(plan.task.clone())
+                .context("with --require-task, the plan must name its `task`")?;
+            gate.adopt_plan(&task, plan).await?;
+        }
         receivers.start(&gate.notices(), &console_url);
         announce::start(gate.notices(), &config.state, config.store.as_deref())?;
 

@@ -44,6 +44,10 @@ impl Store {
                 ];
                 self.execute(sql!("add_entry"), row)
             }
+            Record::Progress { task, .. } => self.execute(
+                sql!("add_entry"),
+                params![run, seq, body, hash, none, task, none, none, none, none],
+            ),
             other => {
                 let outcome = matches!(other, Record::Lost { .. }).then_some("lost");
                 self.execute(

@@ -10,7 +10,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::{Store, optional_time, time};
-use crate::id::RunId;
+use crate::id::{RunId, TaskId};
 use crate::ledger::{Head, Start};
 
 #[derive(Clone, Debug, Serialize)]
@@ -18,6 +18,7 @@ pub(crate) struct Run {
     pub id: RunId,
     pub listen: String,
     pub admin: String,
+    pub task: Option<TaskId>,
     pub started: Timestamp,
     pub last_request: Option<Timestamp>,
 }
@@ -72,6 +73,7 @@ impl Store {
                 id: row.get("id")?,
                 listen: row.get("listen")?,
                 admin: row.get("admin")?,
+                task: row.get("task")?,
                 started: time(row, "started")?,
                 last_request: optional_time(row, "last_request")?,
             };
@@ -83,7 +85,13 @@ impl Store {
     pub fn add_run(&self, run: &RunId, start: &Start, now: Timestamp) -> Result<()> {
         self.execute(
             sql!("add_run"),
-            params![run, start.listen, start.admin, now.as_millisecond()],
+            params![
+                run,
+                start.listen,
+                start.admin,
+                now.as_millisecond(),
+                start.task
+            ],
         )
     }
 

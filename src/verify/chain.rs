@@ -97,6 +97,7 @@ impl Chains {
                 facts.tier.as_str(),
                 event.decision.as_str(),
             ],
+            Record::Progress { task, .. } => [task.as_str(), "", "", ""],
             _ => [""; 4],
         };
         if row.columns.as_ref().is_some_and(|columns| {

@@ -12,8 +12,15 @@ use crate::policy::reach::{Hosts, Reach};
 const MAX_DEPTH: usize = 16;
 const MAX_INCLUDES: usize = 10_000;
 
-pub(super) const FILE_KEYS: &[&str] =
-    &["include", "hosts", "fallback", "gate", "rule", "risk_rules"];
+pub(super) const FILE_KEYS: &[&str] = &[
+    "include",
+    "hosts",
+    "fallback",
+    "gate",
+    "rule",
+    "risk_rules",
+    "response",
+];
 
 pub(super) struct Document {
     pub source: Source,

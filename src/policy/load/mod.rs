@@ -8,8 +8,11 @@ mod include;
 mod node;
 mod overrides;
 mod packs;
+mod plan;
+mod response;
 mod rules;
 mod settings;
+mod snapshot;
 mod source;
 
 use std::collections::HashMap;
@@ -32,6 +35,7 @@ use settings::Settings;
 #[derive(Default)]
 struct Draft {
     rules: Vec<Rule>,
+    responses: Vec<super::response::ResponseRule>,
     fallbacks: Fallbacks,
     settings: Settings,
     warnings: Vec<String>,
@@ -69,20 +73,41 @@ pub(super) fn policy(sources: &[String], kept: &Texts) -> Result<Policy, LoadErr
                        `include = [\"builtin:default\"]` makes ordinary sites browsable";
         draft.warnings.push(warning.to_owned());
     }
-    draft.rules.sort_by_cached_key(Rule::precedence);
     Ok(Policy {
-        index: Index::new(&draft.rules),
-        rules: draft.rules,
-        fallbacks: draft.fallbacks,
-        settings: draft.settings.gate(),
-        hold_writes: draft.settings.hold_writes,
         digest,
-        warnings: draft.warnings,
         files,
+        ..draft.finish()
     })
 }
 
+impl Policy {
+    /// A policy that is only asked whether any of these rules names an operation.
+    fn of_matchers(rules: Vec<Rule>) -> Self {
+        Draft {
+            rules,
+            ..Draft::default()
+        }
+        .finish()
+    }
+}
+
 impl Draft {
+    fn finish(mut self) -> Policy {
+        self.rules.sort_by_cached_key(Rule::precedence);
+        Policy {
+            index: Index::new(&self.rules),
+            rules: self.rules,
+            responses: self.responses,
+            fallbacks: self.fallbacks,
+            settings: self.settings.gate(),
+            hold_writes: self.settings.hold_writes,
+            max_failures: self.settings.max_failures(),
+            digest: Arc::default(),
+            warnings: self.warnings,
+            files: Texts::new(),
+        }
+    }
+
     fn add(&mut self, document: Document) -> Result<(), Problem> {
         let table = document.root.table(FILE_KEYS)?;
         let reach = Arc::new(document.reach);
@@ -100,6 +125,9 @@ impl Draft {
         {
             self.fallbacks.add(&reach, tier);
         }
+        table.read("response", |list| {
+            response::read(&document.source, &reach, list, &mut self.responses)
+        })?;
         table.read("gate", |gate| self.settings.add(gate))?;
         Ok(())
     }

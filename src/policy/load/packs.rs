@@ -11,6 +11,7 @@ pub(super) const PACKS: &[(&str, &str)] = packs![
     "web",
     "sign-in",
     "telemetry",
+    "responses",
     "aws",
     "aws-local",
     "llm",

@@ -15,7 +15,8 @@ use crate::policy::summary::Summary;
 use crate::policy::{RuleInfo, Tier};
 use crate::terminal::{is_deceptive, printable};
 
-const SHARED_KEYS: [&str; 15] = [
+const SHARED_KEYS: [&str; 16] = [
+    "snapshot",
     "id",
     "hosts",
     "methods",
@@ -31,6 +32,15 @@ const SHARED_KEYS: [&str; 15] = [
     "category",
     "summary",
     "impact",
+];
+pub(super) const MATCHING_KEYS: &[&str] = &[
+    "hosts",
+    "methods",
+    "paths",
+    "operations",
+    "query",
+    "headers",
+    "fields",
 ];
 const TIERS: [(&str, Tier); 7] = [
     ("read", Tier::Read),
@@ -133,12 +143,13 @@ impl Reader<'_> {
             Source::Pack(pack) => (format!("{pack}/{id}"), self.source.name()),
             Source::File(_) => (id, format!("{}:{}", self.source.name(), node.line)),
         };
-        let category = |node: &Node| node.choice(&CATEGORIES.map(|name| (name, name)));
+
         let info = RuleInfo {
             id: id.into(),
             source: source.into(),
             category: table.read("category", category)?.map(Into::into),
             impact: table.read("impact", Node::text)?.map(Into::into),
+            snapshot: table.read("snapshot", super::snapshot::read)?,
         };
         let mut paths = table.patterns("paths", PathPattern::parse)?;
         paths.extend(table.patterns("patterns", PathPattern::parse)?);
@@ -215,13 +226,42 @@ fn method(text: &str) -> Result<String, BadPattern> {
     })
 }
 
-fn id(node: &Node) -> Result<String, Problem> {
+pub(super) fn id(node: &Node) -> Result<String, Problem> {
     let id = node.text()?.trim();
     if id.is_empty() || id.len() > 200 || id.contains(is_deceptive) || !Glob::is_plain(id) {
         let hint = "use a short name with no glob characters, such as `publish-article`";
         return Err(node.problem(format!("`id` cannot be `{id}`"), hint));
     }
     Ok(id.to_owned())
+}
+
+/// The matching keys of a table, as a rule that fires on any reading.
+pub(super) fn matcher(
+    source: &Source,
+    node: &Node,
+    table: Table,
+    reach: &Arc<Reach>,
+) -> Result<Rule, Problem> {
+    let (mut rules, mut warnings) = (Vec::new(), Vec::new());
+    Reader {
+        source,
+        reach,
+        rules: &mut rules,
+        warnings: &mut warnings,
+    }
+    .add(node, table, node.line.to_string(), Tier::Irreversible)?;
+    let rule = rules
+        .pop()
+        .filter(|_| warnings.is_empty())
+        .map(|rule| Rule {
+            overrides: Vec::new(),
+            ..rule
+        });
+    rule.ok_or_else(|| node.problem(warnings.concat(), "correct it, or it would never match"))
+}
+
+pub(super) fn category(node: &Node) -> Result<&'static str, Problem> {
+    node.choice(&CATEGORIES.map(|name| (name, name)))
 }
 
 fn check_combination(table: Table, tier: Tier) -> Result<(), Problem> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::error::Problem;
-use super::node::Node;
+use super::node::{Node, Table};
 use crate::policy::{GateSettings, OnTimeout, Tier, WhilePending};
 
 const KEYS: &[&str] = &[
@@ -11,23 +11,50 @@ const KEYS: &[&str] = &[
     "on_timeout",
     "while_pending",
     "hold_writes",
+    "max_failures",
     "mode",
     "require",
 ];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const DEFAULT_FAILURES: u32 = 3;
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 #[derive(Default)]
 pub(super) struct Settings {
     timeout: Option<Duration>,
     aborts: bool,
+    max_failures: Option<u32>,
     refuses_writes: Option<bool>,
     pub hold_writes: bool,
 }
 
 impl Settings {
     pub fn add(&mut self, gate: &Node) -> Result<(), Problem> {
-        let table = gate.table(KEYS)?;
+        self.add_table(gate.table(KEYS)?)
+    }
+
+    pub fn max_failures(&self) -> u32 {
+        self.max_failures.unwrap_or(DEFAULT_FAILURES)
+    }
+
+    pub fn add_table(&mut self, table: Table) -> Result<(), Problem> {
+        let count = |node: &Node| {
+            node.text()?
+                .parse()
+                .ok()
+                .filter(|count| *count > 0)
+                .ok_or_else(|| {
+                    node.problem(
+                        "`max_failures` is not a count",
+                        "write a whole number from 1",
+                    )
+                })
+        };
+        self.max_failures = self
+            .max_failures
+            .into_iter()
+            .chain(table.read("max_failures", count)?)
+            .min();
         let timeout = table.read("timeout", timeout)?;
         self.timeout = self.timeout.into_iter().chain(timeout).min();
         let on_timeout = |node: &Node| {

@@ -1,1 +1,1 @@
-SELECT id, listen, admin, started, last_request FROM runs WHERE ended IS NULL ORDER BY number
+SELECT id, listen, admin, task, started, last_request FROM runs WHERE ended IS NULL ORDER BY number

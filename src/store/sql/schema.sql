@@ -5,6 +5,7 @@ CREATE TABLE runs (
     id           TEXT NOT NULL UNIQUE,
     listen       TEXT NOT NULL,
     admin        TEXT NOT NULL,
+    task         TEXT,
     started      INTEGER NOT NULL,
     ended        INTEGER,
     crashed      INTEGER NOT NULL DEFAULT 0,

@@ -1,0 +1,184 @@
+//! Each task's plan, and its way through it. Each move is in the ledger before the next write.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::Gate;
+use crate::id::TaskId;
+use crate::inspect::Operation;
+use crate::ledger::{Ledger, LedgerDown, Progress};
+use crate::plan::{Course, Plan};
+use crate::policy::{RuleInfo, Verdict};
+use crate::task::TaskState;
+
+pub(super) struct Courses {
+    ledger: Ledger,
+    by_task: RwLock<HashMap<TaskId, Course>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StepError {
+    #[error("This task has no plan.")]
+    NoPlan,
+    #[error("{0}")]
+    Unknown(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("Nothing changed, because {0}.")]
+    Ledger(#[from] LedgerDown),
+}
+
+/// What the client says that it saw after a step.
+pub(crate) struct Observation {
+    pub passed: bool,
+    pub text: Option<String>,
+    pub url: Option<String>,
+}
+
+impl Courses {
+    pub fn new(ledger: Ledger) -> Self {
+        Self {
+            ledger,
+            by_task: RwLock::default(),
+        }
+    }
+
+    pub fn of(&self, task: &TaskId) -> Option<Course> {
+        self.by_task.read().get(task).cloned()
+    }
+
+    /// Returns the request's step. One that names the request becomes the current step.
+    pub fn apply(
+        &self,
+        task: &TaskId,
+        operations: &[Operation],
+        verdict: &mut Verdict,
+    ) -> Option<(Arc<str>, Arc<RuleInfo>)> {
+        let mut course = self.of(task)?;
+        let position = course.apply(operations, verdict)?;
+        if course.enter(position) == Ok(true) {
+            self.enter(task, &course.plan, position, false).ok();
+        }
+        let step = &course.plan.steps[position];
+        Some((Arc::clone(&step.outline.id), Arc::clone(&step.info)))
+    }
+
+    fn enter(
+        &self,
+        task: &TaskId,
+        plan: &Arc<Plan>,
+        position: usize,
+        announced: bool,
+    ) -> Result<(), StepError> {
+        let mut courses = self.by_task.write();
+        let course = courses
+            .get_mut(task)
+            .filter(|course| Arc::ptr_eq(&course.plan, plan))
+            .ok_or(StepError::NoPlan)?;
+        if course.enter(position).map_err(StepError::Refused)? {
+            let step = Arc::clone(&plan.steps[position].outline.id);
+            self.ledger
+                .note_surely(Progress::Step { step, announced }.of(task));
+        }
+        Ok(())
+    }
+
+    pub fn update(&self, task: &TaskId, change: impl FnOnce(&mut Course)) {
+        self.by_task.write().get_mut(task).map(change);
+    }
+}
+
+impl Gate {
+    pub fn course(&self, task: &TaskId) -> Option<Course> {
+        self.judge.courses.of(task)
+    }
+
+    /// Makes it the task's plan, unless the task is bound to another.
+    pub async fn adopt_plan(&self, task: &TaskId, plan: Plan) -> Result<(), StepError> {
+        {
+            let mut courses = self.judge.courses.by_task.write();
+            if courses
+                .get(task)
+                .is_some_and(|course| !course.may_be_replaced())
+            {
+                return Err(StepError::Refused("This task already has a plan. An operator's plan stays, and an agent's own stays until its last step has passed.".into()));
+            }
+            self.ledger.note_surely(
+                Progress::Plan {
+                    owner: plan.owner,
+                    steps: plan.outline(),
+                }
+                .of(task),
+            );
+            courses.insert(task.clone(), Course::new(Arc::new(plan)));
+        }
+        Ok(self.ledger.commit(|_| Ok(())).await?)
+    }
+
+    /// An agent's own plan, which is no way out of a hold, a pause or a cancellation.
+    pub async fn submit_plan(&self, task: &TaskId, plan: Plan) -> Result<(), StepError> {
+        let id = task.clone();
+        let is_free = self.ledger.commit(move |batch| {
+            Ok(batch.store.task(&id)?.state == TaskState::Active
+                && batch.store.a_pending_hold(&id)?.is_none())
+        });
+        if !is_free.await? {
+            return Err(StepError::Refused(
+                "A task that is waiting for a person, paused or cancelled takes no new plan."
+                    .into(),
+            ));
+        }
+        self.adopt_plan(task, plan).await
+    }
+
+    pub async fn announce_step(&self, task: &TaskId, step: &str) -> Result<(), StepError> {
+        let course = self.course(task).ok_or(StepError::NoPlan)?;
+        self.judge.courses.enter(
+            task,
+            &course.plan,
+            course.position(step).map_err(StepError::Unknown)?,
+            true,
+        )?;
+        Ok(self.ledger.commit(|_| Ok(())).await?)
+    }
+
+    /// A step that failed pauses the task's writes. A result never moves the task to another step.
+    pub async fn report_step(
+        &self,
+        task: &TaskId,
+        step: &str,
+        seen: Observation,
+    ) -> Result<(), StepError> {
+        let position = self
+            .course(task)
+            .ok_or(StepError::NoPlan)?
+            .position(step)
+            .map_err(StepError::Unknown)?;
+        let Observation { passed, text, url } = seen;
+        let record = Progress::Expect {
+            step: step.into(),
+            passed,
+            text,
+            url,
+        }
+        .of(task);
+        self.ledger
+            .commit(move |batch| batch.append(record))
+            .await?;
+        if passed {
+            self.judge
+                .courses
+                .update(task, |course| course.pass(position));
+        } else {
+            self.stop_task(
+                task.clone(),
+                crate::task::Change::Pause,
+                format!("The client reports that step {step} did not give what it expects."),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! A task's steps, each labelled with its risk. Pure.
+
+mod course;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use course::Course;
+
+use crate::id::{TaskId, words};
+use crate::policy::{GateSettings, Policy, RuleInfo, Tier};
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub task: Option<TaskId>,
+    pub owner: Owner,
+    pub steps: Vec<Step>,
+    /// Its timeout and what follows one, in place of the rules'.
+    pub gate: Option<GateSettings>,
+}
+
+words! {
+    Owner {
+        Operator = "operator",
+        /// Such a plan can only tighten.
+        Agent = "agent",
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub outline: Outline,
+    /// Stands in a verdict where the step, and not a rule, gave the tier.
+    pub info: Arc<RuleInfo>,
+    /// The requests that make it apply without being announced.
+    pub requests: Option<Policy>,
+}
+
+/// A step as people read it and the ledger keeps it. The client performs it; the gate does not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Outline {
+    pub id: Arc<str>,
+    /// `read`, `write` or `irreversible`.
+    pub risk: Tier,
+    pub description: Option<String>,
+    pub action: Option<String>,
+    pub target: Option<String>,
+    pub url: Option<String>,
+    pub expect: Option<String>,
+}
+
+impl Plan {
+    pub fn outline(&self) -> Vec<Outline> {
+        self.steps.iter().map(|step| step.outline.clone()).collect()
+    }
+}
+
+impl Outline {
+    /// Its risk, as plans spell it.
+    pub fn label(&self) -> &'static str {
+        if self.risk == Tier::Read {
+            "read_only"
+        } else {
+            self.risk.as_str()
+        }
+    }
+
+    pub fn needs_confirming(&self) -> bool {
+        self.risk == Tier::Irreversible
+    }
+}

@@ -1,0 +1,211 @@
+//! A read that shows what a write changes: how to ask for it, and what to take from its answer.
+
+use http::Method;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use scraper::{Html, Selector};
+use serde_json::Value;
+
+use super::summary::Summary;
+use crate::inspect::{Field, Operation, field_key};
+use crate::redact::{self, Shown};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
+const MOST_VALUES: usize = 50;
+const LONGEST_VALUE: usize = 500;
+
+#[derive(Debug)]
+pub(crate) struct Snapshot {
+    pub(super) method: Method,
+    pub(super) url: Summary,
+    pub(super) body: Option<(BodyKind, Vec<(String, Summary)>)>,
+    pub(super) fields: Vec<Pick>,
+    pub(super) count: Option<Pick>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum BodyKind {
+    Json,
+    Form,
+}
+
+#[derive(Debug)]
+pub(super) enum Pick {
+    /// As it was written, such as `data.items[0].status`.
+    Json(String),
+    Css(String, Selector),
+}
+
+/// The read that goes with one write.
+#[derive(Clone, Debug)]
+pub(crate) struct SnapshotRequest {
+    pub method: Method,
+    pub target: String,
+    /// Its content type, and the body.
+    pub body: Option<(&'static str, String)>,
+}
+
+impl Snapshot {
+    pub fn request(&self, write: &Operation) -> Result<SnapshotRequest, String> {
+        let missing = || "the write lacks a value that the snapshot needs".to_owned();
+        let reference = self
+            .url
+            .fill_exactly(write, |value| {
+                utf8_percent_encode(value, RESERVED).to_string()
+            })
+            .ok_or_else(missing)?;
+        let base = url::Url::parse(&format!("{}{}", write.origin, write.path))
+            .map_err(|error| error.to_string())?;
+        let url = base
+            .join(&reference)
+            .ok()
+            .filter(|url| url.origin() == base.origin())
+            .ok_or("its URL is not on the write's own origin")?;
+        let body = self.body.as_ref().map(|(kind, members)| {
+            let filled: Option<Vec<_>> = members
+                .iter()
+                .map(|(name, value)| {
+                    Some((name.clone(), value.fill_exactly(write, str::to_owned)?))
+                })
+                .collect();
+            filled
+                .map(|members| kind.write(members))
+                .ok_or_else(missing)
+        });
+        Ok(SnapshotRequest {
+            method: self.method.clone(),
+            target: url[url::Position::BeforePath..url::Position::AfterQuery].into(),
+            body: body.transpose()?,
+        })
+    }
+
+    /// Redacted. A field that the answer lacks is left out.
+    pub fn values(&self, answer: &[u8]) -> Result<Vec<Shown>, String> {
+        let text = String::from_utf8_lossy(answer);
+        let (json, page) = (
+            std::cell::LazyCell::new(|| serde_json::from_str::<Value>(&text)),
+            std::cell::LazyCell::new(|| Html::parse_document(&text)),
+        );
+        let json = || {
+            json.as_ref()
+                .map_err(|_| "its answer is not JSON".to_owned())
+        };
+        let mut found = Vec::new();
+        for pick in &self.fields {
+            match pick {
+                Pick::Json(name) => {
+                    found.extend(at(json()?, name).map(|value| (name.clone(), value.clone())))
+                }
+                Pick::Css(name, selector) => found.extend(
+                    page.select(selector)
+                        .take(MOST_VALUES)
+                        .map(|element| (name.clone(), shown_by(element).into())),
+                ),
+            }
+        }
+        let rows = match &self.count {
+            Some(Pick::Json(name)) => Some(
+                at(json()?, name)
+                    .and_then(Value::as_array)
+                    .ok_or(format!("its answer has no list at `{name}`"))?
+                    .len(),
+            ),
+            Some(Pick::Css(_, selector)) => Some(page.select(selector).count()),
+            None => None,
+        };
+        let mut fields = Vec::new();
+        for (name, value) in rows
+            .map(|rows| ("rows".to_owned(), rows.into()))
+            .into_iter()
+            .chain(found)
+        {
+            flatten(name, &value, &mut fields);
+        }
+        Ok(redact::fields(&fields, MOST_VALUES, LONGEST_VALUE).0)
+    }
+}
+
+impl BodyKind {
+    fn write(self, members: Vec<(String, String)>) -> (&'static str, String) {
+        match self {
+            Self::Form => (
+                "application/x-www-form-urlencoded",
+                form_urlencoded::Serializer::new(String::new())
+                    .extend_pairs(members)
+                    .finish(),
+            ),
+            Self::Json => {
+                let typed = |text: String| {
+                    text.parse::<i64>()
+                        .ok()
+                        .filter(|number| number.to_string() == text)
+                        .map_or_else(|| Value::from(text), Value::from)
+                };
+                (
+                    "application/json",
+                    members
+                        .into_iter()
+                        .map(|(name, text)| (name, typed(text)))
+                        .collect::<Value>()
+                        .to_string(),
+                )
+            }
+        }
+    }
+}
+
+/// `.` is the whole answer.
+fn at<'a>(json: &'a Value, name: &str) -> Option<&'a Value> {
+    let mut parts = name.split(['.', '[', ']']).filter(|part| !part.is_empty());
+    parts.try_fold(json, |value, part| {
+        if value.is_array() {
+            value.get(part.parse::<usize>().ok()?)
+        } else {
+            value.get(part)
+        }
+    })
+}
+
+/// Each leaf gets its own name, since redaction goes by names.
+fn flatten(name: String, value: &Value, fields: &mut Vec<Field>) {
+    match value {
+        _ if fields.len() > MOST_VALUES => {}
+        Value::Object(members) => members
+            .iter()
+            .for_each(|(key, value)| flatten(format!("{name}.{key}"), value, fields)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(at, value)| flatten(format!("{name}[{at}]"), value, fields)),
+        leaf => fields.push(Field {
+            key: field_key(&name),
+            name,
+            value: leaf
+                .as_str()
+                .map_or_else(|| leaf.to_string(), str::to_owned),
+            shadow: false,
+        }),
+    }
+}
+
+fn shown_by(element: scraper::ElementRef<'_>) -> String {
+    match (element.attr("type"), element.attr("value")) {
+        (Some(kind), _)
+            if ["password", "hidden"]
+                .iter()
+                .any(|secret| kind.eq_ignore_ascii_case(secret)) =>
+        {
+            redact::MASK.into()
+        }
+        (_, Some(value)) if element.value().name() == "input" => value.into(),
+        _ => element
+            .text()
+            .collect::<String>()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+    }
+}

@@ -1,0 +1,229 @@
+//! What became of a task. What the wire showed is kept apart from what the client claimed.
+
+mod document;
+pub(crate) mod render;
+mod steps;
+mod story;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::id::{HoldId, RunId, TaskId, words};
+use crate::ledger::{Decision, Outcome, PublicKey, Values};
+use crate::plan::Owner;
+use crate::policy::Tier;
+use crate::store::{OneRun, Search, Store};
+use crate::task::{Note, NoteKind, TaskState};
+use crate::verify::{self, Check, Question};
+use story::Story;
+
+const PAGE: u32 = 2000;
+const MOST_NOTES: u32 = 200;
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Report {
+    pub task: TaskId,
+    pub state: TaskState,
+    pub plan: Option<Owner>,
+    pub completed_steps: usize,
+    pub total_steps: usize,
+    pub steps: Vec<StepRow>,
+    /// The first and the last page that the wire showed.
+    pub url_before: Option<String>,
+    pub url_after: Option<String>,
+    /// Every write and irreversible request, sent or not.
+    pub writes: Vec<Write>,
+    pub outside_plan: Vec<Write>,
+    /// Requests past the number that a report lists.
+    pub more_requests: u64,
+    /// The client's own claims.
+    pub screenshots: Vec<Note>,
+    pub notes: Vec<Note>,
+    pub follow_up: Vec<String>,
+    pub verdict: Verdict,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct StepRow {
+    pub number: usize,
+    pub id: Arc<str>,
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub result: StepResult,
+    pub wire: String,
+    pub claimed: Option<Claim>,
+}
+
+words! {
+    StepResult {
+        Done = "done",
+        DoneAfterApproval = "done_after_approval",
+        Denied = "denied",
+        Cancelled = "cancelled",
+        Failed = "failed",
+        Skipped = "skipped",
+        /// Its gate is still running, and it has not come to an end.
+        Pending = "pending",
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Claim {
+    pub passed: bool,
+    pub text: Option<String>,
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Write {
+    pub ts: Timestamp,
+    pub step: Option<Arc<str>>,
+    pub method: String,
+    pub url: String,
+    pub tier: Tier,
+    pub rule: Option<Arc<str>>,
+    pub decision: Decision,
+    pub decided_by: Option<String>,
+    pub hold: Option<HoldId>,
+    pub outcome: Outcome,
+    pub status: Option<u16>,
+    pub reason: Option<String>,
+    /// Why the site's answer counts as a failure.
+    pub failure: Option<String>,
+    pub before: Option<Values>,
+    pub after: Option<Values>,
+    pub url_before: Option<String>,
+    pub url_after: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Verdict {
+    pub ok: bool,
+    pub confined: bool,
+    pub checks: Vec<Check>,
+}
+
+/// Of a task that has had several plans, the latest. None if nothing is known of the task.
+pub(crate) fn of(store: &Store, task: &TaskId, keys: Vec<PublicKey>) -> Result<Option<Report>> {
+    let mut story = Story::default();
+    let mut search = Search {
+        task: Some(task.clone()),
+        everything: true,
+        ..Search::default()
+    };
+    while let page @ [.., (last, _)] = &store.entries(&search, PAGE)?[..] {
+        page.iter().for_each(|(_, entry)| story.add(entry));
+        search.after = Some(*last);
+    }
+    if search.after.is_none() {
+        return Ok(None);
+    }
+    let live: Vec<RunId> = store.live_runs()?.into_iter().map(|run| run.id).collect();
+    story.end_dead_runs(&live);
+    let question = Question {
+        keys,
+        task: Some(task.clone()),
+        ..Question::default()
+    };
+    let findings = match story.only_run() {
+        Some(run) => verify::verify(
+            &OneRun(store, run.clone()),
+            &Question {
+                run: Some(run.clone()),
+                alone: true,
+                ..question
+            },
+            &mut |_| {},
+        )?,
+        None => verify::verify(store, &question, &mut |_| {})?,
+    };
+    let mut notes = store.notes_of_task(task, MOST_NOTES)?;
+    notes.retain(|note| {
+        story
+            .plan
+            .as_ref()
+            .is_none_or(|plan| note.ts.as_millisecond() >= plan.since.as_millisecond())
+    });
+    notes.reverse();
+    let claims = |kind| {
+        notes
+            .iter()
+            .filter(|note| note.kind == kind && note.by.is_none())
+            .cloned()
+            .collect()
+    };
+
+    let task = store.task(task)?;
+    let is_live = story
+        .plan
+        .as_ref()
+        .is_some_and(|plan| live.contains(&plan.run));
+    let rows = steps::rows(&story, task.state, is_live);
+    let verdict = Verdict {
+        ok: findings.ok,
+        confined: findings.confined,
+        checks: findings.checks,
+    };
+    Ok(Some(Report {
+        follow_up: steps::follow_up(&story, &rows, &task, &verdict),
+        task: task.id,
+        state: task.state,
+        plan: story.plan.as_ref().map(|plan| plan.owner),
+        completed_steps: rows
+            .iter()
+            .filter(|row| matches!(row.result, StepResult::Done | StepResult::DoneAfterApproval))
+            .count(),
+        total_steps: rows.len(),
+        steps: rows,
+        url_before: story.first_page,
+        url_after: story.last_page,
+        outside_plan: story
+            .writes
+            .iter()
+            .filter(|write| {
+                story.plan.is_some() && (write.step.is_none() || write.tier == Tier::Block)
+            })
+            .cloned()
+            .collect(),
+        writes: story.writes,
+        more_requests: story.more,
+        screenshots: claims(NoteKind::Screenshot),
+        notes: claims(NoteKind::Note),
+        verdict,
+    }))
+}
+
+impl Write {
+    fn succeeded(&self) -> bool {
+        self.outcome == Outcome::Sent && self.failure.is_none()
+    }
+
+    /// What became of it, in a few words.
+    fn fate(&self) -> String {
+        let by = self
+            .decided_by
+            .as_ref()
+            .map(|by| format!(" by {by}"))
+            .unwrap_or_default();
+        let approved = if self.decision == Decision::Approved {
+            format!("approved{by}, ")
+        } else {
+            String::new()
+        };
+        match (self.outcome, &self.failure) {
+            (Outcome::NotSent, _) => format!("{}{by}, not sent", self.decision),
+            (Outcome::Sent, Some(failure)) => format!("{approved}sent, failed: {failure}"),
+            (Outcome::Sent, None) => format!(
+                "{approved}sent{}",
+                self.status
+                    .map(|status| format!(", {status}"))
+                    .unwrap_or_default()
+            ),
+            (Outcome::Failed, _) => format!("{approved}could not be sent"),
+            (Outcome::Sending | Outcome::Unknown, _) => format!("{approved}outcome unknown"),
+        }
+    }
+}
