@@ -9,6 +9,7 @@ mod console;
 mod demo;
 mod holds;
 mod log;
+mod mcp;
 mod plan;
 mod review;
 mod rules;
@@ -90,6 +91,7 @@ enum Command {
     Plan(plan::Show),
     Step(plan::Step),
     Report(plan::Report),
+    Mcp(mcp::Args),
     Log(log::Args),
     Verify(verify::Args),
     Export(archive::Export),
@@ -188,6 +190,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Plan(args) => args.run(),
         Command::Step(args) => args.run(state),
         Command::Report(args) => args.run(state),
+        Command::Mcp(args) => mcp::run(args, state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args, state),
         Command::Ca(args) => ca::run(args, state),

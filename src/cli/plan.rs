@@ -6,13 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use http::{Method, StatusCode};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use serde_json::json;
 
 use super::StoreArg;
 use super::verify::Keys;
 use crate::id::TaskId;
-use crate::internal::Link;
+use crate::internal::{Link, segment};
 use crate::launch::environment;
 use crate::plan::Plan;
 use crate::report::{self, render};
@@ -155,10 +155,7 @@ impl WhichGate {
 
 impl Step {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
-        let step = format!(
-            "/steps/{}",
-            utf8_percent_encode(self.id.trim(), NON_ALPHANUMERIC)
-        );
+        let step = format!("/steps/{}", segment(&self.id));
         let (path, body) = match self.pass || self.fail {
             true => (
                 format!("{step}/result"),

@@ -144,9 +144,7 @@ impl Gate {
         tracing::debug!(method = ?facts.method, url = ?facts.url, reason = ?refusal.reason, "refused");
         self.ledger.note(refusal.event().of(facts));
         if refusal.decision != Decision::Dropped {
-            tokio::time::timeout(SLOW_READ, self.ledger.commit(|_| Ok(())))
-                .await
-                .ok();
+            tokio::time::timeout(SLOW_READ, self.flush()).await.ok();
         }
     }
 }

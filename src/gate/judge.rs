@@ -85,7 +85,7 @@ impl Judge {
         }
     }
 
-    async fn slowly<T: Send + 'static>(
+    pub async fn slowly<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> T {

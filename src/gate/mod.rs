@@ -151,6 +151,11 @@ impl Gate {
         self.ledger.run()
     }
 
+    /// Returns once all that has been noted is on disk.
+    pub async fn flush(&self) -> Result<(), LedgerDown> {
+        self.ledger.commit(|_| Ok(())).await
+    }
+
     pub fn is_idle(&self) -> bool {
         self.in_flight.is_empty()
     }

@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 
 use super::Gate;
 use crate::id::TaskId;
-use crate::inspect::Operation;
+use crate::inspect::{Inspection, Operation};
 use crate::ledger::{Ledger, LedgerDown, Progress};
 use crate::plan::{Course, Plan};
 use crate::policy::{RuleInfo, Verdict};
@@ -114,7 +114,7 @@ impl Gate {
             );
             courses.insert(task.clone(), Course::new(Arc::new(plan)));
         }
-        Ok(self.ledger.commit(|_| Ok(())).await?)
+        Ok(self.flush().await?)
     }
 
     /// An agent's own plan, which is no way out of a hold, a pause or a cancellation.
@@ -133,6 +133,24 @@ impl Gate {
         self.adopt_plan(task, plan).await
     }
 
+    /// The verdict that a request would get now. Nothing changes.
+    pub async fn foresee(
+        &self,
+        task: TaskId,
+        inspect: impl FnOnce() -> Inspection + Send + 'static,
+    ) -> Verdict {
+        self.judge
+            .slowly(move |judge| {
+                let inspection = inspect();
+                let mut verdict = judge.rules.policy().judge(&inspection);
+                if let Some(course) = judge.courses.of(&task) {
+                    course.apply(inspection.as_deref().unwrap_or_default(), &mut verdict);
+                }
+                verdict
+            })
+            .await
+    }
+
     pub async fn announce_step(&self, task: &TaskId, step: &str) -> Result<(), StepError> {
         let course = self.course(task).ok_or(StepError::NoPlan)?;
         self.judge.courses.enter(
@@ -141,7 +159,7 @@ impl Gate {
             course.position(step).map_err(StepError::Unknown)?,
             true,
         )?;
-        Ok(self.ledger.commit(|_| Ok(())).await?)
+        Ok(self.flush().await?)
     }
 
     /// A step that failed pauses the task's writes. A result never moves the task to another step.

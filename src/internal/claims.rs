@@ -15,7 +15,7 @@ use crate::id::{HoldId, TaskId};
 use crate::store::NewNote;
 use crate::task::{NoteKind, TaskState, image_type};
 
-pub(super) const LARGEST_IMAGE: usize = 10 << 20;
+pub(crate) const LARGEST_IMAGE: usize = 10 << 20;
 const LONGEST_TEXT: usize = 4000;
 const NOTES_AN_HOUR: i64 = 1000;
 const IMAGE_MIB_AN_HOUR: i64 = 200;

@@ -10,7 +10,7 @@ use http::header::{HOST, PROXY_AUTHORIZATION};
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
 
@@ -18,6 +18,11 @@ use crate::id::TaskId;
 use crate::store::Store;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// An id as one segment of a route.
+pub(crate) fn segment(id: &str) -> String {
+    utf8_percent_encode(id.trim(), NON_ALPHANUMERIC).to_string()
+}
 
 pub(crate) struct Link {
     address: String,

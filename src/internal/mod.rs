@@ -3,6 +3,7 @@
 
 mod claims;
 mod link;
+mod questions;
 mod status;
 mod steps;
 
@@ -18,10 +19,12 @@ use http_body_util::BodyExt;
 use hudsucker::Body;
 use tower_service::Service;
 
-pub(crate) use link::Link;
+pub(crate) use claims::LARGEST_IMAGE;
+pub(crate) use link::{Link, segment};
 
 use crate::gate::Gate;
 use crate::id::TaskId;
+use crate::ledger::PublicKey;
 use crate::store::Pool;
 
 pub(crate) const HOST: &str = "writegate.internal";
@@ -30,18 +33,22 @@ pub(crate) const HOST: &str = "writegate.internal";
 struct Shared {
     gate: Arc<Gate>,
     store: Pool,
+    key: PublicKey,
 }
 
 #[derive(Clone)]
 pub(crate) struct Internal(Router);
 
 impl Internal {
-    pub fn new(gate: Arc<Gate>, store: Pool) -> Self {
+    pub fn new(gate: Arc<Gate>, store: Pool, key: PublicKey) -> Self {
         let routes = Router::new()
             .route("/", get(status::task))
             .route("/holds/{id}", get(status::hold))
             .route("/holds/{id}/screenshot", post(claims::screenshot_for_hold))
             .route("/screenshot", post(claims::screenshot))
+            .route("/stopped", get(questions::stopped))
+            .route("/classify", post(questions::classify))
+            .route("/report", get(questions::report))
             .route("/plan", post(steps::submit))
             .route("/steps/{id}", post(steps::announce))
             .route("/steps/{id}/result", post(steps::report))
@@ -60,7 +67,7 @@ impl Internal {
                 )
             })
             .layer(DefaultBodyLimit::max(claims::LARGEST_IMAGE));
-        Self(routes.with_state(Shared { gate, store }))
+        Self(routes.with_state(Shared { gate, store, key }))
     }
 
     pub async fn serve(

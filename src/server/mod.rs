@@ -120,8 +120,9 @@ impl Server {
         let console = Console::new(admin_listener, config.exposure, &config.state, pool.clone())?;
         let (console_url, sign_in_url) = (console.url.clone(), console.sign_in_url.clone());
         let signer = Signer::open(&config.state)?;
+        let key = signer.public_key();
         let start = Start {
-            key: signer.public_key(),
+            key,
             previous: None,
             task: config.task.clone(),
             confined: config.confined,
@@ -165,7 +166,7 @@ impl Server {
             naming: config
                 .task
                 .map_or_else(|| Naming::ByPassword(pool.clone()), Naming::Pinned),
-            internal: Internal::new(Arc::clone(&gate), pool.clone()),
+            internal: Internal::new(Arc::clone(&gate), pool.clone(), key),
             closing: closing.clone(),
             connections: connections.clone(),
         };

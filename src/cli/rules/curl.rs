@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Parser;
 use clap::error::ContextKind;
 
-use super::sample::Sample;
 use super::shell;
+use crate::sample::Sample;
 use crate::terminal::printable;
 
 const BOUNDARY: &str = "writegate-explain-5c1f0e7a9b3d";

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::sample::Sample;
 use super::{Judged, Sources, curl, draft};
 use crate::inspect::{MESSAGE_METHOD, Operation};
 use crate::policy::{Explanation, OperationVerdict, Policy, Standing, Tier};
+use crate::sample::Sample;
 use crate::terminal::printable;
 
 pub(super) const EXAMPLES: &str = r#"Examples:

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::sample::Sample;
 use crate::draft::Draft;
 use crate::inspect::MESSAGE_METHOD;
+use crate::sample::Sample;
 
 const TEXT_FRAME: u8 = 1;
 const BINARY_FRAME: u8 = 2;

@@ -7,7 +7,6 @@ mod draft;
 mod explain;
 mod har;
 mod import;
-mod sample;
 mod shell;
 mod suggest;
 mod test;

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use super::sample::Sample;
 use super::{Sources, draft, har};
 use crate::cli::StoreArg;
 use crate::inspect::{Body, Field, Operation, field_key};
 use crate::ledger::{Facts, Record};
+use crate::sample::Sample;
 use crate::state::StateDir;
 use crate::terminal::printable;
 

@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Sources;
-use super::sample::{Object, Sample, for_each_line, text};
 use crate::policy::{Policy, Tier};
 use crate::redact;
+use crate::sample::{Object, Sample, for_each_line, text};
 use crate::terminal::printable;
 
 pub(super) const EXAMPLES: &str = r#"Each line is a request, as for `rules classify`, with the tier that it should get:

@@ -14,9 +14,9 @@ use crate::terminal::printable;
 
 const MAX_LINE_MIB: u64 = 256;
 
-pub(super) type Object = Map<String, Value>;
+pub(crate) type Object = Map<String, Value>;
 
-pub(super) struct Sample {
+pub(crate) struct Sample {
     pub method: String,
     pub origin: Origin,
     /// Exactly as given: tidying it would hide the spellings that rules must withstand.
@@ -118,7 +118,7 @@ impl Sample {
     }
 }
 
-pub(super) fn text<'a>(line: &'a Object, key: &str) -> Result<Option<&'a str>> {
+pub(crate) fn text<'a>(line: &'a Object, key: &str) -> Result<Option<&'a str>> {
     match line.get(key) {
         None | Some(Value::Null) => Ok(None),
         Some(Value::String(text)) => Ok(Some(text)),
@@ -147,7 +147,7 @@ fn split_url(url: &str) -> Result<(Origin, String)> {
 }
 
 /// Calls `each` with the number and content of every line that is not blank. An error names its line.
-pub(super) fn for_each_line(
+pub(crate) fn for_each_line(
     name: &str,
     mut input: impl BufRead,
     mut each: impl FnMut(usize, &Object) -> Result<()>,

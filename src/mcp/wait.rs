@@ -1,0 +1,64 @@
+//! Whether a wait is over, and what to tell the agent. Pure.
+
+use serde_json::{Value, json};
+
+/// `task` is what `writegate.internal` says of the task, and `hold` of the hold that is awaited.
+pub(super) fn standing(task: &Value, hold: Option<&Value>) -> (bool, Value) {
+    let state = hold.and_then(|hold| hold["state"].as_str());
+    let wants_screenshot = hold.is_some_and(|hold| hold["screenshot_requested"] == true);
+    let (over, advice) = match (task["state"].as_str(), state) {
+        (Some("cancelled"), _) => (true, "A person cancelled the task. Stop working on it."),
+        (_, Some("pending")) if wants_screenshot => (
+            true,
+            "A person wants a screenshot first. Attach one, then wait again.",
+        ),
+        (_, Some("pending")) => (
+            false,
+            "No decision yet. Nothing was sent. Wait again, and do not retry.",
+        ),
+        (_, Some("approved" | "sending")) => (
+            false,
+            "Approved, and the site has not answered yet. Wait again.",
+        ),
+        (Some("paused" | "needs_human"), _) => (
+            false,
+            "The task waits for a person to resume it. Leave the browser as it is, and wait again.",
+        ),
+        (_, Some("sent")) => (
+            true,
+            "Approved and sent once. Do not send it again. Look at the page, and go on.",
+        ),
+        (_, Some("denied")) => (
+            true,
+            "A person denied it, and nothing was sent. Do not retry or find another way. Tell your user.",
+        ),
+        (_, Some("unknown")) => (
+            true,
+            "It was sent, but no answer came. Do not send it again. Ask a person to check the site.",
+        ),
+        (_, Some(_)) => (
+            true,
+            "It ended without being sent. Do not retry. Tell your user.",
+        ),
+        (_, None) => (true, "Nothing is waiting."),
+    };
+    (
+        over,
+        json!({ "timed_out": !over, "task_state": task["state"], "hold": hold, "advice": advice }),
+    )
+}
+
+/// The oldest hold that is still open, or else the latest. The list is newest first.
+pub(super) fn awaited(task: &Value) -> Option<&str> {
+    let holds = task["holds"].as_array()?;
+    let open = holds.iter().rfind(|hold| {
+        matches!(
+            hold["state"].as_str(),
+            Some("pending" | "approved" | "sending")
+        )
+    });
+    open.or(holds
+        .first()
+        .filter(|_| task["state"] != "paused" && task["state"] != "needs_human"))?["id"]
+        .as_str()
+}
