@@ -11,7 +11,7 @@ include = ["builtin:default"]
 rule = [
   { id = "find", tier = "read", paths = "/find" },
   { id = "ship", tier = "irreversible", paths = "/notes/*/ship", snapshot = { url = "/find", json = { id = "{path.2}" }, fields = ["note.state", "note.api_key"] } },
-  { id = "add", tier = "write", paths = "/notes/add", snapshot = { url = "list?q={fields.q}", count = "css=tr", fields = "css=h1" } },
+  { id = "add", tier = "write", paths = "/notes/draft", snapshot = { url = "list?q={fields.q}", count = "css=tr", fields = "css=h1" } },
   { id = "sly", tier = "write", paths = "/sly", snapshot = { url = "/notes/1/save", method = "POST", count = "." } },
 ]
 "#;
@@ -117,7 +117,7 @@ async fn a_snapshot_counts_a_pages_rows_and_a_field_cannot_redirect_it() {
         "<h1>笔记</h1><table><tr><td>1<tr><td>2</table>".as_bytes(),
     );
     gate.client()
-        .post(site.url("/notes/add"))
+        .post(site.url("/notes/draft"))
         .form("q=a%26b%23/..")
         .send()
         .await
