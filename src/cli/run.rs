@@ -76,8 +76,17 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     };
     let store = Store::open(state, config.store.as_deref())?;
     warn_if_stopped(&store, &task)?;
+    let confinement = (config.confined)
+        .then(|| Confinement::prepare(state, config.store.as_deref()))
+        .transpose()?;
     let runtime = super::runtime()?;
-    let ran = runtime.block_on(run_behind_gate(config, &task, &args.command, args.wait));
+    let ran = runtime.block_on(run_behind_gate(
+        config,
+        confinement.as_ref(),
+        &task,
+        &args.command,
+        args.wait,
+    ));
     runtime.shutdown_background();
     let (run, code) = ran?;
 
@@ -92,6 +101,9 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         args.format.render(&findings)?.trim_end()
     ));
     if let Some(path) = args.junit {
+        if let Some(confinement) = &confinement {
+            confinement.check_output(&path)?;
+        }
         std::fs::write(&path, Format::Junit.render(&findings)?)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
@@ -110,13 +122,11 @@ fn warn_if_stopped(store: &Store, task: &TaskId) -> Result<()> {
 
 async fn run_behind_gate(
     config: Config,
+    confinement: Option<&Confinement>,
     task: &TaskId,
     words: &[OsString],
     wait: bool,
 ) -> Result<(RunId, u8)> {
-    let confinement = (config.confined)
-        .then(|| Confinement::prepare(&config.state, config.store.as_deref()))
-        .transpose()?;
     let mut signals = Signals::catch()?;
     let server = Server::start(config).await?;
     let run = server.run().clone();
@@ -145,7 +155,7 @@ async fn run_behind_gate(
             server.listen,
             &server.ca.spki_hash(),
         )?);
-        let child = match &confinement {
+        let child = match confinement {
             Some(confinement) => confinement.spawn(&command, server.listen)?,
             None => command
                 .spawn()

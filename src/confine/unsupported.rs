@@ -1,6 +1,7 @@
 //! Systems without Linux's namespaces.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -16,6 +17,10 @@ pub(crate) enum Confinement {}
 impl Confinement {
     pub fn prepare(_: &StateDir, _: Option<&str>) -> Result<Self> {
         bail!(REFUSAL)
+    }
+
+    pub fn check_output(&self, _: &Path) -> Result<()> {
+        match *self {}
     }
 
     pub fn spawn(&self, _: &Command, _: SocketAddr) -> Result<Child> {

@@ -192,6 +192,14 @@ async fn what_would_lead_into_the_state_folder_is_refused() {
         for (line, cause) in [
             ("$RUN --state . --confine -- echo ran", "working folder"),
             ("$RUN --confine -- echo ran <.", "input is a folder"),
+            (
+                "$RUN --confine --junit out -- ln -s deep/state/ca.key out",
+                "will not write out",
+            ),
+            (
+                "$RUN --confine --junit new -- ln -s deep/state/new new",
+                "will not write new",
+            ),
             ("$RUN --confine -- ./missing", "cannot run ./missing"),
             (
                 "ln deep/state/ca.key key; $RUN --confine -- echo ran",
@@ -334,17 +342,20 @@ async fn without_user_namespaces_nothing_runs_and_no_run_is_recorded() {
 #[tokio::test]
 #[ignore = "needs user namespaces, Landlock ABI 9, curl and Chromium"]
 async fn chromium_loads_a_page_through_the_gate_with_its_sandbox_on() {
-    let line = r#"pin=$(./writegate ca --json | sed -n 's/.*"spki[a-z_0-9]*": *"\([^"]*\)".*/\1/p')
-        PIN=$pin exec $RUN --confine -- sh -ec "$SCRIPT""#;
     // Chromium does not start if it cannot have its sandbox and was not told to do without.
-    let script = r#"chromium --headless --user-data-dir=profile --proxy-server=$WRITEGATE_PROXY \
-        --proxy-bypass-list='<-loopback>' --ignore-certificate-errors-spki-list=$PIN \
-        --dump-dom "$SITE/page""#;
+    let script = r#"chromium --headless --user-data-dir=profile --remote-debugging-port=0 "$SITE/page" &
+        until grep -qs -- '--type=rendere[r]' /proc/[0-9]*/cmdline; do sleep 0.1; done
+        if grep -qs -- '--no-sandbo[x]' /proc/[0-9]*/cmdline; then exit 3; fi
+        read loaded
+        curl -fsS --noproxy '*' "http://127.0.0.1:$(head -1 profile/DevToolsActivePort)/json""#;
     for home in homes().await {
         let html = [("content-type", "text/html")];
-        home.site.answers("/page", 200, &html, b"<h1>Inside</h1>");
-        let output = run(&mut home.shell(line, script)).await;
-        assert!(output.stdout.contains("<h1>Inside</h1>"), "{output:?}");
-        home.site.receives("/page").await;
+        let page = b"<script>fetch('/shown')</script>";
+        home.site.answers("/page", 200, &html, page);
+        let process = Process::spawn(&mut home.confined(script));
+        home.site.receives("/shown").await;
+        process.type_line("loaded");
+        process.prints(&home.site.url("/page")).await;
+        process.exit().await;
     }
 }

@@ -11,14 +11,10 @@ use super::mounts;
 use super::paths::{self, Mount};
 use crate::state::create_private_dir;
 
-/// SQLite trusts what it finds under these names, so they are hidden even before it needs them.
-const SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
-const LOCK_FOLDER: &str = ".locks";
-
 pub(super) fn hide(folders: &[PathBuf], database: Option<&Path>) -> Result<()> {
     let mut secrets = folders.to_vec();
     if let Some(database) = database {
-        secrets.extend(store_files(database).context("cannot find the store's files")?);
+        secrets.extend(create_store_files(database).context("cannot find the store's files")?);
     }
     let table = Mount::table(&fs::read("/proc/self/mountinfo")?);
     let (mut pinned, mut hidden) = (BTreeSet::new(), BTreeSet::new());
@@ -54,21 +50,29 @@ pub(super) fn enter_working_folder() -> Result<()> {
     env::set_current_dir(&folder).with_context(|| format!("cannot enter {}", folder.display()))
 }
 
-fn store_files(database: &Path) -> Result<Vec<PathBuf>> {
+/// The database, its lock folder, and then its side files.
+pub(super) fn store_files(database: &Path) -> Result<[PathBuf; 5]> {
     let real = database.canonicalize()?;
-    let beside = |suffix: &str| {
+    let mut files = ["", ".locks", "-wal", "-shm", "-journal"].map(|suffix| {
         let mut name = real.clone().into_os_string();
         name.push(suffix);
         PathBuf::from(name)
-    };
-    let mut files = SIDE_FILES.map(beside).to_vec();
+    });
+    files[0] = database.to_owned();
+    Ok(files)
+}
+
+/// SQLite trusts what it finds under these names, so they are hidden even before it needs them.
+/// Not for the gate's process, where closing one of the files would drop SQLite's locks on it.
+fn create_store_files(database: &Path) -> Result<[PathBuf; 5]> {
+    let files = store_files(database)?;
+    let [_, locks, side_files @ ..] = &files;
+    create_private_dir(locks)?;
     let mut options = fs::File::options();
     options.append(true).create(true).mode(0o600);
-    for file in &files {
+    for file in side_files {
         options.open(file)?;
     }
-    create_private_dir(&beside(LOCK_FOLDER))?;
-    files.extend([beside(LOCK_FOLDER), database.to_owned()]);
     Ok(files)
 }
 

@@ -11,10 +11,10 @@ mod sys;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::AsRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
 
@@ -85,6 +85,28 @@ impl Confinement {
         listener.set_nonblocking(true)?;
         tokio::spawn(bridge(TcpListener::from_std(listener)?, proxy, channel));
         Ok(child)
+    }
+
+    /// For a file that the gate writes once the command has ended. The command cannot follow a
+    /// link into what is hidden, but it can leave one there for the gate to follow.
+    pub fn check_output(&self, path: &Path) -> Result<()> {
+        let absolute = std::path::absolute(path)?;
+        let real = absolute
+            .ancestors()
+            .find_map(|part| part.canonicalize().ok());
+        let mut secrets = self.folders.clone();
+        if let Some(database) = &self.database {
+            secrets.extend(hide::store_files(database)?);
+        }
+        let is_hidden = (secrets.iter().flat_map(|secret| secret.canonicalize()))
+            .any(|secret| real.as_ref().is_some_and(|real| real.starts_with(secret)));
+        let dangles = path.is_symlink() && !path.exists();
+        ensure!(
+            !is_hidden && !dangles,
+            "will not write {}: it leads to what was hidden from the command, or is a broken link",
+            path.display()
+        );
+        Ok(())
     }
 
     fn helper(&self, proxy: SocketAddr) -> Result<(std::process::Command, Channel)> {
