@@ -8,6 +8,7 @@ const http = require("node:http");
 const https = require("node:https");
 const net = require("node:net");
 const path = require("node:path");
+const { setImmediate } = require("node:timers");
 const tls = require("node:tls");
 
 /** @typedef {(error: Error | null, socket?: net.Socket) => void} Connected */
@@ -50,8 +51,19 @@ const isDirect = (host, port) =>
 /** @type {(host: string, port: number, secure: tls.ConnectionOptions | null, done: Connected) => void} */
 function connect(host, port, secure, done) {
   /** @param {net.Socket} socket */
-  const ready = (socket) =>
-    done(null, secure ? tls.connect({ ...secure, host, port, path: undefined, socket }) : socket);
+  const ready = (socket) => {
+    if (!secure) return done(null, socket);
+    if (!socket.connecting) {
+      // Holds the handshake back until the request has its socket: a newer Node drops a socket on
+      // which the server has already spoken.
+      socket.connecting = true;
+      setImmediate(() => {
+        socket.connecting = false;
+        if (!socket.destroyed) socket.emit("connect");
+      });
+    }
+    done(null, tls.connect({ ...secure, host, port, path: undefined, socket }));
+  };
   if (isDirect(host, port)) return ready(net.connect(port, host));
 
   const target = `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;

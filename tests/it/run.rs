@@ -99,6 +99,17 @@ async fn node_clients_are_gated() {
 }
 
 #[tokio::test]
+#[ignore = "needs Playwright for Python, for the recent Node.js that it bundles"]
+async fn a_recent_nodes_clients_are_gated() {
+    let ask = "import playwright; print(playwright.__path__[0] + '/driver/node')";
+    let node = run(Command::new("python3").args(["-c", ask])).await.ok();
+    let script = client_file("run_send.mjs");
+    for client in ["fetch", "http", "playwright"] {
+        reads_pass_and_writes_do_not(&[node.trim(), script.to_str().unwrap(), client]).await;
+    }
+}
+
+#[tokio::test]
 #[ignore = "needs git"]
 async fn git_is_gated() {
     let (project, site) = (Project::new(), Origin::tls().await);

@@ -150,3 +150,15 @@ async fn a_publish_is_held_though_both_confirm_dialogs_are_clicked_away() {
     process.announces("ok    held=publish").await;
     assert!(site.received().iter().all(|got| got.method == "GET"));
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium, its driver and Selenium"]
+async fn a_chromium_that_does_not_trust_the_gate_fails_the_verification() {
+    let (project, site) = (Project::new(), Origin::tls().await);
+    let mut command = drive(&project, &[], "run_browser.mjs", "selenium", &site.url("/"));
+    hard_coded(&mut command);
+    let process = Process::spawn_group(&mut command);
+    assert_eq!(process.exit().await.code(), Some(1));
+    process.announces("FAIL  traffic").await;
+    assert!(site.requests().is_empty());
+}
