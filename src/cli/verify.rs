@@ -1,18 +1,23 @@
 //! `writegate verify`
 
-use std::io::{Write, stdout};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write, stdin, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use flate2::read::MultiGzDecoder;
+use jiff::Timestamp;
 
 use super::StoreArg;
+use super::archive::moment;
 use crate::id::TaskId;
 use crate::ledger::{PUBLIC_FILE, PublicKey};
 use crate::policy::HostPattern;
 use crate::state::StateDir;
 use crate::terminal;
 use crate::verify::bundle::Bundle;
+use crate::verify::origin_log::OriginLog;
 use crate::verify::{self, Expectation, Findings, Question, Source, render};
 
 /// Prove from the ledger what left and what did not
@@ -21,6 +26,7 @@ use crate::verify::{self, Expectation, Findings, Question, Source, render};
 Examples:
   writegate verify --expect no-writes
   writegate verify --task checkout --expect held=publish --format junit > writegate.xml
+  writegate verify --origin-log access.log --since 2h --expect-host cms.example.com
   writegate verify --bundle ledger.jsonl --key ledger.pub
 
 Exits 1 if a check fails, or if there was no traffic.")]
@@ -33,6 +39,15 @@ pub(super) struct Args {
     run: Option<String>,
     #[command(flatten)]
     expect: Expect,
+    /// Name each write in this access log that did not pass the gate; - is standard input
+    #[arg(long, value_name = "FILE")]
+    origin_log: Option<PathBuf>,
+    /// Compare the access log and the ledger from this time, or age such as 2h
+    #[arg(long, value_name = "TIME|AGE", value_parser = moment, requires = "origin_log")]
+    since: Option<Timestamp>,
+    /// Compare them up to this time or age
+    #[arg(long, value_name = "TIME|AGE", value_parser = moment, requires = "origin_log")]
+    until: Option<Timestamp>,
     /// Verify what `export` wrote, in place of the store
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
@@ -93,7 +108,7 @@ impl Keys {
             };
         }
         let read = |key: &String| {
-            if key.starts_with("ed25519:") {
+            if key.trim().to_ascii_lowercase().starts_with("ed25519:") {
                 Ok(vec![key.parse()?])
             } else {
                 read_keys(key.as_ref())
@@ -116,12 +131,30 @@ fn read_keys(path: &Path) -> Result<Vec<PublicKey>> {
         .lines()
         .zip(1..)
         .filter(|(line, _)| !line.trim().is_empty());
-    lines
+    let keys = lines
         .map(|(line, number)| {
             line.parse()
                 .with_context(|| format!("{}:{number}", path.display()))
         })
-        .collect()
+        .collect::<Result<Vec<_>>>()?;
+    ensure!(!keys.is_empty(), "{} holds no key", path.display());
+    Ok(keys)
+}
+
+fn open_log(path: &Path) -> Result<Box<dyn BufRead>> {
+    if path == "-" {
+        return Ok(Box::new(stdin().lock()));
+    }
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(
+        match path
+            .extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("gz"))
+        {
+            true => Box::new(BufReader::new(MultiGzDecoder::new(file))),
+            false => Box::new(BufReader::new(file)),
+        },
+    )
 }
 
 impl Format {
@@ -135,6 +168,12 @@ impl Format {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+    ensure!(
+        args.since
+            .zip(args.until)
+            .is_none_or(|(since, until)| since <= until),
+        "--since is later than --until"
+    );
     let keys = args.keys.trusted(state)?;
     let source: Box<dyn Source> = match args.bundle {
         Some(_) if keys.is_empty() => anyhow::bail!(
@@ -151,7 +190,20 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         run: args.run.as_deref().map(Into::into),
         ..args.expect.question(keys)
     };
-    let findings = verify::verify(&*source, &question, &mut |_| {})?;
+    let findings = match args.origin_log {
+        None => verify::verify(&*source, &question, &mut |_| {})?,
+        Some(path) => OriginLog {
+            name: if path == Path::new("-") {
+                "standard input".into()
+            } else {
+                path.display().to_string()
+            },
+            text: open_log(&path)?,
+            since: args.since,
+            until: args.until,
+        }
+        .verify(&*source, &question)?,
+    };
     let text = if args.json { Format::Json } else { args.format }.render(&findings)?;
     // A reader that stops early must not turn a failure into a success.
     match stdout().write_all(text.as_bytes()) {

@@ -44,6 +44,8 @@ struct Queue {
 
 impl Ledger {
     pub fn start(store: Store, signer: Signer, mut start: Start) -> Result<Self> {
+        // Past a limit on file size a commit should fail, as on a full disk, and not end the gate.
+        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
         let run = RunId::random();
         let lease = store.lease(&run)?;
         let mut writer = Writer {

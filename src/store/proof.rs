@@ -70,6 +70,8 @@ impl Store {
                 run: text(4),
                 seq: row.get::<_, i64>(5).unwrap_or(0) as u64,
                 search: [6, 7, 8, 9].map(text),
+                outcome: text(10),
+                request: row.get::<_, i64>(11).ok().map(|number| number as u64),
             };
             visitor.row(Row {
                 id: row.get(0)?,

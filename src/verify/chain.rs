@@ -102,6 +102,7 @@ impl Chains {
         };
         if row.columns.as_ref().is_some_and(|columns| {
             (columns.run, columns.seq, columns.search) != (entry.run.as_str(), entry.seq, search)
+                || columns.would_hide(&entry.record)
         }) {
             return Err("the columns that it is searched by were changed".into());
         }

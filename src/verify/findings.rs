@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::origin_log::Reconciled;
 use super::{Fate, Standing};
 use crate::id::RunId;
 use crate::ledger::{Decision, Entry, Outcome};
@@ -36,6 +37,8 @@ pub(crate) struct Findings {
     pub unknown: List,
     /// Permitted, but no connection was made.
     pub failed: List,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin_log: Option<Reconciled>,
 }
 
 #[derive(Debug, Serialize)]
@@ -139,6 +142,12 @@ impl Findings {
     pub fn add_check(&mut self, check: Check) {
         self.checks.push(check);
         self.ok = self.checks.iter().all(|check| check.ok);
+    }
+
+    pub(super) fn chain_is_whole(&self) -> bool {
+        self.checks
+            .iter()
+            .any(|check| check.name == "chain" && check.ok)
     }
 
     pub(super) fn count(&mut self, fate: &Fate) {

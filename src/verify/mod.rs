@@ -5,6 +5,7 @@ mod chain;
 mod conduct;
 mod expect;
 mod findings;
+pub(crate) mod origin_log;
 pub(crate) mod prune;
 pub(crate) mod render;
 mod source;
@@ -124,7 +125,7 @@ impl Visitor for Verifier<'_> {
                     .as_ref()
                     .is_none_or(|run| *run == entry.run) =>
             {
-                self.findings.lost += count
+                self.findings.lost = self.findings.lost.saturating_add(*count)
             }
             Record::Close => self.end_run(&entry.run, Standing::Closed),
             _ => {}
@@ -234,7 +235,7 @@ impl<'a> Verifier<'a> {
             )
         });
         let mut findings = Findings {
-            confined: !runs.is_empty() && runs.iter().all(|run| run.confined),
+            confined: broken.is_none() && !runs.is_empty() && runs.iter().all(|run| run.confined),
             runs,
             ..self.findings
         };

@@ -2,6 +2,7 @@
 
 use askama::Template;
 
+use super::origin_log::{FAR_APART, Reconciled};
 use super::{Findings, List, Standing};
 use crate::terminal::printable;
 
@@ -28,6 +29,13 @@ pub(crate) fn text(findings: &Findings) -> String {
         lines.push(format!("{title}: {}", list.count));
         lines.extend(list_lines(list));
         lines.push(String::new());
+    }
+    if let Some(log) = findings
+        .origin_log
+        .as_ref()
+        .filter(|_| findings.chain_is_whole())
+    {
+        lines.extend(origin_log_lines(log));
     }
     lines.extend(remarks(findings));
     lines.extend(findings.checks.iter().map(|check| match &check.failure {
@@ -70,6 +78,43 @@ fn list_lines(list: &List) -> Vec<String> {
     lines
         .chain((rest > 0).then(|| format!("  {rest:>5}  more")))
         .collect()
+}
+
+fn origin_log_lines(log: &Reconciled) -> Vec<String> {
+    let mut lines = vec![format!(
+        "The site's log: requests: {}, malformed: {}, writes: {}, writes that did not pass the gate: {}",
+        log.requests,
+        log.malformed,
+        log.writes,
+        log.escaped.len()
+    )];
+    lines.extend(log.escaped.iter().map(|write| {
+        let at = write
+            .ts
+            .map(|ts| format!("  ({ts:.0})"))
+            .unwrap_or_default();
+        format!(
+            "  line {}: {} {}{at}",
+            write.line, write.method, write.target
+        )
+    }));
+    lines.extend(log.far_apart.first().map(|first| {
+        format!(
+            "Lines more than {} minutes from the send that they match: {}, first line {first}. Check the clocks, or narrow with --since.",
+            FAR_APART / 60, log.far_apart.len()
+        )
+    }));
+    if log.hosts.len() > 1 {
+        lines.push(format!(
+            "Its writes match sends to {} hosts. Name the site's own with --expect-host.",
+            log.hosts.len()
+        ));
+    }
+    if log.unlogged > 0 {
+        lines.push(format!("Sends that are not in this log: {}", log.unlogged));
+    }
+    lines.push(String::new());
+    lines
 }
 
 /// What a reader should know of how far the proof reaches.

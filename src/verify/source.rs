@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{RunId, words};
+use crate::ledger::Record;
 
 pub(crate) trait Source {
     fn walk(&self, visitor: &mut dyn Visitor) -> Result<()>;
@@ -54,4 +55,20 @@ pub(crate) struct Columns<'a> {
     pub seq: u64,
     /// Task, host, tier and decision.
     pub search: [&'a str; 4],
+    pub outcome: &'a str,
+    pub request: Option<u64>,
+}
+
+impl Columns<'_> {
+    /// `log` leaves out an entry with no outcome, and a `sending` one with a later one of its request.
+    pub fn would_hide(&self, record: &Record) -> bool {
+        match record {
+            Record::Request { facts, event } => {
+                self.outcome != event.outcome.as_str()
+                    || self.request.is_some_and(|number| number != facts.request)
+            }
+            Record::Lost { .. } => self.outcome != "lost",
+            _ => self.request.is_some(),
+        }
+    }
 }
