@@ -18,11 +18,12 @@ const RULES: &str = "[gate]\nwhile_pending = 'allow_writes'\n\
     [[rule]]\nid = 'publish'\ntier = 'irreversible'\npaths = '/publish/*'";
 
 /// A POST to a gate that may die at any moment.
-async fn post(address: &str, target: &str, headers: &str) -> std::io::Result<()> {
+async fn post(address: &str, target: &str, headers: &str, body: &str) -> std::io::Result<()> {
     let mut stream = TcpStream::connect(address).await?;
     let request = format!(
         "POST {target} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\
-         Content-Type: application/json\r\nContent-Length: 2\r\n\r\n{{}}"
+         Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
     );
     stream.write_all(request.as_bytes()).await?;
     stream.read_to_end(&mut Vec::new()).await.map(drop)
@@ -36,7 +37,7 @@ fn keep_busy(gate: &Gate, site: &Origin, round: usize) -> JoinSet<()> {
         let url = site.url(&format!("/{verb}/{round}-{client}"));
         busy.spawn(async move {
             for number in 0..200 {
-                if post(&proxy, &format!("{url}-{number}"), &host)
+                if post(&proxy, &format!("{url}-{number}"), &host, "{}")
                     .await
                     .is_err()
                 {
@@ -51,11 +52,15 @@ fn keep_busy(gate: &Gate, site: &Origin, round: usize) -> JoinSet<()> {
         api.address, api.token
     );
     busy.spawn(async move {
-        let pending = "SELECT id FROM holds WHERE open = 1 AND state = 'pending'";
+        let pending =
+            "SELECT id, card ->> 'digest' FROM holds WHERE open = 1 AND state = 'pending'";
         loop {
-            if let Ok(hold) = database.query_row(pending, [], |row| row.get::<_, String>(0)) {
+            if let Ok((hold, digest)) =
+                database.query_row(pending, [], |row| <(String, String)>::try_from(row))
+            {
                 let path = format!("/api/holds/{hold}/approve");
-                let approve = || post(&api.address, &path, &headers);
+                let body = json!({"digest": digest}).to_string();
+                let approve = || post(&api.address, &path, &headers, &body);
                 if tokio::try_join!(approve(), approve()).is_err() {
                     break;
                 }

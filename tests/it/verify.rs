@@ -160,3 +160,31 @@ async fn a_hold_that_spans_the_cut_is_still_approved_and_proved() {
     assert_eq!(failed(&found), ["no-irreversible"]);
     assert_eq!(found["left"]["requests"][0]["decision"], "approved");
 }
+
+/// Never make these files again: every later release must read them as they are.
+#[tokio::test]
+async fn a_ledger_and_a_bundle_of_format_1_still_verify() {
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+    let state = tempfile::tempdir().unwrap();
+    for name in ["ledger.db", "ledger.pub"] {
+        std::fs::copy(format!("{fixtures}/{name}"), state.path().join(name)).unwrap();
+    }
+    for source in [&[][..], &["--bundle", &format!("{fixtures}/bundle.jsonl")]] {
+        let args = ["verify", "--json", "--expect", "held=publish"];
+        let found = run(writegate(state.path()).args(args).args(source))
+            .await
+            .json();
+        assert_eq!(states(&found), ["closed", "crashed", "closed"]);
+        assert_ne!(found["runs"][0]["pruned"], 0);
+        assert_eq!(
+            [&found["left"]["count"], &found["stopped"]["count"]],
+            [3, 1]
+        );
+    }
+    let log = run(writegate(state.path()).args(["log", "--all", "--format", "json"])).await;
+    assert!(
+        log.json_lines()
+            .iter()
+            .any(|entry| entry["kind"] == "progress")
+    );
+}
