@@ -10,7 +10,7 @@ use crate::id::TaskId;
 use crate::inspect::{Inspection, Operation};
 use crate::ledger::{Ledger, LedgerDown, Progress};
 use crate::plan::{Course, Plan};
-use crate::policy::{RuleInfo, Verdict};
+use crate::policy::{RuleInfo, Tier, Verdict};
 use crate::task::TaskState;
 
 pub(super) struct Courses {
@@ -49,7 +49,8 @@ impl Courses {
         self.by_task.read().get(task).cloned()
     }
 
-    /// Returns the request's step. One that names the request becomes the current step.
+    /// Returns the request's step. One that names the request, and does not refuse it, becomes the
+    /// current step.
     pub fn apply(
         &self,
         task: &TaskId,
@@ -58,7 +59,7 @@ impl Courses {
     ) -> Option<(Arc<str>, Arc<RuleInfo>)> {
         let mut course = self.of(task)?;
         let position = course.apply(operations, verdict)?;
-        if course.enter(position) == Ok(true) {
+        if verdict.tier != Tier::Block && course.enter(position) == Ok(true) {
             self.enter(task, &course.plan, position, false).ok();
         }
         let step = &course.plan.steps[position];

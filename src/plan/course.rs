@@ -83,18 +83,18 @@ impl Course {
     /// Raises the verdict as the step demands, and never lowers a rule's tier. Returns the step
     /// that the request belongs to.
     pub fn apply(&self, operations: &[Operation], verdict: &mut Verdict) -> Option<usize> {
-        let is_unnamed = !verdict.operations.is_empty()
-            && verdict.tier == Tier::Block
-            && verdict.operations.iter().all(|each| {
-                each.tier != Tier::Drop && (each.tier != Tier::Block || each.rule.is_none())
-            });
-        if !(is_unnamed || matches!(verdict.tier, Tier::Write | Tier::Irreversible)) {
-            return self.current;
-        }
-        let position = self.step_of(operations)?;
+        let position = match verdict.tier {
+            Tier::Read => self.step_of_read(operations)?,
+            Tier::Write | Tier::Irreversible => self.step_of(operations, verdict)?,
+            _ if verdict.is_unnamed(operations) => self.step_of(operations, verdict)?,
+            _ => return self.current,
+        };
         let step = &self.plan.steps[position];
         let id = &step.outline.id;
         let (tier, reason) = match (step.outline.risk, verdict.tier) {
+            (_, Tier::Read) if !operations.iter().any(|each| step.holds_get(each)) => {
+                return Some(position);
+            }
             (Tier::Irreversible, Tier::Block) if self.plan.owner == Owner::Agent => {
                 return self.current;
             }
@@ -107,18 +107,16 @@ impl Course {
                 Tier::Block,
                 format!("Step {id} is read-only, so a write is refused."),
             ),
-            (Tier::Irreversible, Tier::Write | Tier::Block) => (
+            (Tier::Irreversible, Tier::Read | Tier::Write | Tier::Block) => (
                 Tier::Irreversible,
                 format!("Step {id} holds this request until a person approves it."),
             ),
             _ => return Some(position),
         };
-        for each in verdict
-            .operations
-            .iter_mut()
-            .filter(|each| each.tier >= Tier::Write && each.tier != tier)
-        {
-            (each.tier, each.rule) = (tier, Some(Arc::clone(&step.info)));
+        for (each, operation) in verdict.operations.iter_mut().zip(operations) {
+            if each.tier != tier && (each.tier >= Tier::Write || step.holds_get(operation)) {
+                (each.tier, each.rule) = (tier, Some(Arc::clone(&step.info)));
+            }
         }
         (verdict.tier, verdict.rule, verdict.reason) =
             (tier, Some(Arc::clone(&step.info)), Some(reason));
@@ -128,39 +126,67 @@ impl Course {
         Some(position)
     }
 
-    /// Of the steps that name the request, the strictest; else the current one.
-    fn step_of(&self, operations: &[Operation]) -> Option<usize> {
-        let names = |step: &Step| {
-            step.requests.as_ref().is_some_and(|requests| {
-                operations
-                    .iter()
-                    .any(|operation| requests.may_name(operation))
-            })
-        };
-        let naming = self
-            .plan
-            .steps
+    /// No request ends an irreversible step by itself before a person has confirmed that step.
+    fn is_binding(&self) -> bool {
+        !self.confirmed
+            && self
+                .step()
+                .is_some_and(|step| step.outline.needs_confirming())
+    }
+
+    /// Of the steps that name the request's writes, the strictest; else the current one.
+    fn step_of(&self, operations: &[Operation], verdict: &Verdict) -> Option<usize> {
+        if self.is_binding() {
+            return self.current;
+        }
+        // Each is placed by itself, so that a batch cannot carry an earlier step's write along.
+        let named = operations
             .iter()
-            .enumerate()
-            .filter(|(_, step)| names(step));
-        let named = naming
-            .min_by_key(|(position, step)| {
+            .zip(&verdict.operations)
+            .filter(|(_, each)| each.tier >= Tier::Write)
+            .filter_map(|(operation, _)| self.strictest(|step| step.names(operation)));
+        named
+            .max_by_key(|&position| {
+                let risk = self.plan.steps[position].outline.risk;
+                let refuses = Some(position) < self.current || risk == Tier::Read;
+                (refuses, risk, position)
+            })
+            .or(self.current)
+    }
+
+    /// Pages read at any time, so a read begins only the next step, and never ends a step that may
+    /// still have writes to make.
+    fn step_of_read(&self, operations: &[Operation]) -> Option<usize> {
+        let holding = self.strictest(|step| operations.iter().any(|each| step.holds_get(each)));
+        let next = self.current.map_or(0, |position| position + 1);
+        let is_over = self.confirmed_or_read_only();
+        let begins = |step: &Step| {
+            step.outline.risk == Tier::Read && operations.iter().any(|each| step.names(each))
+        };
+        holding
+            .or((is_over && self.plan.steps.get(next).is_some_and(begins)).then_some(next))
+            .or(self.current)
+    }
+
+    fn confirmed_or_read_only(&self) -> bool {
+        self.step().is_none_or(|step| match step.outline.risk {
+            Tier::Irreversible => self.confirmed,
+            risk => risk == Tier::Read,
+        })
+    }
+
+    /// Among equals, the first that is not over.
+    fn strictest(&self, wanted: impl Fn(&Step) -> bool) -> Option<usize> {
+        let steps = self.plan.steps.iter().enumerate();
+        steps
+            .filter(|(_, step)| wanted(step))
+            .min_by_key(|&(position, step)| {
                 (
                     Reverse(step.outline.risk),
-                    Some(*position) < self.current,
-                    *position,
+                    Some(position) < self.current,
+                    position,
                 )
             })
-            .map(|(position, _)| position);
-        // No request ends an irreversible step by itself before a person has confirmed that step.
-        let is_binding = self
-            .step()
-            .is_some_and(|step| step.outline.needs_confirming())
-            && !self.confirmed;
-        if is_binding {
-            self.current
-        } else {
-            named.or(self.current)
-        }
+            .map(|(position, _)| position)
     }
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use course::Course;
 
 use crate::id::{TaskId, words};
+use crate::inspect::Operation;
 use crate::policy::{GateSettings, Policy, RuleInfo, Tier};
 
 #[derive(Debug)]
@@ -35,6 +36,8 @@ pub(crate) struct Step {
     pub info: Arc<RuleInfo>,
     /// The requests that make it apply without being announced.
     pub requests: Option<Policy>,
+    /// Those of them that list their `methods`.
+    pub requests_by_method: Option<Policy>,
 }
 
 /// A step as people read it and the ledger keeps it. The client performs it; the gate does not.
@@ -53,6 +56,22 @@ pub(crate) struct Outline {
 impl Plan {
     pub fn outline(&self) -> Vec<Outline> {
         self.steps.iter().map(|step| step.outline.clone()).collect()
+    }
+}
+
+impl Step {
+    fn names(&self, operation: &Operation) -> bool {
+        self.requests
+            .as_ref()
+            .is_some_and(|requests| requests.may_name(operation))
+    }
+
+    /// A link can act too. Only a step that lists GET means that, and not the page with its form.
+    fn holds_get(&self, operation: &Operation) -> bool {
+        self.outline.needs_confirming()
+            && operation.method == "GET"
+            && (self.requests_by_method.as_ref())
+                .is_some_and(|requests| requests.may_name(operation))
     }
 }
 

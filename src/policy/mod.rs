@@ -22,6 +22,7 @@ pub(crate) mod teach;
 #[cfg(test)]
 mod tests;
 mod tier;
+mod unnamed;
 mod verdict;
 
 use std::sync::Arc;

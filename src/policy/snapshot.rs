@@ -2,7 +2,7 @@
 
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use scraper::{Html, Selector};
+use scraper::{ElementRef, Html, Selector};
 use serde_json::Value;
 
 use super::summary::Summary;
@@ -50,13 +50,9 @@ pub(crate) struct SnapshotRequest {
 
 impl Snapshot {
     pub fn request(&self, write: &Operation) -> Result<SnapshotRequest, String> {
-        let missing = || "the write lacks a value that the snapshot needs".to_owned();
-        let reference = self
-            .url
-            .fill_exactly(write, |value| {
-                utf8_percent_encode(value, RESERVED).to_string()
-            })
-            .ok_or_else(missing)?;
+        let reference = fill(&self.url, write, |value| {
+            utf8_percent_encode(value, RESERVED).to_string()
+        })?;
         let base = url::Url::parse(&format!("{}{}", write.origin, write.path))
             .map_err(|error| error.to_string())?;
         let url = base
@@ -65,15 +61,12 @@ impl Snapshot {
             .filter(|url| url.origin() == base.origin())
             .ok_or("its URL is not on the write's own origin")?;
         let body = self.body.as_ref().map(|(kind, members)| {
-            let filled: Option<Vec<_>> = members
+            let filled = members
                 .iter()
-                .map(|(name, value)| {
-                    Some((name.clone(), value.fill_exactly(write, str::to_owned)?))
-                })
-                .collect();
+                .map(|(name, value)| Ok((name.clone(), fill(value, write, str::to_owned)?)));
             filled
+                .collect::<Result<_, String>>()
                 .map(|members| kind.write(members))
-                .ok_or_else(missing)
         });
         Ok(SnapshotRequest {
             method: self.method.clone(),
@@ -86,7 +79,9 @@ impl Snapshot {
     pub fn values(&self, answer: &[u8]) -> Result<Vec<Shown>, String> {
         let text = String::from_utf8_lossy(answer);
         let (json, page) = (
-            std::cell::LazyCell::new(|| serde_json::from_str::<Value>(&text)),
+            std::cell::LazyCell::new(|| {
+                serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}'))
+            }),
             std::cell::LazyCell::new(|| Html::parse_document(&text)),
         );
         let json = || {
@@ -125,6 +120,27 @@ impl Snapshot {
             flatten(name, &value, &mut fields);
         }
         Ok(redact::fields(&fields, MOST_VALUES, LONGEST_VALUE).0)
+    }
+}
+
+/// A value that was redacted or cut short, or that climbs the path, would read some other record
+/// and show it to an approver as this one.
+fn fill(
+    template: &Summary,
+    write: &Operation,
+    escape: fn(&str) -> String,
+) -> Result<String, String> {
+    let is_faithful = std::cell::Cell::new(true);
+    let filled = template.fill_exactly(write, |value| {
+        if value.contains(redact::MASK) || value.ends_with('…') || matches!(value, "." | "..") {
+            is_faithful.set(false);
+        }
+        escape(value)
+    });
+    match filled {
+        Some(text) if is_faithful.get() => Ok(text),
+        Some(_) => Err("a value that it needs is secret, too long, or a dot segment".into()),
+        None => Err("the write lacks a value that the snapshot needs".into()),
     }
 }
 
@@ -191,21 +207,45 @@ fn flatten(name: String, value: &Value, fields: &mut Vec<Field>) {
     }
 }
 
-fn shown_by(element: scraper::ElementRef<'_>) -> String {
-    match (element.attr("type"), element.attr("value")) {
-        (Some(kind), _)
-            if ["password", "hidden"]
-                .iter()
-                .any(|secret| kind.eq_ignore_ascii_case(secret)) =>
-        {
-            redact::MASK.into()
+/// Redacted by the element's own names, since a selector such as `form input` tells nothing.
+fn shown_by(element: ElementRef<'_>) -> String {
+    let kind = element
+        .attr("type")
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    let value = match (element.value().name(), &*kind) {
+        (_, "password" | "hidden") => redact::MASK.into(),
+        ("input", "checkbox" | "radio") => element.attr("checked").is_some().to_string(),
+        ("input", _) => element.attr("value").unwrap_or_default().into(),
+        ("select", _) => {
+            let options = || {
+                element
+                    .descendent_elements()
+                    .filter(|each| each.value().name() == "option")
+            };
+            let selected = options().find(|option| option.attr("selected").is_some());
+            selected
+                .or_else(|| options().next())
+                .map(text_of)
+                .unwrap_or_default()
         }
-        (_, Some(value)) if element.value().name() == "input" => value.into(),
-        _ => element
-            .text()
-            .collect::<String>()
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" "),
-    }
+        _ => text_of(element),
+    };
+    let names = ["name", "id"]
+        .into_iter()
+        .filter_map(|key| element.attr(key));
+    names.fold(value, |value, name| {
+        let field = Field {
+            key: field_key(name),
+            name: name.into(),
+            value,
+            shadow: false,
+        };
+        redact::field_value(&field, &[]).to_string()
+    })
+}
+
+fn text_of(element: ElementRef<'_>) -> String {
+    let text: String = element.text().collect();
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,8 +1,10 @@
 //! A plan's steps tighten the rules, and the report says how far it came.
 
+use futures_util::SinkExt;
 use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Answer, Gate, Origin};
+use crate::support::{Answer, Gate, Origin, eventually};
 
 const RELEASE: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
@@ -284,4 +286,89 @@ async fn plan_prints_the_steps_and_names_the_line_of_a_mistake() {
             output.stderr
         );
     }
+}
+
+async fn with_plan(toml: &str, rules: &str) -> (Origin, Gate) {
+    let plan = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
+    std::fs::write(&plan, toml).unwrap();
+    let gate = Gate::with().rules(&format!("include = ['builtin:default']\n{rules}"));
+    let gate = gate
+        .args(&["--plan", plan.path().to_str().unwrap()])
+        .start();
+    (Origin::plain().await, gate.await)
+}
+
+#[tokio::test]
+async fn steps_name_reads_too_and_hold_a_link_only_if_they_list_get() {
+    let plan = r#"
+        task = "mail"
+        steps = [
+          { id = "look", risk = "read_only", requests = { paths = "/notes" } },
+          { id = "mail", risk = "irreversible", requests = [{ paths = "/form" }, { methods = "GET", paths = "/go" }] },
+        ]"#;
+    let (site, gate) = with_plan(plan, "").await;
+    for path in ["/notes", "/form"] {
+        gate.client()
+            .get(site.url(path))
+            .send()
+            .await
+            .assert_passed();
+    }
+    post(&gate, &site, "/save")
+        .await
+        .assert_stopped(403, "blocked");
+    let held = gate.client().get(site.url("/go")).start();
+    let hold = gate.hold().await;
+    assert_eq!(site.requests(), ["GET /notes", "GET /form"]);
+    gate.approve(&hold).await;
+    held.answer().await.assert_passed();
+    assert_eq!(site.received().len(), 3);
+    assert_eq!(report(&gate, "mail").await.1[1], "done_after_approval");
+    gate.cli(&["verify"]).await.ok();
+}
+
+#[tokio::test]
+async fn a_batch_cannot_replay_an_earlier_step_and_a_refusal_ends_no_step() {
+    let plan = r#"steps = [
+      { id = "one", risk = "write", requests = { operations = "rpc:save1" } },
+      { id = "two", risk = "write", requests = { operations = "rpc:save2" } },
+      { id = "look", risk = "read_only", requests = { operations = "rpc:save3" } },
+    ]"#;
+    let (site, gate) = with_plan(
+        plan,
+        "rule = [{ id = 'rpc', tier = 'write', paths = '/rpc' }]",
+    )
+    .await;
+    let call = |n: u8| json!({"jsonrpc": "2.0", "id": n, "method": format!("save{n}")});
+    let send = |body| gate.client().post(site.url("/rpc")).json(body).send();
+    send(call(1)).await.assert_passed();
+    send(call(3)).await.assert_stopped(403, "blocked");
+    send(call(2)).await.assert_passed();
+    send(json!([call(2), call(1)]))
+        .await
+        .assert_stopped(403, "blocked");
+    assert_eq!(site.received().len(), 2);
+}
+
+#[tokio::test]
+async fn a_step_refuses_or_holds_the_messages_of_an_open_socket() {
+    let plan =
+        "steps = [{ id = 'look', risk = 'read_only' }, { id = 'ship', risk = 'irreversible' }]";
+    let rules = "rule = [{ id = 'chat', tier = 'write', methods = 'WS', paths = '/chat' }]";
+    let (site, gate) = with_plan(plan, rules).await;
+    let (mut socket, _) = gate
+        .client()
+        .websocket(&site.url("/chat"), &[])
+        .await
+        .unwrap();
+    gate.cli(&["step", "look"]).await.ok();
+    socket.send(Message::text("early")).await.unwrap();
+    gate.logged(json!({"decision": "blocked"})).await;
+    gate.cli(&["step", "ship"]).await.ok();
+    socket.send(Message::text("late")).await.unwrap();
+    let hold = gate.hold().await;
+    assert!(site.messages().is_empty());
+    gate.approve(&hold).await;
+    eventually("the message", async || site.messages().pop()).await;
+    assert_eq!(site.messages(), [Message::text("late")]);
 }

@@ -1,5 +1,7 @@
 //! Snapshots, failures behind a 200, and a login that runs out.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
 use crate::support::{Call, Gate, Origin, eventually};
@@ -12,6 +14,7 @@ rule = [
   { id = "find", tier = "read", paths = "/find" },
   { id = "ship", tier = "irreversible", paths = "/notes/*/ship", snapshot = { url = "/find", json = { id = "{path.2}" }, fields = ["note.state", "note.api_key"] } },
   { id = "add", tier = "write", paths = "/notes/draft", snapshot = { url = "list?q={fields.q}", count = "css=tr", fields = "css=h1" } },
+  { id = "keep", tier = "write", paths = "/keep", snapshot = { url = "/form/{fields.id}", fields = "css=form > *" } },
   { id = "sly", tier = "write", paths = "/sly", snapshot = { url = "/notes/1/save", method = "POST", count = "." } },
 ]
 "#;
@@ -253,4 +256,116 @@ async fn a_first_login_a_stray_403_and_a_renewed_token_call_nobody() {
 
     signed(client.get(site.url("/api/list"))).send().await;
     needs_a_person(&gate).await;
+}
+
+async fn visit(gate: &Gate, site: &Origin, path: &str) {
+    signed(gate.client().get(site.url(path)))
+        .navigation()
+        .send()
+        .await;
+}
+
+#[tokio::test]
+async fn a_snapshot_reads_a_forms_state_without_its_secrets_and_never_another_record() {
+    let (site, gate) = (
+        Origin::plain().await,
+        Gate::with().rules(RULES).start().await,
+    );
+    let form = "<form><input name=api_key value=s3cr3t><input type=checkbox value=on>\
+                <select><option>Draft<option selected>Live</select></form>";
+    site.answers("/form/7", 200, HTML, form.as_bytes());
+    for fields in ["id=7", "id=.."] {
+        let keep = gate.client().post(site.url("/keep")).form(fields);
+        keep.send().await.assert_passed();
+    }
+    assert_eq!(
+        site.requests(),
+        ["GET /form/7", "POST /keep", "GET /form/7", "POST /keep"]
+    );
+    let write = first_write(&gate).await;
+    let values = &write["after"]["values"];
+    assert!(
+        values[1]["value"] == "false" && values[2]["value"] == "Live",
+        "{values}"
+    );
+    assert!(!write.to_string().contains("s3cr3t"));
+}
+
+#[tokio::test]
+async fn a_failure_is_seen_through_gzip_and_a_wrong_content_type() {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(br#"{"status": "error"}"#).unwrap();
+    let body = gzip.finish().unwrap();
+    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    site.answers(
+        "/save",
+        200,
+        &[HTML[0], ("content-encoding", "gzip")],
+        &body,
+    );
+    let save = || gate.client().post(site.url("/save")).send();
+    for _ in 0..3 {
+        assert_eq!(save().await.body, body);
+    }
+    save().await.assert_stopped(403, "blocked");
+    assert_eq!(site.received().len(), 3);
+}
+
+#[tokio::test]
+async fn a_login_can_run_out_before_the_first_page_and_again_after_each_resume() {
+    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    site.redirects("/stale", 302, "/login");
+    site.redirects("/chain", 302, "/check");
+    site.redirects("/check", 302, "/sso/start?next=/chain");
+    for pages in [
+        &["/stale", "/login"][..],
+        &["/home", "/chain", "/check"],
+        &["/settings/sso", "/home", "/stale"],
+    ] {
+        for path in pages {
+            visit(&gate, &site, path).await;
+        }
+        let save = gate.client().post(site.url("/save"));
+        save.send().await.assert_stopped(423, "paused");
+        gate.cli(&["resume", "default"]).await.ok();
+        gate.cli(&["resume", "default"]).await.ok();
+    }
+    assert!(site.received().iter().all(|got| got.method == "GET"));
+}
+
+#[tokio::test]
+async fn a_wrong_password_calls_nobody_even_where_the_rules_call_sign_in_a_write() {
+    let rules = r#"
+        include = ["builtin:responses"]
+        rule = [{ id = "page", tier = "read", methods = "GET" }, { id = "form", tier = "write", methods = "POST" }]
+    "#;
+    let (site, gate) = (
+        Origin::plain().await,
+        Gate::with().rules(rules).start().await,
+    );
+    site.redirects("/admin", 302, "/login");
+    site.answers(
+        "/audit",
+        200,
+        JSON,
+        br#"{"events": [{"status": "mfa_required"}]}"#,
+    );
+    gate.client().get(site.url("/")).navigation().send().await;
+    visit(&gate, &site, "/admin").await;
+    for (status, headers) in [
+        (401, HTML),
+        (302, &[("location", "/login?error")]),
+        (200, HTML),
+    ] {
+        site.answers("/login", status, headers, b"Wrong password");
+        let form = signed(gate.client().post(site.url("/login"))).navigation();
+        assert_eq!(form.form("user=a&password=b").send().await.status, status);
+    }
+    visit(&gate, &site, "/home").await;
+    signed(gate.client().get(site.url("/audit"))).send().await;
+    gate.client()
+        .post(site.url("/save"))
+        .send()
+        .await
+        .assert_passed();
 }

@@ -21,11 +21,15 @@ const SIGN_IN_WORDS: [&str; 8] = [
 
 #[derive(Clone, Copy, PartialEq)]
 enum Login {
+    /// The site was first visited without a session.
+    Anonymous,
     /// The site has asked for a sign-in, or its sign-in page was opened.
     Asked,
     /// A sign-in was sent, and nothing has shown yet that it is complete.
     Sent,
     Working,
+    /// It worked until a page about signing in was opened, which may be a page of settings.
+    InDoubt,
 }
 
 pub(super) struct Logins {
@@ -49,6 +53,58 @@ pub(super) enum Reaction {
     CallUnlessRenewed,
 }
 
+impl Sign<'_> {
+    /// What is known of the login after this answer, and whether it calls for a person.
+    fn read(&self, known: Option<Login>) -> (Login, bool) {
+        let headers = &self.request.headers;
+        let login = known.unwrap_or(Login::Anonymous);
+        let works = login == Login::Working;
+        let is_write = self.tier >= Tier::Write;
+        let at_sign_in = is_sign_in_path(self.request.target.path());
+        // An operator's rules may well call the sign-in form a write.
+        let signs_in = self.tier == Tier::Support || (is_write && at_sign_in && !works);
+        match self.means {
+            // A renewal that fails is the end of a login. A wrong password is not.
+            Meaning::SignedOut if signs_in => (login, works && !at_sign_in),
+            Meaning::Failed if signs_in => (login, false),
+            _ if signs_in && works && !at_sign_in => (login, false),
+            _ if signs_in => (Login::Sent, false),
+            Meaning::Fine | Meaning::SignedOut
+                if at_sign_in
+                    && !is_write
+                    && (self.is_page || self.means == Meaning::SignedOut) =>
+            {
+                let worked = works || login == Login::InDoubt;
+                (if worked { Login::InDoubt } else { Login::Asked }, false)
+            }
+            Meaning::SignedOut if is_write || works => (login, true),
+            // A browser that arrives with a session had its login before the gate started.
+            Meaning::SignedOut if known.is_none() && self.is_page && has_session(headers) => {
+                (Login::InDoubt, true)
+            }
+            Meaning::SignedOut if login == Login::Anonymous => (Login::Asked, false),
+            Meaning::NeedsHuman => (login, is_write || !(at_sign_in || login == Login::Asked)),
+            Meaning::Fine if self.succeeded && !at_sign_in && has_credentials(headers) => {
+                let shows_login = match login {
+                    Login::Anonymous => has_session(headers),
+                    Login::Asked => false,
+                    Login::InDoubt => self.is_page,
+                    Login::Sent | Login::Working => true,
+                };
+                (
+                    if is_write || shows_login {
+                        Login::Working
+                    } else {
+                        login
+                    },
+                    false,
+                )
+            }
+            Meaning::Fine | Meaning::Failed | Meaning::SignedOut => (login, false),
+        }
+    }
+}
+
 impl Default for Logins {
     fn default() -> Self {
         Self {
@@ -63,53 +119,8 @@ impl Logins {
         let (task, host) = (&sign.request.task, &sign.request.origin.host);
         let site = (task.clone(), Arc::clone(host));
         let login = self.sites.get(&site).copied();
-        let (is_write, signs_in) = (
-            sign.tier >= Tier::Write,
-            is_sign_in_path(sign.request.target.path()),
-        );
-        let (next, alarm) = match sign.means {
-            // A renewal that fails is the end of a login. A wrong password is not.
-            Meaning::SignedOut | Meaning::Failed if sign.tier == Tier::Support => (
-                login,
-                login == Some(Login::Working) && sign.means == Meaning::SignedOut && !signs_in,
-            ),
-            _ if sign.tier == Tier::Support => (
-                login
-                    .filter(|login| *login == Login::Working && !signs_in)
-                    .or(Some(Login::Sent)),
-                false,
-            ),
-            Meaning::Fine | Meaning::SignedOut
-                if signs_in && !is_write && (sign.is_page || sign.means == Meaning::SignedOut) =>
-            {
-                (Some(Login::Asked), false)
-            }
-            Meaning::SignedOut if is_write || login == Some(Login::Working) => (login, true),
-            Meaning::SignedOut => (login.or(Some(Login::Asked)), false),
-            Meaning::NeedsHuman => (
-                login,
-                is_write || !(signs_in || login == Some(Login::Asked)),
-            ),
-            Meaning::Fine
-                if sign.succeeded && !signs_in && has_credentials(&sign.request.headers) =>
-            {
-                let shows_login = is_write
-                    || login == Some(Login::Sent)
-                    || (login.is_none() && has_session(&sign.request.headers));
-                (
-                    if shows_login {
-                        Some(Login::Working)
-                    } else {
-                        login
-                    },
-                    false,
-                )
-            }
-            Meaning::Fine | Meaning::Failed => (login, false),
-        };
-        if let Some(next) = next.filter(|next| login != Some(*next)) {
-            self.sites.put(site, next);
-        }
+        let (next, alarm) = sign.read(login);
+        self.sites.put(site, next);
         if !alarm || self.alarms.contains_key(task) {
             return Reaction::Nothing;
         }
@@ -148,13 +159,8 @@ impl Logins {
         self.alarms.get(task).map(|(_, reason)| reason.clone())
     }
 
-    /// A person has been called, and what they do next is an ordinary sign-in.
     pub fn clear_alarm(&mut self, task: &TaskId) {
         self.alarms.remove(task);
-        self.sites
-            .iter_mut()
-            .filter(|((own, _), _)| own == task)
-            .for_each(|(_, login)| *login = Login::Asked);
     }
 }
 

@@ -98,12 +98,17 @@ impl Gate {
     ) -> Response<Body> {
         let (status, kind) = (
             response.status(),
-            headers::text(response.headers(), CONTENT_TYPE).unwrap_or_default(),
+            headers::text(response.headers(), CONTENT_TYPE)
+                .unwrap_or_default()
+                .to_ascii_lowercase(),
         );
         let is_page = facts.navigation
             && headers::text(&request.headers, "sec-fetch-dest")
                 .is_none_or(|place| place == "document" || place == "empty");
-        let has_words = kind.contains("json") || (is_page && kind.contains("html"));
+        // Many sites send the JSON answer to a write as plain text or as HTML.
+        let has_words = kind.contains("json")
+            || (is_page && kind.contains("html"))
+            || (facts.tier >= Tier::Write && (kind.contains("html") || kind.contains("plain")));
         let matters = is_page
             || facts.tier > Tier::Read
             || (!is_subresource(&request.headers)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue};
 use http_body_util::{BodyExt, Limited};
 
@@ -103,6 +103,7 @@ fn outbound(read: SnapshotRequest, write: &Outbound) -> Result<Outbound, String>
         ACCEPT,
         HeaderValue::from_static("application/json, text/html;q=0.9, */*;q=0.8"),
     );
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     if let Some((kind, body)) = &read.body {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(kind));
         headers.insert(CONTENT_LENGTH, body.len().into());

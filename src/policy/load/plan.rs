@@ -152,19 +152,20 @@ fn step(source: &Source, node: &Node, owner: Owner) -> Result<Step, Problem> {
         impact: words(table, "impact")?,
         snapshot: table.read("snapshot", snapshot::read)?,
     };
-    let requests = table.read("requests", |list| {
-        list.some_items()?
-            .iter()
-            .map(|item| {
-                rules::matcher(
-                    source,
-                    item,
-                    item.table(rules::MATCHING_KEYS)?,
-                    &Arc::new(Reach(vec![Vec::new()])),
-                )
-            })
-            .collect()
-    })?;
+    let requests = |wanted: fn(Table) -> bool| {
+        let mut matchers = Vec::new();
+        for item in table
+            .read("requests", Node::some_items)?
+            .unwrap_or_default()
+        {
+            let keys = item.table(rules::MATCHING_KEYS)?;
+            if wanted(keys) {
+                let anywhere = Arc::new(Reach(vec![Vec::new()]));
+                matchers.push(rules::matcher(source, item, keys, &anywhere)?);
+            }
+        }
+        Ok::<_, Problem>((!matchers.is_empty()).then(|| Policy::of_matchers(matchers)))
+    };
     let description = words(table, "description")?.map(|text| {
         if owner == Owner::Agent {
             format!("The agent says: {text}")
@@ -184,7 +185,8 @@ fn step(source: &Source, node: &Node, owner: Owner) -> Result<Step, Problem> {
     Ok(Step {
         outline,
         info: Arc::new(info),
-        requests: requests.map(Policy::of_matchers),
+        requests: requests(|_| true)?,
+        requests_by_method: requests(|keys| keys.get("methods").is_some())?,
     })
 }
 
