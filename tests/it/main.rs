@@ -31,6 +31,7 @@ mod notify;
 mod origin_log;
 mod plans;
 mod proxy;
+mod recipes;
 mod refusals;
 mod reload;
 mod review;
