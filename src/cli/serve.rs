@@ -94,6 +94,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         task: (!args.require_task).then(|| planned.unwrap_or_default()),
         ..config
     };
+    crate::proxy::descriptors::raise_limit();
     let runtime = super::runtime()?;
     let served = runtime.block_on(async {
         let server = Server::start(config).await?;

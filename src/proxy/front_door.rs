@@ -28,7 +28,7 @@ impl Proxy {
             .with_http_handler(Handler(Arc::new(self)))
             .with_graceful_shutdown(closed)
             .build()?;
-        Ok(front_door.start().await?)
+        Ok(super::descriptors::without_spinning(front_door.start()).await?)
     }
 }
 

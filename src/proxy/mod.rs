@@ -1,5 +1,6 @@
 //! The client's side: listening, CONNECT, TLS, and turning what arrives into an `Outbound`.
 
+pub(crate) mod descriptors;
 mod front_door;
 mod head;
 mod naming;

@@ -40,6 +40,7 @@ mod run;
 mod run_browsers;
 mod secrets;
 mod spa;
+mod steady;
 mod suggest;
 mod support;
 mod tampering;

@@ -1,0 +1,67 @@
+"""Measures writegate beside no proxy and three others, in turns, and prints the medians."""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from collections import defaultdict
+from contextlib import nullcontext
+from pathlib import Path
+
+import load
+import rig
+
+CONTENDERS = ["no proxy", "hudsucker", "squid", "mitmproxy", "writegate"]
+WORKLOADS = [*load.LOADS, "download", "page"]
+Results = dict[str, dict[str, load.Figures]]
+
+
+def measure(workload: str, name: str, site: rig.Site, seconds: int) -> load.Figures:
+    # A new process each time, so that a peak of memory belongs to one load.
+    with nullcontext() if name == "no proxy" else rig.proxy(name, site.folder) as proxy:
+        if workload == "download":
+            return load.download(site, proxy)
+        if workload == "page":
+            return load.page(site, proxy)
+        return load.requests(workload, site, proxy, seconds)
+
+
+def table(workload: str, rows: dict[str, load.Figures]) -> str:
+    columns = [column for column in max(rows.values(), key=len) if column != "count"]
+    lines = [f"| {workload} | {' | '.join(columns)} |", "|---|" + "--:|" * len(columns)]
+    for name, figures in rows.items():
+        cells = (figures.get(column) for column in columns)
+        shown = ("" if cell is None else f"{cell:,.{int(cell < 100)}f}" for cell in cells)
+        lines.append(f"| {name} | {' | '.join(shown)} |")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=3, help="for each load of requests")
+    parser.add_argument("--proxies", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--loads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--json", type=Path, help="also write the medians here")
+    options = parser.parse_args()
+
+    results: Results = {}
+    # Not /tmp, which may be in memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, rig.site(Path(folder)) as site:
+        for workload in options.loads:
+            rounds: dict[str, list[load.Figures]] = defaultdict(list)
+            for name in options.proxies * options.rounds:
+                print(f"{workload}: {name}", file=sys.stderr)
+                rounds[name].append(measure(workload, name, site, options.seconds))
+            results[workload] = {
+                name: {key: statistics.median(each[key] for each in runs) for key in runs[0]}
+                for name, runs in rounds.items()
+            }
+            print(table(workload, results[workload]), end="\n\n", flush=True)
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""The loads, and what each measures."""
+
+import re
+import shutil
+import subprocess
+import time
+
+from rig import BENCH, Proxy, Site
+
+Figures = dict[str, float]
+CONNECTIONS = 32
+FORM = ["-m", "POST", "-T", "application/x-www-form-urlencoded", "-D", "form"]
+LOADS = {
+    "reads": ["/1k"],
+    "writes": [*FORM, "/articles/1/save"],
+    "new connections": ["-disable-keepalive", "/1k"],
+}
+
+
+def requests(load: str, site: Site, proxy: Proxy | None, seconds: int) -> Figures:
+    *flags, path = LOADS[load]
+    command = ["hey", "-z", f"{seconds}s", "-c", str(CONNECTIONS), *flags]
+    before = proxy.cpu_seconds() if proxy else 0
+    through = ["-x", proxy.url] if proxy else []
+    # `-host` is also the name that hey asks TLS for, which must have no port.
+    target = ["-host", "localhost", site.http1 + path]
+    report = subprocess.check_output([*command, *through, *target], cwd=site.folder, text=True)
+    statuses = dict(re.findall(r"\[(\d+)\]\s+(\d+) responses", report))
+    if list(statuses) != ["200"] or "Error distribution" in report:
+        raise SystemExit(f"not every answer was a 200:\n{report}")
+
+    def figure(label: str) -> float:
+        return float(re.findall(rf"{label}\s+([\d.]+)", report)[0])
+
+    count = int(statuses["200"])
+    figures = {
+        "count": count,
+        "per second": figure("Requests/sec:"),
+        "p50 ms": figure("50% in") * 1000,
+        "p99 ms": figure("99% in") * 1000,
+    }
+    if proxy:
+        figures["CPU µs"] = (proxy.cpu_seconds() - before) / count * 1e6
+        figures["peak MiB"] = proxy.mebibytes()
+    return figures
+
+
+def download(site: Site, proxy: Proxy | None) -> Figures:
+    command = ["curl", "-fsSk", "--http1.1", "-o", "/dev/null", "-w", "%{size_download}"]
+    through = ["--noproxy", "", "--proxy", proxy.url if proxy else ""]
+    began = time.monotonic()
+    size = int(subprocess.check_output([*command, *through, site.http1 + "/1g"]))
+    if size != 1 << 30:
+        raise SystemExit(f"the download ended after {size} bytes")
+    speed = {"MiB a second": 1024 / (time.monotonic() - began)}
+    return speed | ({"peak MiB": proxy.mebibytes()} if proxy else {})
+
+
+def page(site: Site, proxy: Proxy | None) -> Figures:
+    command = ["node", str(BENCH / "page.mjs"), shutil.which("chromium") or "chromium"]
+    through = [proxy.url] if proxy else []
+    return {"ms": float(subprocess.check_output([*command, site.http2 + "/page.html", *through]))}

@@ -1,0 +1,49 @@
+"""Steady reads, writes and new connections through one gate: is it flat, and is the ledger whole?"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import load
+import rig
+
+SAMPLES = 10
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600)
+    seconds = parser.parse_args().seconds
+
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        folder = Path(name)
+        with rig.site(folder, "access.log method") as site, rig.proxy("writegate", folder) as gate:
+            common = ["hey", "-z", f"{seconds}s", "-x", gate.url, "-host", "localhost", "-c", "8"]
+            loads = [
+                subprocess.Popen(
+                    [*common, "-q", rate, *flags, site.http1 + path],
+                    cwd=folder,
+                    stdout=subprocess.DEVNULL,
+                )
+                for rate, (*flags, path) in zip(("40", "10", "3"), load.LOADS.values(), strict=True)
+            ]
+            for sample in range(1, SAMPLES + 1):
+                time.sleep((seconds - 1) / SAMPLES)
+                memory, descriptors = gate.mebibytes("VmRSS"), gate.descriptors()
+                print(f"{sample * seconds // SAMPLES:4} s {memory:5.1f} MiB {descriptors:3} descriptors", flush=True)
+            for process in loads:
+                process.wait(60)
+        received = Counter((folder / "access.log").read_text().split())
+        verify = [rig.WRITEGATE, "--state", folder / "state", "verify", "--json"]
+        findings = json.loads(subprocess.check_output(verify))
+    recorded = Counter(GET=findings["reads"], POST=findings["left"]["count"])
+    print(f"the site received {dict(received)}, and the ledger has {dict(recorded)}")
+    raise SystemExit(received != recorded)
+
+
+if __name__ == "__main__":
+    main()
