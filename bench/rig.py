@@ -99,7 +99,9 @@ def site(folder: Path, log: str = "off") -> Iterator[Site]:
     (folder / "ca.key").chmod(0o644)
     http1, http2 = free_port(), free_port()
     config = configure("nginx.conf", folder, http1=http1, http2=http2, log=log, kibibyte="x" * 1024)
-    with listening(["/usr/sbin/nginx", "-p", str(folder), "-e", "stderr", "-c", config], http1, folder):
+    with listening(
+        ["/usr/sbin/nginx", "-p", str(folder), "-e", "stderr", "-c", config], http1, folder
+    ):
         yield Site(folder, f"https://localhost:{http1}", f"https://localhost:{http2}")
 
 

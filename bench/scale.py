@@ -15,7 +15,16 @@ REQUESTS = 200_000
 
 def start_milliseconds(folder: Path) -> float:
     began = time.monotonic()
-    command = [rig.WRITEGATE, "--state", folder, "serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"]
+    command = [
+        rig.WRITEGATE,
+        "--state",
+        folder,
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--admin",
+        "127.0.0.1:0",
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as gate:
         assert gate.stderr and b"is running" in gate.stderr.readline()
         elapsed = time.monotonic() - began
@@ -50,7 +59,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         folder = Path(name)
         print(f"first start: {start_milliseconds(folder):.0f} ms")
-        print(f"later starts: {statistics.median(start_milliseconds(folder) for _ in range(9)):.0f} ms")
+        print(
+            f"later starts: {statistics.median(start_milliseconds(folder) for _ in range(9)):.0f} ms"
+        )
         for count in (100, 10_000):
             print(f"{count} rules: {classify_microseconds(folder, count):.1f} µs a request")
 

@@ -34,7 +34,10 @@ def main() -> None:
             for sample in range(1, SAMPLES + 1):
                 time.sleep((seconds - 1) / SAMPLES)
                 memory, descriptors = gate.mebibytes("VmRSS"), gate.descriptors()
-                print(f"{sample * seconds // SAMPLES:4} s {memory:5.1f} MiB {descriptors:3} descriptors", flush=True)
+                print(
+                    f"{sample * seconds // SAMPLES:4} s {memory:5.1f} MiB {descriptors:3} descriptors",
+                    flush=True,
+                )
             for process in loads:
                 process.wait(60)
         received = Counter((folder / "access.log").read_text().split())

@@ -161,6 +161,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
             | Command::Resume(_)
             | Command::Console(_)
             | Command::Approver(_)
+            | Command::Prune(_)
             | Command::Task(_)
     );
     anyhow::ensure!(

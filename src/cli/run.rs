@@ -79,6 +79,18 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let confinement = (config.confined)
         .then(|| Confinement::prepare(state, config.store.as_deref()))
         .transpose()?;
+    // Emptied first, so that a bad path is found at once and no earlier verdict is left standing.
+    let write_junit = |text: &str| {
+        let Some(path) = &args.junit else {
+            return Ok(());
+        };
+        confinement
+            .as_ref()
+            .map(|confinement| confinement.check_output(path))
+            .transpose()?;
+        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    };
+    write_junit("")?;
     let runtime = super::runtime()?;
     let ran = runtime.block_on(run_behind_gate(
         config,
@@ -100,13 +112,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         "{}",
         args.format.render(&findings)?.trim_end()
     ));
-    if let Some(path) = args.junit {
-        if let Some(confinement) = &confinement {
-            confinement.check_output(&path)?;
-        }
-        std::fs::write(&path, Format::Junit.render(&findings)?)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    write_junit(&Format::Junit.render(&findings)?)?;
     Ok(ExitCode::from(if findings.ok { code } else { 1 }))
 }
 

@@ -228,9 +228,17 @@ impl<'a> Verifier<'a> {
             self.end_run(&run.id, run.state);
         }
         let question = self.question;
+        // A run of the task counts even with no traffic left in it: it may have been pruned, or unconfined.
+        let may_be_the_tasks = |run: &RunFindings| {
+            self.chains.get(&run.id).is_some_and(|chain| {
+                chain.start.task == question.task || (chain.start.task.is_none() && run.pruned > 0)
+            })
+        };
         runs.retain(|run| {
             question.run.as_ref().map_or(
-                question.task.is_none() || self.runs_with_traffic.contains(&run.id),
+                question.task.is_none()
+                    || self.runs_with_traffic.contains(&run.id)
+                    || may_be_the_tasks(run),
                 |asked| *asked == run.id,
             )
         });
@@ -257,6 +265,11 @@ impl<'a> Verifier<'a> {
                 Expectation::Held(name) if !met => Some(Failure::because(format!(
                     "no request was stopped by a rule or step called {name}"
                 ))),
+                _ if question.run.is_some() && findings.runs.iter().any(|run| run.pruned > 0) => {
+                    Some(Failure::because(
+                        "it cannot be shown, since entries of the run were pruned",
+                    ))
+                }
                 _ if findings.lost > 0 && expectation.needs_every_read() => {
                     Some(Failure::because("some reads went unrecorded"))
                 }

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::origin_log::{FAR_APART, Reconciled};
+use super::origin_log::Reconciled;
 use super::{Findings, List, Standing};
 use crate::terminal::printable;
 
@@ -96,12 +96,6 @@ fn origin_log_lines(log: &Reconciled) -> Vec<String> {
         format!(
             "  line {}: {} {}{at}",
             write.line, write.method, write.target
-        )
-    }));
-    lines.extend(log.far_apart.first().map(|first| {
-        format!(
-            "Lines more than {} minutes from the send that they match: {}, first line {first}. Check the clocks, or narrow with --since.",
-            FAR_APART / 60, log.far_apart.len()
         )
     }));
     if log.hosts.len() > 1 {

@@ -193,11 +193,11 @@ async fn what_would_lead_into_the_state_folder_is_refused() {
             ("$RUN --state . --confine -- echo ran", "working folder"),
             ("$RUN --confine -- echo ran <.", "input is a folder"),
             (
-                "$RUN --confine --junit out -- ln -s deep/state/ca.key out",
+                "$RUN --confine --junit out -- ln -sf deep/state/ca.key out",
                 "will not write out",
             ),
             (
-                "$RUN --confine --junit new -- ln -s deep/state/new new",
+                "$RUN --confine --junit new -- ln -sf deep/state/new new",
                 "will not write new",
             ),
             ("$RUN --confine -- ./missing", "cannot run ./missing"),

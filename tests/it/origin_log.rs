@@ -54,6 +54,7 @@ async fn each_send_accounts_for_one_line_and_the_nearest() {
     }
     let log = save(&gate, "log", line(60, "POST /save"));
     let found = verify(&gate, &["--origin-log", &log]).await;
+    assert_eq!(found["ok"], false);
     assert_eq!(found["origin_log"]["far_apart"], json!([1]));
 }
 

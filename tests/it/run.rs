@@ -299,3 +299,35 @@ async fn the_wrapper_replaces_a_tools_proxy_and_merges_its_lists() {
     assert_eq!(given("OptimizationHints,Mine "), 1);
     assert!(output.stdout.ends_with(" a  b\n"));
 }
+
+#[tokio::test]
+#[ignore = "needs curl"]
+async fn pruning_during_a_run_cannot_hide_its_write() {
+    let (site, project) = (Origin::plain().await, Project::new());
+    let [save, read] = [("POST", "/articles/save"), ("GET", "/")]
+        .map(|(method, path)| curl(method, &site.url(path)));
+    let prune = "env -u WRITEGATE_RUN writegate --state state prune --before 0s";
+    let script = format!("{save}; sleep 0.3; {read}; sleep 0.3; {prune}; {read}");
+    let output = run(&mut project.shell(&["--expect", "no-writes"], &script)).await;
+    assert_eq!(site.requests()[0], "POST /articles/save");
+    assert!(
+        output.code == 1 && output.stderr.contains("FAIL  no-writes"),
+        "{output:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_tasks_verdict_counts_its_runs_that_had_no_traffic() {
+    let project = Project::new();
+    run(&mut project.shell(&["--task", "quiet"], "true")).await;
+    let findings =
+        crate::verify::findings(project.cli(&["verify", "--task", "quiet", "--json"]).await);
+    assert_eq!(findings["runs"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_junit_file_that_cannot_be_written_stops_the_run_before_its_command() {
+    let project = Project::new();
+    let output = run(&mut project.shell(&["--junit", "missing/out.xml"], "echo ran")).await;
+    assert_eq!((output.code, &*output.stdout), (2, ""));
+}

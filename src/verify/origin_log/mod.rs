@@ -223,6 +223,11 @@ impl Reconciled {
                 first.method,
                 first.target
             )),
+            // An old send must not excuse a new write, as it would beside a rotated log.
+            None if let Some(line) = self.far_apart.first() => Some(format!(
+                "line {line} of {name} has no send within {} minutes of it; if it did pass the gate, check the two clocks",
+                FAR_APART / 60
+            )),
             None if self.requests == 0 => Some(format!(
                 "{name} has no request in the time asked about, which proves nothing"
             )),
