@@ -5,6 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::plan::WhichGate;
+use crate::internal::Link;
+use crate::mcp::Whereabouts;
+use crate::report::Report;
 use crate::state::StateDir;
 
 /// Serve an agent's tools over MCP, on standard input and output
@@ -18,8 +21,20 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    let (runtime, state) = (super::runtime()?, state.clone());
-    let served = runtime.block_on(crate::mcp::serve(move || args.gate.link(&state)));
+    let runtime = super::runtime()?;
+    let served = runtime.block_on(crate::mcp::serve(Located(args.gate, state.clone())));
     runtime.shutdown_background();
     served.map(|()| ExitCode::SUCCESS)
+}
+
+struct Located(WhichGate, StateDir);
+
+impl Whereabouts for Located {
+    fn gate(&self) -> Result<Link> {
+        self.0.link(&self.1)
+    }
+
+    fn recorded(&self) -> Result<Option<Report>> {
+        self.0.recorded(&self.1)
+    }
 }

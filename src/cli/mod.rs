@@ -8,6 +8,7 @@ mod card;
 mod console;
 mod demo;
 mod holds;
+mod init;
 mod log;
 mod mcp;
 mod plan;
@@ -92,6 +93,7 @@ enum Command {
     Step(plan::Step),
     Report(plan::Report),
     Mcp(mcp::Args),
+    Init(init::Args),
     Log(log::Args),
     Verify(verify::Args),
     Export(archive::Export),
@@ -192,6 +194,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Step(args) => args.run(state),
         Command::Report(args) => args.run(state),
         Command::Mcp(args) => mcp::run(args, state),
+        Command::Init(args) => init::run(args, state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args, state),
         Command::Ca(args) => ca::run(args, state),

@@ -151,6 +151,15 @@ impl WhichGate {
             None => Link::find(&self.store.open(state)?, self.task.as_ref()),
         }
     }
+
+    /// From the store, for when the gate has stopped. None if no task was named, or none is known.
+    pub fn recorded(&self, state: &StateDir) -> Result<Option<report::Report>> {
+        let Some(task) = &self.task else {
+            return Ok(None);
+        };
+        let keys = Keys::default().trusted(state)?;
+        report::of(&self.store.open(state)?, task, keys)
+    }
 }
 
 impl Step {

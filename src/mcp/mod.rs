@@ -1,7 +1,8 @@
-//! An agent's tools, over MCP. Each is a call to `writegate.internal`, so none can do more than any
-//! client can: nothing here approves, resumes or changes a rule.
+//! An agent's tools, over MCP. Each is a call to `writegate.internal`, or a read of its own task's
+//! report, so nothing here approves, resumes or changes a rule.
 
 mod arguments;
+pub(crate) mod client_config;
 mod wait;
 
 use std::io::Read;
@@ -18,21 +19,27 @@ use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use serde_json::{Value, json};
 
 use crate::internal::{LARGEST_IMAGE, Link, segment};
+use crate::report::Report;
 
 const POLL: Duration = Duration::from_millis(200);
 /// MCP clients commonly give up on a call after 60 seconds.
 const USUAL_WAIT: u64 = 25;
 const LONGEST_WAIT: u64 = 50;
+const MOST_STOPS: usize = 20;
 
-/// Looks for the gate at each call, since it may start after this server does.
+/// Asked at each call, since the gate may start after this server does, and stop before it.
+pub(crate) trait Whereabouts: Send + Sync + 'static {
+    fn gate(&self) -> Result<Link>;
+    /// The task's report without its gate, if the store is within reach.
+    fn recorded(&self) -> Result<Option<Report>>;
+}
+
 #[derive(Clone)]
-struct Tools(Arc<dyn Fn() -> Result<Link> + Send + Sync>);
+struct Tools(Arc<dyn Whereabouts>);
 
 /// Serves on standard input and output until the client leaves.
-pub(crate) async fn serve(
-    find_gate: impl Fn() -> Result<Link> + Send + Sync + 'static,
-) -> Result<()> {
-    Tools(Arc::new(find_gate))
+pub(crate) async fn serve(whereabouts: impl Whereabouts) -> Result<()> {
+    Tools(Arc::new(whereabouts))
         .serve(rmcp::transport::stdio())
         .await?
         .waiting()
@@ -47,7 +54,7 @@ impl Tools {
         annotations(read_only_hint = true)
     )]
     async fn status(&self) -> CallToolResult {
-        result(self.get("/").await)
+        result(self.get("/").await.map(wait::advised))
     }
 
     #[tool(
@@ -111,7 +118,11 @@ impl Tools {
                 .as_str()
                 .is_some_and(|url| url.contains(asked.url.as_deref().unwrap_or_default()))
         };
-        result(self.get("/stopped").await.map(|all| json!({ "stopped": all["stopped"].as_array().into_iter().flatten().filter(|request| is_asked_about(request)).take(20).collect::<Vec<_>>() })))
+        result(self.get("/stopped").await.map(|all| {
+            let all = all["stopped"].as_array().into_iter().flatten();
+            let asked_about = all.filter(|request| is_asked_about(request));
+            json!({ "stopped": asked_about.take(MOST_STOPS).collect::<Vec<_>>() })
+        }))
     }
 
     #[tool(
@@ -152,7 +163,7 @@ impl Tools {
         annotations(read_only_hint = true)
     )]
     async fn report(&self) -> CallToolResult {
-        result(self.get("/report").await)
+        result(self.live_or_recorded_report().await)
     }
 }
 
@@ -175,11 +186,22 @@ impl Tools {
     }
 
     async fn call(&self, method: Method, path: &str, body: Bytes) -> Result<Value> {
-        let (status, answer) = (self.0)()?.call(method, path, body).await?;
+        let (status, answer) = self.0.gate()?.call(method, path, body).await?;
         if !status.is_success() {
             bail!("{}", answer["detail"].as_str().unwrap_or(status.as_str()));
         }
         Ok(answer)
+    }
+
+    async fn live_or_recorded_report(&self) -> Result<Value> {
+        let unreached = match self.get("/report").await {
+            Ok(report) => return Ok(report),
+            Err(error) => error,
+        };
+        let whereabouts = self.0.clone();
+        let recorded = tokio::task::spawn_blocking(move || whereabouts.recorded()).await?;
+        let report = recorded.with_context(|| format!("{unreached:#}"))?;
+        Ok(json!(report.ok_or(unreached)?))
     }
 
     async fn wait(&self, asked: arguments::Wait) -> Result<Value> {

@@ -2,16 +2,25 @@
 
 use serde_json::{Value, json};
 
+const SCREENSHOT_FIRST: &str =
+    "A person wants a screenshot first. Take one, call `attach_screenshot`, then wait again.";
+
+/// The task's status, with advice that names a tool where the gate's names a URL.
+pub(super) fn advised(mut task: Value) -> Value {
+    let mut holds = task["holds"].as_array().into_iter().flatten();
+    if holds.any(|hold| hold["screenshot_requested"] == true) && task["state"] == "active" {
+        task["advice"] = SCREENSHOT_FIRST.into();
+    }
+    task
+}
+
 /// `task` is what `writegate.internal` says of the task, and `hold` of the hold that is awaited.
 pub(super) fn standing(task: &Value, hold: Option<&Value>) -> (bool, Value) {
     let state = hold.and_then(|hold| hold["state"].as_str());
     let wants_screenshot = hold.is_some_and(|hold| hold["screenshot_requested"] == true);
     let (over, advice) = match (task["state"].as_str(), state) {
         (Some("cancelled"), _) => (true, "A person cancelled the task. Stop working on it."),
-        (_, Some("pending")) if wants_screenshot => (
-            true,
-            "A person wants a screenshot first. Attach one, then wait again.",
-        ),
+        (_, Some("pending")) if wants_screenshot => (true, SCREENSHOT_FIRST),
         (_, Some("pending")) => (
             false,
             "No decision yet. Nothing was sent. Wait again, and do not retry.",

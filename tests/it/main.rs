@@ -8,6 +8,7 @@
 )]
 
 mod access;
+mod agent;
 mod api;
 mod aws;
 mod browser_holds;
@@ -22,11 +23,13 @@ mod django;
 mod edges;
 mod faults;
 mod holds;
+mod init;
 mod internal;
 mod launch;
 mod ledger;
 mod lifecycle;
 mod log;
+mod mcp;
 mod notify;
 mod origin_log;
 mod plans;

@@ -4,7 +4,7 @@
 import { get } from "./api.js";
 import { choices } from "./choices.js";
 import { button, el, facts, link, pill, printable, redraw } from "./dom.js";
-import { conceal, operations } from "./fields.js";
+import { conceal, current, operations } from "./fields.js";
 import { noteRow } from "./notes.js";
 import { showRequest } from "./request.js";
 import { steadily } from "./steady.js";
@@ -30,15 +30,21 @@ function target({ method, url }) {
 }
 
 /** @param {Hold} hold */
+function heldBy({ rule, source }) {
+  if (!rule) return "None matched, so the fallback holds it";
+  const whole = source ?? "";
+  const place = whole.replace(/^plan:/, "").replace(/^.*[/\\](?=[^/\\]+$)/, "");
+  const name = whole.startsWith("plan:") ? `The plan marks step ${rule.replace(/^plan\//, "")} irreversible` : rule;
+  const from = el("span", "quiet", ` · ${whole === "plan:agent" ? "the agent's own plan" : place}`);
+  return el("span", "", name, Object.assign(from, { title: printable(whole) }));
+}
+
+/** @param {Hold} hold */
 function origins(hold) {
-  const source = hold.source?.replace(/^.*[/\\](?=[^/\\]+$)/, "");
-  const rule = hold.rule
-    ? el("span", "", hold.rule, Object.assign(el("span", "quiet", ` · ${source}`), { title: printable(hold.source ?? "") }))
-    : "None matched, so the fallback holds it";
   return facts([
     ["From page", hold.page ?? el("span", "quiet", "Unknown")],
     ["Task", el("span", "", link({ task: hold.task }, hold.task), hold.step && ` · step ${hold.step}`)],
-    ["Rule", rule],
+    ["Rule", heldBy(hold)],
   ]);
 }
 
@@ -84,6 +90,7 @@ export class Card {
       hold.impact && el("p", "impact", hold.impact),
       target(hold),
       operations(hold, false),
+      current(hold),
       el("div", "origins", origins(hold), request),
     );
     const decision = el("div", "decision", choices(hold, (next) => this.update(next)), this.#outcome);

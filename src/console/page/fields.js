@@ -80,3 +80,19 @@ export function operations(hold, whole) {
     more > 0 && el("p", "unlisted", `${counted(more, "more operation")} will be sent too.`),
   );
 }
+
+/** What the gate read from the site when it held the request. @param {Hold} hold */
+export function current({ current: found }) {
+  if (!found) return false;
+  const rows = found.values.map((field) => fieldRow(field));
+  const rest = rows.length > FIELDS_IN_VIEW + 1 ? rows.splice(FIELDS_IN_VIEW) : [];
+  const unknown = found.error ?? (rows.length === 0 && "its answer had none of the fields");
+  return el(
+    "div",
+    "fields current",
+    el("h3", "", "Now on the site", el("span", "quiet", "Read by the gate when it held the request")),
+    ...rows,
+    folded(rest, "more field"),
+    unknown && el("p", "unlisted", `Unknown: ${unknown}`),
+  );
+}

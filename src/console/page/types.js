@@ -42,6 +42,7 @@
  *   id: string, state: string, category: string | null, impact: string | null, headers: Shown[],
  *   operations: Operation[], more_operations: number, expires: {what: string, at: string} | null,
  *   created: string, decided_at: string | null, overdue: boolean, expired: boolean,
+ *   current: {values: Shown[], error: string | null} | null,
  *   client_present: boolean, repeats: string | null, notes: Note[],
  * }} Hold
  */
