@@ -15,7 +15,7 @@ use tokio::process::{Child, Command};
 use crate::launch::find;
 use crate::policy::{LiveRules, WhilePending};
 use crate::server::{Config, Server};
-use crate::state::StateDir;
+use crate::state::{StateDir, create_private_dir};
 use crate::store::Store;
 use site::Site;
 use steps::Steps;
@@ -90,6 +90,7 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
 
 /// From a file, so that a card names a source that the visitor can open.
 fn rules(state: &StateDir) -> Result<LiveRules> {
+    create_private_dir(state.path())?;
     let file = state.join("demo-rules.toml");
     std::fs::write(&file, include_str!("rules.toml"))
         .with_context(|| format!("cannot write {}", file.display()))?;

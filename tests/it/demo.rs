@@ -18,6 +18,8 @@ impl Demo {
     async fn start() -> Self {
         // The printed commands must survive a path that needs quoting.
         let state = TempDir::with_prefix("the demo's state").unwrap();
+        // As on a first start, the folder is not there yet.
+        std::fs::remove_dir(state.path()).unwrap();
         let mut command = writegate(state.path());
         command.args(["demo", "--no-browser"]);
         for flag in ["--listen", "--admin", "--site"] {
