@@ -68,7 +68,7 @@ pub(super) fn policy(sources: &[String], kept: &Texts) -> Result<Policy, LoadErr
             .map_err(|problem| problem.in_file(&name))?;
     }
     overrides::check(&draft.rules, &mut draft.warnings)?;
-    if draft.rules.is_empty() {
+    if draft.rules.is_empty() && draft.responses.is_empty() {
         let warning = "there are no rules, so every request is stopped; \
                        `include = [\"builtin:default\"]` makes ordinary sites browsable";
         draft.warnings.push(warning.to_owned());
