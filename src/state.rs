@@ -31,6 +31,12 @@ impl StateDir {
         self.0.join(name)
     }
 
+    /// Whether the file itself, and not just a link to it, is inside.
+    pub fn holds(&self, file: &Path) -> bool {
+        let real = file.canonicalize().ok().zip(self.0.canonicalize().ok());
+        real.is_some_and(|(file, folder)| file.starts_with(folder))
+    }
+
     /// Reads a file, first making it, readable by its owner alone, if it is missing. Of several
     /// gates that start at once, all get the same content.
     pub fn read_or_create(

@@ -3,8 +3,13 @@
 use std::borrow::Cow;
 use std::io::Write;
 
+use crate::diagnostics::{self, NOTICE};
+
 /// A line on standard error, in one write. A closed terminal is no reason for a gate to stop.
 pub(crate) fn say(line: std::fmt::Arguments<'_>) {
+    if diagnostics::is_json() {
+        return tracing::info!(target: NOTICE, "{line}");
+    }
     std::io::stderr()
         .write_all(format!("{line}\n").as_bytes())
         .ok();

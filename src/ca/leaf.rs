@@ -30,7 +30,7 @@ impl Leaf {
         let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         let certificate = params(host, now)?.signed_by(&key, &root.issuer)?;
         // Chromium's trust by SPKI hash looks only at certificates that the server sends.
-        let chain = vec![certificate.into(), root.certificate.clone()];
+        let chain = [&[certificate.into()], &*root.anchor.chain].concat();
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?

@@ -1,23 +1,25 @@
 //! The certificate authority that clients trust, so that the gate can read their TLS.
 
+mod anchor;
 mod leaf;
 mod root;
+mod source;
 #[cfg(test)]
 mod tests;
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use aws_lc_rs::digest::{SHA256, digest};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use lru::LruCache;
 use parking_lot::Mutex;
-use rcgen::{KeyPair, PublicKeyData};
+use rcgen::KeyPair;
 use rustls::ServerConfig;
-use rustls::pki_types::CertificateDer;
 use time::OffsetDateTime;
+
+pub(crate) use anchor::Anchor;
+pub(crate) use source::{CERTIFICATE_VARIABLE, CaSource, KEY_VARIABLE};
 
 use crate::state::StateDir;
 use leaf::Leaf;
@@ -32,14 +34,13 @@ pub(crate) struct Ca(Arc<Shared>);
 
 struct Shared {
     root: Root,
-    path: PathBuf,
     leaves: Mutex<LruCache<String, Leaf>>,
 }
 
 impl Ca {
     /// The state folder's CA, made on first use. A lost certificate is made again from the key,
     /// with the same name, so clients go on trusting it. A lost key is an error.
-    pub fn open(state: &StateDir) -> Result<Self> {
+    fn open(state: &StateDir) -> Result<Self> {
         let (path, key_path) = (state.join(CERTIFICATE_FILE), state.join(KEY_FILE));
         let unusable = || {
             format!(
@@ -55,23 +56,26 @@ impl Ca {
             unusable()
         );
         let key = state.read_or_create(KEY_FILE, || Ok(KeyPair::generate()?.serialize_pem()))?;
-        let key = root::parse_key(&key).with_context(unusable)?;
+        let key = root::parse_key(&key, &key_path).with_context(unusable)?;
         let now = OffsetDateTime::now_utc();
         let pem = state.read_or_create(CERTIFICATE_FILE, || root::self_signed(&key, now))?;
-        let root = Root::parse(&pem, key, now).with_context(unusable)?;
-        Ok(Self::new(root, path))
+        let anchor = Anchor::parse(&pem, &path, now).with_context(unusable)?;
+        let root = Root::new(anchor, key, &key_path).with_context(unusable)?;
+        Ok(Self::new(root))
     }
 
     /// A CA that lives in memory alone. Its path is empty.
     pub fn ephemeral() -> Result<Self> {
         let (key, now) = (KeyPair::generate()?, OffsetDateTime::now_utc());
         let pem = root::self_signed(&key, now)?;
-        Ok(Self::new(Root::parse(&pem, key, now)?, PathBuf::new()))
+        let nowhere = Path::new("");
+        let anchor = Anchor::parse(&pem, nowhere, now)?;
+        Ok(Self::new(Root::new(anchor, key, nowhere)?))
     }
 
-    fn new(root: Root, path: PathBuf) -> Self {
+    fn new(root: Root) -> Self {
         let leaves = Mutex::new(LruCache::new(CACHED_LEAVES));
-        Self(Arc::new(Shared { root, path, leaves }))
+        Self(Arc::new(Shared { root, leaves }))
     }
 
     /// TLS settings that answer as `host`, a DNS name or an IP address without brackets.
@@ -92,33 +96,13 @@ impl Ca {
         Ok(config)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.0.path
+    pub fn anchor(&self) -> &Anchor {
+        &self.0.root.anchor
     }
+}
 
-    pub fn certificate(&self) -> &CertificateDer<'static> {
-        &self.0.root.certificate
-    }
-
-    /// The certificate alone, whatever else its file holds.
-    pub fn pem(&self) -> String {
-        let block = pem::Pem::new("CERTIFICATE", self.certificate().to_vec());
-        let unix = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
-        pem::encode_config(&block, unix)
-    }
-
-    /// The certificate's SHA-256, spelled as browsers and `openssl x509 -fingerprint` show it.
-    pub fn fingerprint(&self) -> String {
-        let hash = digest(&SHA256, self.certificate());
-        let pairs: Vec<_> = hash.as_ref().iter().map(|b| format!("{b:02X}")).collect();
-        pairs.join(":")
-    }
-
-    /// The public key's SHA-256 in base64, by which Chromium can be told to trust this CA.
-    pub fn spki_hash(&self) -> String {
-        let spki = self.0.root.issuer.key().subject_public_key_info();
-        BASE64_STANDARD.encode(digest(&SHA256, &spki))
-    }
+fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
 }
 
 /// Firefox refuses two certificates that share an issuer and a serial number.

@@ -1,53 +1,55 @@
 //! The CA's own certificate and key.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::digest::{SHA256, digest};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData,
 };
-use rustls::pki_types::CertificateDer;
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use time::{Duration, OffsetDateTime};
 
-use super::{CERTIFICATE_FILE, KEY_FILE, random_serial};
+use super::{Anchor, random_serial, without_bom};
 
 const LIFETIME: Duration = Duration::days(3650);
 
 pub(super) struct Root {
-    pub certificate: CertificateDer<'static>,
+    pub anchor: Anchor,
     pub issuer: Issuer<'static, KeyPair>,
 }
 
 impl Root {
-    pub fn parse(pem: &str, key: KeyPair, now: OffsetDateTime) -> Result<Self> {
-        let unreadable = || format!("{CERTIFICATE_FILE} holds no PEM certificate");
-        let certificate =
-            CertificateDer::from_pem_slice(without_bom(pem).as_bytes()).with_context(unreadable)?;
-        let (_, parsed) =
-            x509_parser::parse_x509_certificate(&certificate).with_context(unreadable)?;
+    pub fn new(anchor: Anchor, key: KeyPair, key_path: &Path) -> Result<Self> {
+        let (name, key_name) = (anchor.path().display(), key_path.display());
         ensure!(
-            parsed.public_key().raw == key.subject_public_key_info(),
-            "{KEY_FILE} is not the key of {CERTIFICATE_FILE}"
+            anchor.spki == key.subject_public_key_info(),
+            "{key_name} is not the key of {name}"
         );
-        ensure!(parsed.is_ca(), "{CERTIFICATE_FILE} is not a CA certificate");
-        let expiry = parsed.validity().not_after.to_datetime();
+        let issuer = Issuer::from_ca_cert_der(anchor.certificate(), key)
+            .with_context(|| format!("cannot sign as {name}"))?;
+        // rcgen keeps one value of each attribute, and clients would refuse a leaf that misnames its CA.
+        let trial = CertificateParams::default().signed_by(issuer.key(), &issuer)?;
+        let (_, trial) = x509_parser::parse_x509_certificate(trial.der())?;
         ensure!(
-            now < expiry,
-            "{CERTIFICATE_FILE} expired on {}",
-            expiry.date()
+            trial.issuer().as_raw() == anchor.subject,
+            "the subject of {name} repeats an attribute, such as DC or OU, which the gate cannot \
+             sign under; issue it a CA with a plainer name"
         );
-        let issuer = Issuer::from_ca_cert_der(&certificate, key).with_context(unreadable)?;
-        Ok(Self {
-            certificate,
-            issuer,
-        })
+        Ok(Self { anchor, issuer })
     }
 }
 
-pub(super) fn parse_key(pem: &str) -> Result<KeyPair> {
-    KeyPair::from_pem(without_bom(pem))
-        .with_context(|| format!("{KEY_FILE} holds no PEM private key"))
+pub(super) fn parse_key(pem: &str, path: &Path) -> Result<KeyPair> {
+    let name = path.display();
+    let key = PrivateKeyDer::from_pem_slice(without_bom(pem).as_bytes())
+        .ok()
+        .with_context(|| format!("{name} holds no PEM private key, or an encrypted one"))?;
+    KeyPair::try_from(&key).ok().with_context(|| {
+        format!("{name} is not an unencrypted RSA (2048 bits or more), ECDSA or Ed25519 key")
+    })
 }
 
 /// The name comes from the key, so that two CAs in one trust store never share a name.
@@ -63,8 +65,4 @@ pub(super) fn self_signed(key: &KeyPair, now: OffsetDateTime) -> Result<String> 
     params.not_before = now - super::leaf::CLOCK_SKEW;
     params.not_after = now + LIFETIME;
     Ok(params.self_signed(key)?.pem())
-}
-
-fn without_bom(text: &str) -> &str {
-    text.trim_start_matches('\u{feff}')
 }

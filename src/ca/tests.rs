@@ -2,6 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, RootCertStore};
 use tempfile::TempDir;
 use time::Duration;
@@ -27,7 +28,7 @@ fn hosts() -> [String; 5] {
 /// The chain that `server` shows to a client that trusts only `trusted`.
 async fn handshake(server: &Ca, trusted: &Ca, host: &str) -> Result<Vec<CertificateDer<'static>>> {
     let mut roots = RootCertStore::empty();
-    roots.add(trusted.certificate().clone())?;
+    roots.add(trusted.anchor().certificate().clone())?;
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let client = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
@@ -45,10 +46,10 @@ async fn handshake(server: &Ca, trusted: &Ca, host: &str) -> Result<Vec<Certific
 async fn each_leaf_has_its_own_key_and_serial_and_the_ca_in_its_chain() {
     let ca = Ca::ephemeral().unwrap();
     let mut seen = std::collections::HashSet::new();
-    let mut certificates = vec![ca.certificate().clone()];
+    let mut certificates = vec![ca.anchor().certificate().clone()];
     for host in hosts() {
         let chain = handshake(&ca, &ca, &host).await.unwrap();
-        assert_eq!(chain[1..], [ca.certificate().clone()]);
+        assert_eq!(chain[1..], [ca.anchor().certificate().clone()]);
         certificates.push(chain[0].clone());
     }
     for certificate in certificates {
@@ -102,7 +103,7 @@ fn gates_that_start_together_share_one_private_key() {
     let (_folder, state) = new_state();
     let fingerprints = std::thread::scope(|scope| {
         [(); 8]
-            .map(|()| scope.spawn(|| Ca::open(&state).unwrap().fingerprint()))
+            .map(|()| scope.spawn(|| Ca::open(&state).unwrap().anchor().fingerprint()))
             .map(|thread| thread.join().unwrap())
     });
     assert!(fingerprints.iter().all(|each| *each == fingerprints[0]));
@@ -114,16 +115,16 @@ fn gates_that_start_together_share_one_private_key() {
 async fn clients_still_trust_a_certificate_remade_from_the_key() {
     let (_folder, state) = new_state();
     let before = Ca::open(&state).unwrap();
-    fs::remove_file(before.path()).unwrap();
+    fs::remove_file(before.anchor().path()).unwrap();
     let after = Ca::open(&state).unwrap();
-    assert_eq!(after.spki_hash(), before.spki_hash());
+    assert_eq!(after.anchor().spki_hash(), before.anchor().spki_hash());
     handshake(&after, &before, "example.com").await.unwrap();
 }
 
 #[test]
 fn a_lost_wrong_or_broken_file_is_named_and_nothing_is_replaced() {
     let (_folder, state) = new_state();
-    let pem = Ca::open(&state).unwrap().pem();
+    let pem = Ca::open(&state).unwrap().anchor().pem();
     let (key, certificate) = (state.join(KEY_FILE), state.join(CERTIFICATE_FILE));
     fs::remove_file(&key).unwrap();
     assert!(refusal(&state).contains("ca.key is missing"));
@@ -131,7 +132,7 @@ fn a_lost_wrong_or_broken_file_is_named_and_nothing_is_replaced() {
     fs::write(&key, "").unwrap();
     assert!(refusal(&state).contains("ca.key holds no PEM private key"));
     fs::write(&key, KeyPair::generate().unwrap().serialize_pem()).unwrap();
-    assert!(refusal(&state).contains("ca.key is not the key of ca.pem"));
+    assert!(refusal(&state).contains("ca.key is not the key of "));
     assert_eq!(fs::read_to_string(&certificate).unwrap(), pem);
     fs::write(&certificate, "").unwrap();
     assert!(refusal(&state).contains("ca.pem holds no PEM certificate"));
@@ -141,7 +142,7 @@ fn a_lost_wrong_or_broken_file_is_named_and_nothing_is_replaced() {
 fn an_expired_ca_is_refused() {
     let (key, now) = (KeyPair::generate().unwrap(), OffsetDateTime::now_utc());
     let pem = root::self_signed(&key, now - Duration::days(4000)).unwrap();
-    let refusal = Root::parse(&pem, key, now).err().unwrap();
+    let refusal = Anchor::parse(&pem, "ca.pem".as_ref(), now).err().unwrap();
     assert!(refusal.to_string().contains("ca.pem expired on"));
 }
 
@@ -153,5 +154,8 @@ fn files_saved_with_a_bom_and_crlf_are_the_same_ca() {
         let text = fs::read_to_string(&path).unwrap().replace('\n', "\r\n");
         fs::write(path, format!("\u{feff}{text}\r\n")).unwrap();
     }
-    assert_eq!(Ca::open(&state).unwrap().pem(), before.pem());
+    assert_eq!(
+        Ca::open(&state).unwrap().anchor().pem(),
+        before.anchor().pem()
+    );
 }

@@ -34,11 +34,11 @@ pub(super) struct Export {
 pub(super) struct Prune {
     /// A time with its offset, or an age such as 30d
     #[arg(long, value_name = "TIME|AGE", value_parser = moment)]
-    before: Timestamp,
+    pub before: Timestamp,
     #[command(flatten)]
-    keys: Keys,
+    pub keys: Keys,
     #[command(flatten)]
-    store: StoreArg,
+    pub store: StoreArg,
 }
 
 pub(super) fn moment(text: &str) -> Result<Timestamp, String> {
@@ -84,6 +84,23 @@ impl Export {
 
 impl Prune {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
+        match self.prune(state)? {
+            Ok(removed) => {
+                say(format_args!(
+                    "Pruned {removed} entries from before {:.0}.",
+                    self.before
+                ));
+                Ok(ExitCode::SUCCESS)
+            }
+            Err(refusal) => {
+                say(format_args!("writegate: {refusal}"));
+                Ok(ExitCode::FAILURE)
+            }
+        }
+    }
+
+    /// How many entries went, or why none may.
+    pub fn prune(&self, state: &StateDir) -> Result<Result<usize, String>> {
         let (store, signer) = (self.store.open(state)?, Signer::open(state)?);
         let cuts = prune::cuts(&store, self.before);
         // Pruning signs for what it removes, so it must never bury tampering.
@@ -101,11 +118,10 @@ impl Prune {
             .filter(|check| check.name != "traffic")
             .find_map(|check| check.failure.as_ref())
         {
-            say(format_args!(
-                "writegate: nothing was pruned, because the ledger does not verify: {}",
+            return Ok(Err(format!(
+                "nothing was pruned, because the ledger does not verify: {}",
                 printable(&failure.to_string())
-            ));
-            return Ok(ExitCode::FAILURE);
+            )));
         }
         let mut removed = 0;
         for cut in cuts? {
@@ -114,10 +130,6 @@ impl Prune {
             })?;
         }
         store.transaction(|store| store.prune_holds_and_notes(self.before))?;
-        say(format_args!(
-            "Pruned {removed} entries from before {:.0}.",
-            self.before
-        ));
-        Ok(ExitCode::SUCCESS)
+        Ok(Ok(removed))
     }
 }

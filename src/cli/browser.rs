@@ -9,9 +9,10 @@ use anyhow::{Context, Result, ensure};
 use url::Url;
 
 use super::StoreArg;
-use crate::ca::Ca;
+use crate::ca::CaSource;
 use crate::launch::{ProxyAddress, chromium, find, profile};
 use crate::state::StateDir;
+use crate::terminal::say;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,6 +41,8 @@ pub(crate) struct Args {
     headless: bool,
     #[command(flatten)]
     store: StoreArg,
+    #[command(flatten)]
+    ca: CaSource,
     /// More arguments for the browser
     #[arg(last = true, value_name = "CHROMIUM_ARGS")]
     extra: Vec<String>,
@@ -63,7 +66,7 @@ pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     );
 
     let as_root = rustix::process::geteuid().is_root();
-    let flags = chromium::flags(&proxy, &Ca::open(state)?.spki_hash(), as_root);
+    let flags = chromium::flags(&proxy, &args.ca.anchor(state)?.spki_hash(), as_root);
     let profile = match args.profile {
         Some(named) => std::path::absolute(named)?,
         None => profile::default_for(&browser, state),
@@ -72,7 +75,10 @@ pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let mut profile_flag = OsString::from("--user-data-dir=");
     profile_flag.push(&profile);
 
-    eprintln!("Starting {} behind the gate at {proxy}", browser.display());
+    say(format_args!(
+        "Starting {} behind the gate at {proxy}",
+        browser.display()
+    ));
     let failure = Command::new(&browser)
         .args(flags)
         .arg(profile_flag)

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::ca::Ca;
+use crate::ca::{Anchor, CaSource};
 use crate::launch::shell_word;
 use crate::state::StateDir;
 
@@ -25,10 +25,12 @@ pub(crate) struct Args {
     /// Print the certificate itself
     #[arg(long)]
     pem: bool,
+    #[command(flatten)]
+    source: CaSource,
 }
 
 pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    let ca = Ca::open(state)?;
+    let ca = args.source.anchor(state)?;
     let text = if args.pem {
         ca.pem()
     } else if args.json {
@@ -45,7 +47,7 @@ pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(ca: &Ca) -> String {
+fn describe(ca: &Anchor) -> String {
     let (path, word) = (ca.path().display(), shell_word(ca.path()));
     let (fingerprint, spki) = (ca.fingerprint(), ca.spki_hash());
     format!(

@@ -12,7 +12,9 @@ use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::StoreArg;
+use super::retain::{Pruner, Retention};
 use crate::console::{self, Console, Exposure};
+use crate::diagnostics::{self, NOTICE};
 use crate::origin::Origin;
 use crate::server::bind;
 use crate::state::StateDir;
@@ -21,7 +23,7 @@ use crate::terminal::say;
 
 const USUAL_PORT: u16 = 8081;
 
-/// Serve the console alone, for every gate on the state folder
+/// Serve the console alone, for every gate on the store
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  writegate console --open")]
 pub(super) struct Args {
@@ -35,6 +37,8 @@ pub(super) struct Args {
     exposure: ExposureArgs,
     #[command(flatten)]
     store: StoreArg,
+    #[command(flatten)]
+    retention: Retention,
 }
 
 #[derive(clap::Args)]
@@ -70,6 +74,7 @@ fn public_origin(text: &str) -> Result<Origin> {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+    let pruner = args.retention.check(state, args.store.store.clone())?;
     let exposure = args.exposure.exposure()?;
     let store = Pool::beside(&args.store.open(state)?);
     super::runtime()?.block_on(async {
@@ -85,12 +90,8 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         };
         let console = Console::new(listener, exposure, state, store)?;
         let opened = args.open.then(|| open(&console.sign_in_url, state));
-        say(format_args!(
-            "writegate {} is showing every gate on its state folder\n  console  {}\n  state    {}\n",
-            env!("CARGO_PKG_VERSION"),
-            console.sign_in_url,
-            state.path().display(),
-        ));
+        print_banner(&console, state);
+        pruner.map(Pruner::start).transpose()?;
         if let Some(Err(error)) = &opened {
             say(format_args!("No browser was opened: {error:#}"));
         }
@@ -100,9 +101,23 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
                 _ = terminate.recv() => {}
             }
         };
-        console.serve(stopped).await;
+        console.serve(None, stopped).await;
         Ok(ExitCode::SUCCESS)
     })
+}
+
+fn print_banner(console: &Console, state: &StateDir) {
+    let (version, state) = (env!("CARGO_PKG_VERSION"), state.path().display());
+    let doing = "showing every gate on its store";
+    if diagnostics::is_json() {
+        let (event, console) = ("started", &console.url);
+        tracing::info!(target: NOTICE, event, version, console, %state, "{doing}");
+    } else {
+        say(format_args!(
+            "writegate {version} is {doing}\n  console  {}\n  state    {state}\n",
+            console.sign_in_url
+        ));
+    }
 }
 
 #[derive(Template)]
@@ -128,6 +143,10 @@ fn open(url: &str, state: &StateDir) -> Result<NamedTempFile> {
         .arg(file.path())
         .stdin(Stdio::null())
         .stdout(Stdio::null())
+        .stderr(match diagnostics::is_json() {
+            true => Stdio::null(),
+            false => Stdio::inherit(),
+        })
         // Ctrl-C here must not close the person's browser.
         .process_group(0)
         .spawn()

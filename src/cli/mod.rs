@@ -7,11 +7,14 @@ mod ca;
 mod card;
 mod console;
 mod demo;
+mod doctor;
 mod holds;
 mod init;
 mod log;
+mod manual;
 mod mcp;
 mod plan;
+mod retain;
 mod review;
 mod rules;
 mod run;
@@ -19,22 +22,20 @@ mod serve;
 mod tasks;
 mod verify;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::filter_fn;
-use tracing_subscriber::prelude::*;
 
+use crate::diagnostics::{self, LogFormat};
 use crate::launch::environment;
 use crate::state::StateDir;
 use crate::store::Store;
 use crate::task::Change;
-use crate::terminal::say;
 
+const LOG_FORMAT: &str = "WRITEGATE_LOG_FORMAT";
 const EXAMPLES: &str = "\
 Examples:
   writegate demo                 a sample admin site behind a gate
@@ -60,6 +61,17 @@ struct Cli {
         help_heading = "Global options"
     )]
     state: Option<PathBuf>,
+    /// How standard error is written
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT",
+        env = LOG_FORMAT,
+        ignore_case = true,
+        default_value = "text",
+        help_heading = "Global options"
+    )]
+    log_format: LogFormat,
     #[command(subcommand)]
     command: Command,
 }
@@ -100,6 +112,9 @@ enum Command {
     Prune(archive::Prune),
     Rules(rules::Args),
     Ca(ca::Args),
+    Doctor(doctor::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
     #[command(hide = true)]
     Confined(crate::confine::Helper),
 }
@@ -124,18 +139,16 @@ impl StoreArg {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let filter =
-        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("writegate=warn"));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .log_internal_errors(false)
-        .finish()
-        // Other crates' events and spans hold unredacted URLs and messages.
-        .with(filter_fn(|event| event.target().starts_with("writegate")))
-        .init();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) if usage.use_stderr() && asks_for_json_logs() => {
+            diagnostics::start(LogFormat::Json);
+            diagnostics::fail(format_args!("{}", usage.to_string().trim_end()));
+            return ExitCode::from(2);
+        }
+        Err(usage) => usage.exit(),
+    };
+    diagnostics::start(cli.log_format);
     match run(cli) {
         Ok(code) => code,
         // A reader such as `head` has seen enough.
@@ -147,10 +160,22 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            say(format_args!("writegate: {error:#}"));
+            diagnostics::fail(format_args!("{error:#}"));
             ExitCode::from(2)
         }
     }
+}
+
+/// For a command line that does not parse.
+fn asks_for_json_logs() -> bool {
+    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let words: Vec<_> = words.take_while(|word| word != "--").collect();
+    let mut pieces = words.iter().flat_map(|word| word.splitn(2, '='));
+    let format = match pieces.find(|piece| *piece == "--log-format") {
+        Some(_) => pieces.next().map(Into::into),
+        None => std::env::var(LOG_FORMAT).ok(),
+    };
+    format.is_some_and(|format| format.eq_ignore_ascii_case("json"))
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
@@ -198,6 +223,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args, state),
         Command::Ca(args) => ca::run(args, state),
+        Command::Doctor(args) => doctor::run(args, state),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
     }
 }
 

@@ -5,12 +5,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
 use super::serve::GateArgs;
 use super::verify::{Expect, Format, Keys};
 use crate::confine::Confinement;
+use crate::diagnostics;
 use crate::id::{RunId, TaskId, random_hex};
 use crate::launch::child::Signals;
 use crate::launch::{environment, kit};
@@ -74,6 +75,14 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         confined: args.confine,
         ..config
     };
+    if let Some(key) = config.ca.ca_key.as_ref().filter(|_| config.confined) {
+        ensure!(
+            state.holds(key),
+            "--confine hides only the state folder, so the command could read {}; move it into {}",
+            key.display(),
+            state.path().display()
+        );
+    }
     let store = Store::open(state, config.store.as_deref())?;
     warn_if_stopped(&store, &task)?;
     let confinement = (config.confined)
@@ -119,8 +128,8 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 fn warn_if_stopped(store: &Store, task: &TaskId) -> Result<()> {
     let state = store.task(task)?.state;
     if state != TaskState::Active {
-        say(format_args!(
-            "warning: task {task} is {state}, so its writes will be refused"
+        diagnostics::warn(format_args!(
+            "task {task} is {state}, so its writes will be refused"
         ));
     }
     Ok(())
@@ -147,7 +156,7 @@ async fn run_behind_gate(
             .tempdir()?;
         // A copy, so that the command has no business in the state folder.
         let ca_file = folder.path().join("ca.pem");
-        std::fs::write(&ca_file, server.ca.pem())?;
+        std::fs::write(&ca_file, server.ca.anchor().pem())?;
         let (program, arguments) = words.split_first().context("no command was given")?;
         let mut command = Command::new(program);
         for name in environment::CLEARED {
@@ -159,7 +168,7 @@ async fn run_behind_gate(
         command.envs(kit::install(
             folder.path(),
             server.listen,
-            &server.ca.spki_hash(),
+            &server.ca.anchor().spki_hash(),
         )?);
         let child = match confinement {
             Some(confinement) => confinement.spawn(&command, server.listen)?,

@@ -8,12 +8,14 @@ use anyhow::Result;
 
 use super::StoreArg;
 use super::console::ExposureArgs;
+use super::retain::{Pruner, Retention};
+use crate::ca::CaSource;
+use crate::diagnostics;
 use crate::plan::Plan;
 use crate::policy::{HostPattern, LiveRules};
 use crate::server::{Config, Server};
 use crate::state::StateDir;
-use crate::terminal::say;
-use crate::upstream::read_roots;
+use crate::upstream::{ViaArgs, read_roots};
 
 /// Run the gate
 #[derive(clap::Args)]
@@ -26,7 +28,7 @@ pub(super) struct Args {
     /// Where clients find the proxy
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// Where the console and the health route are served
+    /// Where the console, the health routes and the metrics are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
     admin: SocketAddr,
     #[command(flatten)]
@@ -36,6 +38,8 @@ pub(super) struct Args {
     require_task: bool,
     #[command(flatten)]
     gate: GateArgs,
+    #[command(flatten)]
+    retention: Retention,
 }
 
 #[derive(clap::Args)]
@@ -49,6 +53,10 @@ pub(super) struct GateArgs {
     /// Also trust sites that this CA signed; may be repeated
     #[arg(long, value_name = "PEM")]
     upstream_ca: Vec<PathBuf>,
+    #[command(flatten)]
+    via: ViaArgs,
+    #[command(flatten)]
+    ca: CaSource,
     /// Refuse every other host before any DNS look-up; may be repeated
     #[arg(long, value_name = "GLOB")]
     only_host: Vec<HostPattern>,
@@ -65,7 +73,7 @@ impl GateArgs {
     pub fn config(self, state: &StateDir, reload: bool) -> Result<Config> {
         let rules = LiveRules::load(&self.rules, state, reload)?;
         for warning in rules.policy().warnings() {
-            say(format_args!("warning: {warning}"));
+            diagnostics::warn(format_args!("{warning}"));
         }
         let roots: Vec<_> = self
             .upstream_ca
@@ -76,6 +84,8 @@ impl GateArgs {
             store: self.store.store,
             plan: self.plan.as_deref().map(Plan::load).transpose()?,
             upstream_roots: roots.concat(),
+            via: self.via.via()?,
+            ca: self.ca,
             only_hosts: self.only_host,
             read_only: self.read_only,
             notify: self.notify,
@@ -94,11 +104,13 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         task: (!args.require_task).then(|| planned.unwrap_or_default()),
         ..config
     };
+    let pruner = args.retention.check(state, config.store.clone())?;
     crate::proxy::descriptors::raise_limit();
     let runtime = super::runtime()?;
     let served = runtime.block_on(async {
         let server = Server::start(config).await?;
         server.print_banner();
+        pruner.map(Pruner::start).transpose()?;
         server.run_until_signal().await
     });
     // A DNS look-up that hangs must not keep the process alive.

@@ -76,7 +76,7 @@ pub(super) struct Expect {
 pub(super) struct Keys {
     /// Trust runs signed by this public key, or by those in this file; may be repeated [default: ledger.pub in the state folder]
     #[arg(long = "key", value_name = "KEY|FILE")]
-    keys: Vec<String>,
+    pub keys: Vec<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -1,5 +1,5 @@
-//! What the admin address serves: the page and its API. It talks to the store and never to a gate,
-//! so one console serves every gate on a state folder.
+//! What the admin address serves: the page and its API. It asks a gate for nothing but its health,
+//! so one console serves every gate on a store.
 
 mod access;
 mod api;
@@ -9,6 +9,7 @@ mod page;
 mod problem;
 mod registry;
 pub(crate) mod token;
+mod vitals;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
@@ -26,9 +27,11 @@ use tokio_rustls::TlsAcceptor;
 pub(crate) use listen::tls;
 pub(crate) use registry::Registry;
 
+use crate::gate::Gate;
 use crate::origin::Origin;
 use crate::state::StateDir;
 use crate::store::Pool;
+use vitals::Vitals;
 
 const LARGEST_BODY: usize = 64 << 10;
 
@@ -70,7 +73,8 @@ pub(crate) struct Console {
     pub sign_in_url: String,
     listener: TcpListener,
     exposure: Exposure,
-    shared: Shared,
+    state: StateDir,
+    store: Pool,
     _listed: Vec<registry::Listing>,
 }
 
@@ -79,6 +83,7 @@ pub(crate) struct Console {
 struct Shared {
     state: Arc<StateDir>,
     store: Pool,
+    vitals: Arc<Vitals>,
 }
 
 impl Console {
@@ -99,14 +104,18 @@ impl Console {
             _listed: Registry::of(state).list(address, exposure.public.as_ref())?,
             listener,
             exposure,
-            shared: Shared {
-                state: Arc::new(state.clone()),
-                store,
-            },
+            state: state.clone(),
+            store,
         })
     }
 
-    pub async fn serve(self, until: impl Future<Output = ()>) {
+    /// `gate` is the one in this process, if there is one.
+    pub async fn serve(self, gate: Option<Arc<Gate>>, until: impl Future<Output = ()>) {
+        let shared = Shared {
+            state: Arc::new(self.state),
+            vitals: Arc::new(Vitals::new(self.store.clone(), gate)),
+            store: self.store,
+        };
         let guard = middleware::from_fn_with_state(self.exposure.clone(), guard::admit);
         let routes = Router::new()
             .route("/", get(async || asset("index.html")))
@@ -114,7 +123,7 @@ impl Console {
                 "/assets/{name}",
                 get(async |Path(name): Path<String>| asset(&name)),
             )
-            .merge(api::router(self.shared))
+            .merge(api::router(shared))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .layer(guard)
             .layer(middleware::map_response(problem::as_json))

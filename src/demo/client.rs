@@ -91,7 +91,7 @@ async fn http_over(
 
 fn trusting(ca: &Ca) -> Result<TlsConnector> {
     let mut roots = RootCertStore::empty();
-    roots.add(ca.certificate().clone())?;
+    roots.add(ca.anchor().certificate().clone())?;
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
+use crate::ca;
 use crate::launch::find;
 use crate::policy::{LiveRules, WhilePending};
 use crate::server::{Config, Server};
@@ -55,7 +56,7 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
         writegate,
         server.sign_in_url.clone(),
         server.listen.into(),
-        server.ca.path(),
+        server.ca.anchor().path(),
         &site.origin,
     );
     let tour = Tour {
@@ -101,6 +102,10 @@ fn rules(state: &StateDir) -> Result<LiveRules> {
 /// On a profile of its own, so that the demo touches no real login.
 fn open_browser(state: &StateDir, steps: &Steps) -> Result<Child> {
     let mut command = Command::new(std::env::current_exe()?);
+    // The demo's gate uses the state folder's CA.
+    command
+        .env_remove(ca::CERTIFICATE_VARIABLE)
+        .env_remove(ca::KEY_VARIABLE);
     command.arg("--state").arg(state.path());
     command.args([
         "browser",

@@ -156,6 +156,10 @@ impl Gate {
         self.ledger.commit(|_| Ok(())).await
     }
 
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.is_cancelled()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.in_flight.is_empty()
     }

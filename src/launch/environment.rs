@@ -38,12 +38,14 @@ const TRUST: [&str; 10] = [
 /// A `no_proxy` that exempts no host, and ends Chromium's own exception for loopback.
 const NO_SITE: &str = "<-loopback>";
 /// Ways around the proxy, and the operator's secrets.
-pub(crate) const CLEARED: [&str; 5] = [
+pub(crate) const CLEARED: [&str; 7] = [
     "NO_PROXY",
     "npm_config_noproxy",
     "auto_proxy",
     "WRITEGATE_STORE",
     "WRITEGATE_WEBHOOK",
+    "WRITEGATE_UPSTREAM_PROXY",
+    "WRITEGATE_CA_KEY",
 ];
 
 pub(crate) fn variables(

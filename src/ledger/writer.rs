@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 
 use super::{Claim, Entry, Head, Previous, Record, Signer, Start};
 use crate::id::RunId;
+use crate::metrics::COUNTS;
 use crate::store::{Lease, Store};
 
 /// How long a note waits for others to share its commit.
@@ -92,9 +93,11 @@ impl Ledger {
     }
 
     fn push_note(&self, record: Record, most: usize) {
+        COUNTS.saw(&record);
         let mut queue = self.0.queue.lock();
         if queue.notes.len() + queue.taken >= most {
             queue.lost += 1;
+            COUNTS.entries_lost.inc();
             return;
         }
         queue.notes.push((Timestamp::now(), record));
@@ -159,6 +162,7 @@ pub(crate) struct Batch<'a> {
 
 impl Batch<'_> {
     pub fn append(&mut self, record: Record) -> Result<()> {
+        COUNTS.saw(&record);
         self.append_at(self.now, record)
     }
 

@@ -4,10 +4,15 @@ use std::process::Stdio;
 
 use anyhow::{Result, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::Message;
+use crate::diagnostics::{self, NOTICE};
+use crate::terminal::printable;
+
+/// A longer line of a command's output is logged in pieces.
+const LONGEST_LINE: u64 = 8 << 10;
 
 /// Ends a command that is given up on, with whatever it started.
 struct Running(Child);
@@ -21,7 +26,11 @@ impl Drop for Running {
 }
 
 pub(super) async fn tell(command: &str, message: &Message) -> Result<()> {
-    let child = Command::new("/bin/sh")
+    let output = || match diagnostics::is_json() {
+        true => Stdio::piped(),
+        false => std::io::stderr().into(),
+    };
+    let mut child = Command::new("/bin/sh")
         .args(["-c", command])
         .env("WRITEGATE_EVENT", message.event)
         .env("WRITEGATE_TASK", message.task.as_str())
@@ -31,9 +40,14 @@ pub(super) async fn tell(command: &str, message: &Message) -> Result<()> {
         )
         .env("WRITEGATE_LINK", &message.link)
         .stdin(Stdio::piped())
-        .stdout(std::io::stderr())
+        .stdout(output())
+        .stderr(output())
         .process_group(0)
         .spawn()?;
+    if let Some((out, err)) = child.stdout.take().zip(child.stderr.take()) {
+        tokio::spawn(log_lines(out));
+        tokio::spawn(log_lines(err));
+    }
     let mut running = Running(child);
     if let Some(mut input) = running.0.stdin.take() {
         // A command need not read it.
@@ -45,4 +59,14 @@ pub(super) async fn tell(command: &str, message: &Message) -> Result<()> {
     let status = running.0.wait().await?;
     ensure!(status.success(), "it ended with {status}");
     Ok(())
+}
+
+async fn log_lines(output: impl AsyncRead + Unpin) {
+    let (mut output, mut line) = (BufReader::new(output).take(LONGEST_LINE), Vec::new());
+    while let Ok(1..) = output.read_until(b'\n', &mut line).await {
+        let text = String::from_utf8_lossy(line.trim_ascii_end());
+        tracing::info!(target: NOTICE, event = "notify.output", "{}", printable(&text));
+        line.clear();
+        output.set_limit(LONGEST_LINE);
+    }
 }

@@ -16,7 +16,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use crate::gate::Notice;
 use crate::state::StateDir;
-use crate::upstream::Courier;
+use crate::upstream::{Courier, Via};
 use message::Message;
 use webhook::Webhook;
 
@@ -52,12 +52,13 @@ impl Receivers {
         options: &Options,
         state: &StateDir,
         roots: &[CertificateDer<'static>],
+        via: Option<Arc<Via>>,
     ) -> Result<Self> {
         let webhooks = options.webhooks.iter().map(|url| {
             Ok(Receiver::Webhook(Box::new(Webhook::new(
                 url,
                 state,
-                Courier::new(roots)?,
+                Courier::new(roots, via.clone())?,
             )?)))
         });
         let commands = options

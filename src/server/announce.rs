@@ -3,6 +3,7 @@
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
+use crate::diagnostics::{self, NOTICE};
 use crate::gate::Notice;
 use crate::state::StateDir;
 use crate::terminal::{printable, say};
@@ -16,6 +17,7 @@ pub(super) fn start(
     let command = crate::cli::invocation(state, store);
     let announce = move || loop {
         match notices.blocking_recv() {
+            Ok(notice) if diagnostics::is_json() => log(&notice),
             Ok(notice) => say(format_args!("{}", words(&notice, &command))),
             Err(RecvError::Lagged(missed)) => say(format_args!(
                 "{missed} notices were skipped; see `{command} pending`"
@@ -57,4 +59,35 @@ fn words(notice: &Notice, command: &str) -> String {
         Notice::Rules(change) => change.clone(),
         Notice::Ended(hold) => format!("hold {}: {}", hold.id, printable(&hold.standing())),
     }
+}
+
+fn log(notice: &Notice) {
+    let (event, hold) = match notice {
+        Notice::Held(hold) => ("hold.pending", hold),
+        Notice::Overdue(hold) => ("hold.overdue", hold),
+        Notice::Ended(hold) => ("hold.ended", hold),
+        Notice::NeedsHuman(task) => {
+            let reason = printable(task.reason.as_deref().unwrap_or_default());
+            let (event, task) = ("task.needs_human", printable(task.id.as_str()));
+            return tracing::info!(target: NOTICE, event, %task, "{reason}");
+        }
+        Notice::Rules(change) => {
+            return tracing::info!(target: NOTICE, event = "rules", "{change}");
+        }
+    };
+    let facts = &hold.card.facts;
+    tracing::info!(
+        target: NOTICE,
+        event,
+        hold = %hold.id,
+        state = %hold.state,
+        task = %printable(facts.task.as_str()),
+        method = %printable(&facts.method),
+        url = %printable(&facts.url),
+        rule = facts.rule.as_deref(),
+        decided_by = hold.decided_by.as_deref(),
+        status = hold.status,
+        "{}",
+        printable(&hold.title())
+    );
 }

@@ -14,8 +14,9 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::ca::Ca;
+use crate::ca::{Ca, CaSource};
 use crate::console::{Console, Exposure, Registry};
+use crate::diagnostics::{self, NOTICE};
 use crate::gate::{Gate, Setup};
 use crate::id::{RunId, TaskId};
 use crate::internal::Internal;
@@ -28,7 +29,7 @@ use crate::proxy::{Naming, Proxy};
 use crate::state::StateDir;
 use crate::store::{Pool, Store};
 use crate::terminal::say;
-use crate::upstream::{OwnAddresses, Upstream};
+use crate::upstream::{OwnAddresses, Upstream, Via};
 
 /// How long a stopped gate lets its last answers drain.
 const DRAIN: Duration = Duration::from_secs(1);
@@ -47,6 +48,8 @@ pub(crate) struct Config {
     /// For the task that it names, or else for the one task.
     pub plan: Option<Plan>,
     pub upstream_roots: Vec<CertificateDer<'static>>,
+    pub via: Option<Arc<Via>>,
+    pub ca: CaSource,
     pub only_hosts: Vec<HostPattern>,
     pub read_only: bool,
     /// For the ledger: the caller keeps its client from every other way out.
@@ -69,6 +72,8 @@ impl Config {
             task: Some(TaskId::default()),
             plan: None,
             upstream_roots: Vec::new(),
+            via: None,
+            ca: CaSource::default(),
             only_hosts: Vec::new(),
             read_only: false,
             confined: false,
@@ -80,8 +85,8 @@ impl Config {
 pub(crate) struct Server {
     pub listen: SocketAddr,
     pub ca: Ca,
-
     pub sign_in_url: String,
+    console_url: String,
     state: StateDir,
     rules: String,
     gate: Arc<Gate>,
@@ -108,13 +113,18 @@ impl Server {
             bind(config.admin, "--admin")?,
         );
         let (listen, admin) = (proxy_listener.local_addr()?, admin_listener.local_addr()?);
-        let ca = Ca::open(&config.state)?;
+        let ca = config.ca.open(&config.state)?;
         let own = OwnAddresses {
             listening: vec![listen, admin],
             consoles: Some(Registry::of(&config.state)),
         };
-        let upstream = Upstream::new(&config.upstream_roots, own)?;
-        let receivers = Receivers::new(&config.notify, &config.state, &config.upstream_roots)?;
+        let upstream = Upstream::new(&config.upstream_roots, own, config.via.clone())?;
+        let receivers = Receivers::new(
+            &config.notify,
+            &config.state,
+            &config.upstream_roots,
+            config.via,
+        )?;
         let store = Store::open(&config.state, config.store.as_deref())?;
         let pool = Pool::beside(&store);
         let console = Console::new(admin_listener, config.exposure, &config.state, pool.clone())?;
@@ -170,7 +180,7 @@ impl Server {
             closing: closing.clone(),
             connections: connections.clone(),
         };
-        let console = console.serve(closing.clone().cancelled_owned());
+        let console = console.serve(Some(Arc::clone(&gate)), closing.clone().cancelled_owned());
         let mut listeners = JoinSet::new();
         listeners.spawn(proxy.listen(proxy_listener));
         listeners.spawn(async {
@@ -181,6 +191,7 @@ impl Server {
             listen,
             ca,
             sign_in_url,
+            console_url,
             state: config.state,
             rules,
             gate,
@@ -202,8 +213,22 @@ impl Server {
         }
     }
 
-    /// With a link that signs in as the owner.
+    /// With a link that signs in as the owner, except in JSON logs, which are kept and shared.
     pub fn print_banner(&self) {
+        if diagnostics::is_json() {
+            return tracing::info!(
+                target: NOTICE,
+                event = "started",
+                version = env!("CARGO_PKG_VERSION"),
+                run = %self.run(),
+                proxy = format!("http://{}", self.listen),
+                console = self.console_url,
+                ca = %self.ca.anchor().path().display(),
+                state = %self.state.path().display(),
+                "running with {}; whoever can open the state folder can approve",
+                self.rules
+            );
+        }
         let console = &self.sign_in_url;
         say(format_args!(
             "writegate {} is running with {}\n  proxy    http://{}\n  console  {console}\n  ca       {}\n  state    {}\n\n\
@@ -211,7 +236,7 @@ impl Server {
             env!("CARGO_PKG_VERSION"),
             self.rules,
             self.listen,
-            self.ca.path().display(),
+            self.ca.anchor().path().display(),
             self.state.path().display(),
         ));
     }

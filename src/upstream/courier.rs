@@ -9,16 +9,20 @@ use hyper_util::rt::TokioExecutor;
 use rustls::pki_types::CertificateDer;
 
 use super::dial::Dialer;
-use super::{OwnAddresses, SendError, explain, trust};
+use super::{OwnAddresses, SendError, Via, explain, trust};
 
 #[derive(Clone)]
 pub(crate) struct Courier(Client<Dialer, Body>);
 
 impl Courier {
-    pub fn new(extra_roots: &[CertificateDer<'static>]) -> anyhow::Result<Self> {
+    pub fn new(
+        extra_roots: &[CertificateDer<'static>],
+        via: Option<Arc<Via>>,
+    ) -> anyhow::Result<Self> {
         let dialer = Dialer::new(
             trust::client_config(extra_roots)?,
             Arc::new(OwnAddresses::default()),
+            via,
         );
         Ok(Self(
             Client::builder(TokioExecutor::new())

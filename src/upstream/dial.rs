@@ -1,7 +1,8 @@
 //! From an origin to a verified connection.
 
+use std::error::Error;
 use std::future::{Ready, ready};
-use std::io::{self, IoSlice};
+use std::io::{self, ErrorKind, IoSlice};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,11 +18,13 @@ use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tower_service::Service;
 
-use super::root_cause;
+use super::{Via, root_cause};
 use crate::console::Registry;
+use crate::origin::Origin;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -33,6 +36,8 @@ pub(super) enum DialError {
     Lookup(String, io::Error),
     #[error("cannot connect to {0} ({1})")]
     Connect(String, String),
+    #[error("the upstream proxy gave no tunnel to {0} ({1})")]
+    Via(String, String),
     #[error("the certificate of {0} is not trusted ({1}); for a private CA, pass --upstream-ca")]
     Untrusted(String, rustls::CertificateError),
     #[error("TLS with {0} failed ({1})")]
@@ -49,15 +54,29 @@ pub(crate) struct OwnAddresses {
 }
 
 impl OwnAddresses {
-    fn contain(&self, host: &str, port: u16, addresses: &[SocketAddr]) -> io::Result<bool> {
-        let consoles = match &self.consoles {
-            Some(registry) => registry.on_port(port)?,
-            None => Vec::new(),
-        };
+    /// The addresses that a connection to `site` must keep away from.
+    fn near(&self, site: &Origin) -> Result<Vec<SocketAddr>, DialError> {
+        let consoles = (self.consoles.as_ref())
+            .map_or(Ok(Vec::new()), |registry| registry.on_port(site.port))
+            .map_err(|error| DialError::Connect(site.authority(), error.to_string()))?;
+        if consoles.contains(&format!("{}:{}", site.host, site.port)) {
+            return Err(DialError::OwnAddress);
+        }
         let listed = consoles.iter().filter_map(|console| console.parse().ok());
-        let mut own = self.listening.iter().copied().chain(listed);
-        Ok(consoles.contains(&format!("{host}:{port}"))
-            || own.any(|own| addresses.iter().any(|address| reaches(*address, own))))
+        let own = self.listening.iter().copied().chain(listed);
+        Ok(own.filter(|own| own.port() == site.port).collect())
+    }
+}
+
+/// The site's addresses, if none of them is one of `own`.
+async fn addresses_apart(site: &Origin, own: &[SocketAddr]) -> Result<Vec<SocketAddr>, DialError> {
+    let addresses = resolve(site.bare_host(), site.port)
+        .await
+        .map_err(|error| DialError::Lookup(site.bare_host().into(), error))?;
+    let is_own = |address: &SocketAddr| own.iter().any(|own| reaches(*address, *own));
+    match addresses.iter().any(is_own) {
+        true => Err(DialError::OwnAddress),
+        false => Ok(addresses),
     }
 }
 
@@ -65,50 +84,76 @@ fn reaches(address: SocketAddr, own: SocketAddr) -> bool {
     let ip = address.ip().to_canonical();
     // Only an address of this machine can be bound.
     let reaches_any = || own.ip().is_unspecified() && UdpSocket::bind((ip, 0)).is_ok();
-    own.port() == address.port()
-        && (own.ip().to_canonical() == ip || ip.is_unspecified() || reaches_any())
+    own.ip().to_canonical() == ip || ip.is_unspecified() || reaches_any()
 }
 
 #[derive(Clone)]
 pub(super) struct Dialer {
     tls: TlsConnector,
     own: Arc<OwnAddresses>,
+    via: Option<Arc<Via>>,
 }
 
 impl Dialer {
-    pub fn new(tls: ClientConfig, own: Arc<OwnAddresses>) -> Self {
-        Self {
-            tls: Arc::new(tls).into(),
-            own,
-        }
+    pub fn new(tls: ClientConfig, own: Arc<OwnAddresses>, via: Option<Arc<Via>>) -> Self {
+        let tls = Arc::new(tls).into();
+        Self { tls, own, via }
     }
 
-    async fn dial(self, uri: &Uri, site: &str) -> Result<SiteConnection, DialError> {
-        let secure = uri.scheme_str() == Some("https");
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let port = uri.port_u16().unwrap_or(if secure { 443 } else { 80 });
-        let addresses = resolve(host, port)
-            .await
-            .map_err(|error| DialError::Lookup(host.into(), error))?;
-        let is_own = self.own.contain(host, port, &addresses);
-        if is_own.map_err(|error| DialError::Connect(site.into(), error.to_string()))? {
-            return Err(DialError::OwnAddress);
-        }
+    async fn connect(&self, to: &Origin) -> Result<TcpStream, DialError> {
+        let failed =
+            |error: &(dyn Error + 'static)| DialError::Connect(to.authority(), root_cause(error));
+        let addresses = addresses_apart(to, &self.own.near(to)?).await?;
         // The addresses that were checked are the ones dialled, whatever DNS says next.
         let mut connector = HttpConnector::new_with_resolver(Resolved(addresses));
         connector.enforce_http(false);
         connector.set_nodelay(true);
         connector.set_keepalive(Some(Duration::from_secs(45)));
-        let connected = connector.call(uri.clone()).await;
-        let tcp = connected
-            .map_err(|error| DialError::Connect(site.into(), root_cause(&error)))?
-            .into_inner();
-        if !secure {
+        let uri = Uri::try_from(to.to_string()).map_err(|error| failed(&error))?;
+        let connected = connector.call(uri).await;
+        Ok(connected.map_err(|error| failed(&error))?.into_inner())
+    }
+
+    async fn tunnel(&self, via: &Via, site: &Origin) -> Result<impl Stream + use<>, DialError> {
+        let own = self.own.near(site)?;
+        // A name on a console's port could lead the proxy to that console, so it gets an address
+        // that was checked. Other names are its to look up: this machine may have no outside DNS.
+        let target = if own.is_empty() {
+            format!("{}:{}", site.host, site.port)
+        } else {
+            let addresses = addresses_apart(site, &own).await?;
+            let best = addresses.iter().min_by_key(|address| address.is_ipv6());
+            let none = || DialError::Lookup(site.bare_host().into(), ErrorKind::NotFound.into());
+            best.ok_or_else(none)?.to_string()
+        };
+        let failed = |why| DialError::Via(site.authority(), why);
+        let proxy = self.connect(&via.proxy).await;
+        let proxy = proxy.map_err(|error| failed(error.to_string()))?;
+        let tunnel = via.tunnel(proxy, &target).await;
+        tunnel.map_err(|error| failed(format!("{error:#}")))
+    }
+
+    async fn dial(self, uri: &Uri, site: &str) -> Result<SiteConnection, DialError> {
+        let origin = Origin::parse(uri.scheme_str() == Some("https"), site)
+            .map_err(|error| DialError::Connect(site.into(), error.to_string()))?;
+        match self.via.as_deref().filter(|via| via.carries(&origin)) {
+            Some(via) => self.open(self.tunnel(via, &origin).await?, &origin).await,
+            None => self.open(self.connect(&origin).await?, &origin).await,
+        }
+    }
+
+    async fn open(
+        &self,
+        tcp: impl Stream + 'static,
+        origin: &Origin,
+    ) -> Result<SiteConnection, DialError> {
+        if !origin.secure {
             return Ok(SiteConnection {
                 io: TokioIo::new(Box::new(tcp)),
                 h2: false,
             });
         }
+        let (host, site) = (origin.bare_host(), &origin.authority());
         let name = ServerName::try_from(host.to_owned())
             .map_err(|error| DialError::Tls(site.into(), io::Error::other(error)))?;
         let tls = self.tls.connect(name, tcp).await.map_err(|error| {
@@ -205,7 +250,7 @@ impl Read for SiteConnection {
         Pin::new(&mut self.io)
             .poll_read(cx, buffer)
             .map(|read| match read {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(()),
                 read => read,
             })
     }

@@ -4,6 +4,7 @@ mod courier;
 mod dial;
 mod socket;
 mod trust;
+mod via;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub(crate) use courier::Courier;
 pub(crate) use dial::OwnAddresses;
 pub(crate) use socket::{SiteSocket, socket_config};
 pub(crate) use trust::read_roots;
+pub(crate) use via::{Via, ViaArgs};
 
 use crate::gate::{Permit, Route};
 use crate::headers;
@@ -65,7 +67,11 @@ impl SendError {
 }
 
 impl Upstream {
-    pub fn new(extra_roots: &[CertificateDer<'static>], own: OwnAddresses) -> anyhow::Result<Self> {
+    pub fn new(
+        extra_roots: &[CertificateDer<'static>],
+        own: OwnAddresses,
+        via: Option<Arc<Via>>,
+    ) -> anyhow::Result<Self> {
         let (tls, own) = (trust::client_config(extra_roots)?, Arc::new(own));
         let client = |alpn: &[&[u8]], idle_connections| {
             let mut tls = tls.clone();
@@ -83,7 +89,7 @@ impl Upstream {
                 .http1_ignore_invalid_headers_in_responses(true)
                 .http1_max_headers(MOST_ANSWER_HEADERS)
                 .http2_max_header_list_size(256 << 10)
-                .build(Dialer::new(tls, Arc::clone(&own)))
+                .build(Dialer::new(tls, Arc::clone(&own), via.clone()))
         };
         Ok(Self {
             shared: client(&[b"h2", b"http/1.1"], 256),

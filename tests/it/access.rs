@@ -27,7 +27,8 @@ async fn every_route_but_two_needs_the_token_that_the_banner_links_to() {
             for method in methods.as_object().unwrap().keys() {
                 let (method, path) = (method.to_uppercase(), path.replace("{id}", "1"));
                 let answer = stranger.send(&method, &path, &[], "").await;
-                let is_open = ["/healthz", "/api/openapi.json"].contains(&&*path);
+                let is_open =
+                    ["/healthz", "/readyz", "/metrics", "/api/openapi.json"].contains(&&*path);
                 assert_eq!(answer.status, if is_open { 200 } else { 401 }, "{path}");
             }
         }

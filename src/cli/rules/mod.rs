@@ -78,7 +78,7 @@ impl Sources {
     fn load(&self) -> anyhow::Result<Policy> {
         let policy = Policy::load(&self.rules)?;
         for warning in policy.warnings() {
-            eprintln!("warning: {warning}");
+            crate::diagnostics::warn(format_args!("{warning}"));
         }
         Ok(policy)
     }

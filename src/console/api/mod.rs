@@ -2,6 +2,7 @@
 
 mod entries;
 mod events;
+mod health;
 mod holds;
 mod input;
 mod tasks;
@@ -49,7 +50,9 @@ const DELETE: MethodFilter = MethodFilter::DELETE;
 fn for_anyone() -> Vec<Route> {
     let openapi = async || ([(CONTENT_TYPE, "application/json")], OPENAPI);
     vec![
-        route(GET, "/healthz", async || Json(json!({ "status": "ok" }))),
+        route(GET, "/healthz", health::alive),
+        route(GET, "/readyz", health::ready),
+        route(GET, "/metrics", health::metrics),
         route(GET, "/api/openapi.json", openapi),
     ]
 }

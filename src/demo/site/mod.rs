@@ -56,7 +56,7 @@ impl Site {
             record: Arc::default(),
         };
         tokio::spawn(accept(listener, tls, routes::router(data.clone())));
-        let root = ca.certificate().clone();
+        let root = ca.anchor().certificate().clone();
         Ok(Self { origin, root, data })
     }
 

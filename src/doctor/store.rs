@@ -1,0 +1,57 @@
+//! The store.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Status::Fail;
+use super::{Finding, folder};
+use crate::state::StateDir;
+use crate::store::Store;
+
+pub(crate) fn store(state: &StateDir, url: Option<&str>) -> Finding {
+    let file = match url {
+        None => Some(state.join("ledger.db")),
+        Some(url) => {
+            let path = url
+                .strip_prefix("sqlite://")
+                .or(url.strip_prefix("sqlite:"));
+            Some(path.unwrap_or(url))
+                .filter(|path| !path.contains("://"))
+                .map(PathBuf::from)
+        }
+    };
+    let Some(file) = file else {
+        let mend =
+            "see that the server runs, and check the host, user, password and sslmode in --store";
+        return open(state, url).unwrap_or_else(|error| Fail.because(format!("{error:#}"), mend));
+    };
+    let name = file.display();
+    let found = if file.metadata().is_ok_and(|file| file.len() > 0) {
+        let mend = "see that this user can write the file and its folder; if it is damaged, \
+                    restore it or move it aside";
+        open(state, url).unwrap_or_else(|error| Fail.because(format!("{error:#}"), mend))
+    } else if file.is_file() || folder::can_be_made(&file) {
+        Finding::ok(format!("{name} will be made at the first start"))
+    } else {
+        Fail.because(
+            format!("{name} cannot be made"),
+            "name another file with --store sqlite:PATH",
+        )
+    };
+    // The disk of the state folder has a check of its own.
+    match url {
+        Some(_) if found.status != Fail => {
+            folder::unfit_disk(folder::nearest(&file)).unwrap_or(found)
+        }
+        _ => found,
+    }
+}
+
+fn open(state: &StateDir, url: Option<&str>) -> Result<Finding> {
+    let gates = Store::open(state, url)?.transaction(|store| store.live_runs())?;
+    Ok(Finding::ok(format!(
+        "it answers; gates running on it: {}",
+        gates.len()
+    )))
+}
