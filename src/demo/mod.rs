@@ -7,7 +7,6 @@ mod tour;
 
 use std::net::{SocketAddr, TcpListener};
 
-use anstream::eprintln;
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
@@ -18,6 +17,7 @@ use crate::policy::{LiveRules, WhilePending};
 use crate::server::{Config, Server};
 use crate::state::{StateDir, create_private_dir};
 use crate::store::Store;
+use crate::terminal::say;
 use site::Site;
 use steps::Steps;
 use tour::Tour;
@@ -68,13 +68,13 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
     };
     let browser = match options.open_browser && find::has_display() {
         true => open_browser(state, &steps)
-            .inspect_err(|error| eprintln!("No browser was opened: {error:#}"))
+            .inspect_err(|error| say(format_args!("No browser was opened: {error:#}")))
             .ok(),
         false => None,
     };
     let show = async {
         if let Err(error) = tour.run().await {
-            eprintln!("The built-in client stopped: {error:#}");
+            say(format_args!("The built-in client stopped: {error:#}"));
         }
         std::future::pending().await
     };

@@ -58,6 +58,7 @@ async fn there_is_a_man_page_for_each_command_and_none_holds_a_setting() {
     for name in ["", "-serve", "-doctor", "-rules-explain"] {
         assert!(!page(name).unwrap().contains("hunter2"));
     }
+    assert!(page("-serve").unwrap().contains("WRITEGATE_STORE"));
     assert!(page("-confined").is_err());
 }
 

@@ -21,6 +21,7 @@ use crate::state::StateDir;
 
 const SCHEMA: &str = include_str!("../../../rules/schema.json");
 
+/// Check, explain, test and draft rules, with no gate running
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
