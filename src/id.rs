@@ -29,18 +29,6 @@ macro_rules! id {
                 f.pad(&self.0)
             }
         }
-
-        impl rusqlite::ToSql for $name {
-            fn to_sql(&self, to: rusqlite::types::Assign) -> rusqlite::Result<()> {
-                self.as_str().to_sql(to)
-            }
-        }
-
-        impl rusqlite::types::FromSql for $name {
-            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
-                value.as_str().map(Self::from)
-            }
-        }
     };
 }
 

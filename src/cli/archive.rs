@@ -1,4 +1,4 @@
-//! `writegate export` and `prune`
+//! `writegate export`, `import` and `prune`
 
 use std::io::{BufWriter, stdout};
 use std::path::{Path, PathBuf};
@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::StoreArg;
-use super::verify::Keys;
-use crate::ledger::{Claim, Signer};
+use super::keys::Keys;
+use crate::ledger::{Claim, PublicKey, Signer};
 use crate::state::StateDir;
 use crate::terminal::{printable, say};
-use crate::verify::{self, Question, bundle, prune};
+use crate::verify::{self, Question, Source, bundle, prune};
 
 /// Write the whole ledger as a bundle that verifies on another machine
 #[derive(clap::Args)]
@@ -22,6 +22,20 @@ use crate::verify::{self, Question, bundle, prune};
 pub(super) struct Export {
     /// A new file [default: standard output]
     file: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreArg,
+}
+
+/// Copy an exported ledger into a store that no gate has used
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  writegate export ledger.jsonl\n  writegate import ledger.jsonl --store postgres://gate@db.example.com/fleet"
+)]
+pub(super) struct Import {
+    /// What `export` wrote
+    bundle: PathBuf,
+    #[command(flatten)]
+    keys: Keys,
     #[command(flatten)]
     store: StoreArg,
 }
@@ -54,7 +68,7 @@ pub(super) fn moment(text: &str) -> Result<Timestamp, String> {
 
 impl Export {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
-        let (store, signer) = (self.store.open(state)?, Signer::open(state)?);
+        let (store, signer) = (self.store.open_existing(state)?, Signer::open(state)?);
         let entries = match &self.file {
             None => bundle::export(&store, &signer, BufWriter::new(stdout().lock()))?,
             Some(path) => {
@@ -74,12 +88,55 @@ impl Export {
                 write().with_context(|| format!("cannot write {}", path.display()))?
             }
         };
+        let own = signer.public_key();
+        if store.keys()?.iter().all(|(key, _)| *key == own) {
+            say(format_args!(
+                "Exported {entries} entries. Verify them with:\n  writegate verify --bundle FILE --key {own}"
+            ));
+        } else {
+            say(format_args!(
+                "Exported {entries} entries, signed by several keys. Verify them with:\n  writegate keys > KEYS\n  writegate verify --bundle FILE --key KEYS"
+            ));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Import {
+    pub fn run(self, state: &StateDir) -> Result<ExitCode> {
+        let bundle = self.keys.bundle(self.bundle, state)?;
+        let store = self.store.open(state)?;
+        if let Some(flaw) = flaw(&bundle, bundle.keys.clone())? {
+            say(format_args!(
+                "writegate: nothing was imported, because the bundle does not verify: {flaw}"
+            ));
+            return Ok(ExitCode::FAILURE);
+        }
+        let entries = store.import(&bundle, &bundle.keys)?;
         say(format_args!(
-            "Exported {entries} entries. Verify them with:\n  writegate verify --bundle FILE --key {}",
-            signer.public_key()
+            "Imported {entries} entries into {}.",
+            store.location()
         ));
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The first check that fails, a lack of traffic aside.
+fn flaw(source: &dyn Source, keys: Vec<PublicKey>) -> Result<Option<String>> {
+    let findings = verify::verify(
+        source,
+        &Question {
+            keys,
+            ..Question::default()
+        },
+        &mut |_| {},
+    )?;
+    let mut checks = findings
+        .checks
+        .iter()
+        .filter(|check| check.name != "traffic");
+    let failure = checks.find_map(|check| check.failure.as_ref());
+    Ok(failure.map(|failure| printable(&failure.to_string()).to_string()))
 }
 
 impl Prune {
@@ -100,32 +157,19 @@ impl Prune {
     }
 
     /// How many entries went, or why none may.
-    pub fn prune(&self, state: &StateDir) -> Result<Result<usize, String>> {
-        let (store, signer) = (self.store.open(state)?, Signer::open(state)?);
+    pub fn prune(&self, state: &StateDir) -> Result<Result<u64, String>> {
+        let (store, signer) = (self.store.open_existing(state)?, Signer::open(state)?);
         let cuts = prune::cuts(&store, self.before);
         // Pruning signs for what it removes, so it must never bury tampering.
-        let findings = verify::verify(
-            &store,
-            &Question {
-                keys: self.keys.trusted(state)?,
-                ..Question::default()
-            },
-            &mut |_| {},
-        )?;
-        if let Some(failure) = findings
-            .checks
-            .iter()
-            .filter(|check| check.name != "traffic")
-            .find_map(|check| check.failure.as_ref())
-        {
+        if let Some(flaw) = flaw(&store, self.keys.trusted(state, &store)?)? {
             return Ok(Err(format!(
-                "nothing was pruned, because the ledger does not verify: {}",
-                printable(&failure.to_string())
+                "nothing was pruned, because the ledger does not verify: {flaw}"
             )));
         }
         let mut removed = 0;
         for cut in cuts? {
             removed += store.transaction(|store| {
+                store.register_key(signer.public_key())?;
                 store.prune_run(&cut, &signer.sign(&Claim::Pruned(&cut.run, cut.head)))
             })?;
         }

@@ -14,6 +14,7 @@ use crate::mcp::client_config::{Server, merge};
 use crate::plan::Plan;
 use crate::policy::{HostPattern, Policy};
 use crate::state::StateDir;
+use crate::store::Location;
 use crate::terminal::{printable, say};
 use crate::upstream::read_roots;
 
@@ -87,7 +88,7 @@ impl Args {
             &self.playwright(state)?,
         ];
         let env = match &self.store.store {
-            Some(url) => vec![("WRITEGATE_STORE", absolute_store(url)?)],
+            Some(url) => vec![("WRITEGATE_STORE", store_for_config(state, url)?)],
             None => Vec::new(),
         };
         let command = absolute(&std::env::current_exe()?)?;
@@ -164,10 +165,16 @@ fn absolute(path: &Path) -> Result<String> {
     text.with_context(|| format!("JSON cannot hold the path {}", whole.display()))
 }
 
-fn absolute_store(url: &str) -> Result<String> {
-    match url.strip_prefix("sqlite:") {
-        Some(path) if !path.starts_with('/') => Ok(format!("sqlite:{}", absolute(path.as_ref())?)),
-        _ => Ok(url.into()),
+fn store_for_config(state: &StateDir, url: &str) -> Result<String> {
+    match Location::of(state, Some(url))? {
+        Location::File(path) => Ok(format!("sqlite:{}", absolute(&path)?)),
+        Location::Server(address) => {
+            ensure!(
+                !address.has_password,
+                "the agent can read its client's config, and whoever has the store's password can approve; leave it out of the URL, and give the servers a client certificate or PGPASSWORD"
+            );
+            Ok(url.into())
+        }
     }
 }
 

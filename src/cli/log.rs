@@ -58,6 +58,9 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     };
     let mut printer = Printer::begin(BufWriter::new(stdout().lock()), format)?;
     loop {
+        if args.follow {
+            search.before = Some(store.settled()? + 1);
+        }
         let page = store.entries(&search, PAGE)?;
         let mut caught_up = page.len() < PAGE as usize;
         for (id, entry) in page {

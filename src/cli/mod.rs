@@ -10,6 +10,7 @@ mod demo;
 mod doctor;
 mod holds;
 mod init;
+mod keys;
 mod log;
 mod manual;
 mod mcp;
@@ -108,7 +109,9 @@ enum Command {
     Init(init::Args),
     Log(log::Args),
     Verify(verify::Args),
+    Keys(keys::List),
     Export(archive::Export),
+    Import(archive::Import),
     Prune(archive::Prune),
     Rules(rules::Args),
     Ca(ca::Args),
@@ -121,7 +124,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct StoreArg {
-    /// The ledger and queue, as sqlite:PATH [default: ledger.db in the state folder]
+    /// The ledger and queue, as sqlite:PATH or postgres://USER@HOST/DATABASE [default: ledger.db in the state folder]
     #[arg(
         long,
         value_name = "URL",
@@ -134,6 +137,10 @@ struct StoreArg {
 impl StoreArg {
     fn open(&self, state: &StateDir) -> Result<Store> {
         Store::open(state, self.store.as_deref())
+    }
+
+    fn open_existing(&self, state: &StateDir) -> Result<Store> {
+        Store::open_existing(state, self.store.as_deref())
     }
 }
 
@@ -211,7 +218,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Review(args) => review::run(args, state),
         Command::Approver(args) => approvers::run(args, state),
         Command::Verify(args) => verify::run(args, state),
+        Command::Keys(args) => args.run(state),
         Command::Export(args) => args.run(state),
+        Command::Import(args) => args.run(state),
         Command::Prune(args) => args.run(state),
         Command::Run(args) => run::run(args, state),
         Command::Confined(helper) => helper.run(),

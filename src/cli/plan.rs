@@ -10,7 +10,7 @@ use http::{Method, StatusCode};
 use serde_json::json;
 
 use super::StoreArg;
-use super::verify::Keys;
+use super::keys::Keys;
 use crate::id::TaskId;
 use crate::internal::{Link, segment};
 use crate::launch::environment;
@@ -157,8 +157,8 @@ impl WhichGate {
         let Some(task) = &self.task else {
             return Ok(None);
         };
-        let keys = Keys::default().trusted(state)?;
-        report::of(&self.store.open(state)?, task, keys)
+        let store = self.store.open(state)?;
+        report::of(&store, task, Keys::default().trusted(state, &store)?)
     }
 }
 
@@ -192,7 +192,7 @@ impl Step {
 impl Report {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
         let store = self.store.open(state)?;
-        let report = report::of(&store, &self.task, self.keys.trusted(state)?)?;
+        let report = report::of(&store, &self.task, self.keys.trusted(state, &store)?)?;
         let report = report.with_context(|| {
             format!(
                 "the ledger has nothing of task {}; `writegate task list` shows the tasks",

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::StoreArg;
 use super::archive::Prune;
-use super::verify::Keys;
+use super::keys::Keys;
 use crate::diagnostics;
 use crate::launch::environment;
 use crate::ledger::Signer;
@@ -59,7 +59,7 @@ impl Retention {
             // This key signs each cut, so the next pass must trust it.
             keys.keys = vec![Signer::open(state)?.public_key().to_string()];
             keys.keys.extend(self.retain_key);
-            keys.trusted(state)?;
+            keys.given_or_own(state)?;
         }
         let job = Prune {
             before: Timestamp::MIN,
@@ -98,7 +98,7 @@ fn prune_once(job: &Prune, state: &StateDir) {
     match pruned.unwrap_or_else(|error| Err(format!("{error:#}"))) {
         Ok(0) => {}
         Ok(removed) => {
-            COUNTS.entries_pruned.inc_by(removed as u64);
+            COUNTS.entries_pruned.inc_by(removed);
             say(format_args!(
                 "Pruned {removed} entries from before {:.0}.",
                 job.before

@@ -8,8 +8,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
+use super::keys::Keys;
 use super::serve::GateArgs;
-use super::verify::{Expect, Format, Keys};
+use super::verify::{Expect, Format};
 use crate::confine::Confinement;
 use crate::diagnostics;
 use crate::id::{RunId, TaskId, random_hex};
@@ -114,7 +115,9 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let question = Question {
         run: Some(run.clone()),
         alone: true,
-        ..args.expect.question(Keys::default().trusted(state)?)
+        ..args
+            .expect
+            .question(Keys::default().trusted(state, &store)?)
     };
     let findings = verify::verify(&OneRun(&store, run), &question, &mut |_| {})?;
     say(format_args!(

@@ -11,12 +11,12 @@ use jiff::Timestamp;
 
 use super::StoreArg;
 use super::archive::moment;
+use super::keys::Keys;
 use crate::id::TaskId;
-use crate::ledger::{PUBLIC_FILE, PublicKey};
+use crate::ledger::PublicKey;
 use crate::policy::HostPattern;
 use crate::state::StateDir;
 use crate::terminal;
-use crate::verify::bundle::Bundle;
 use crate::verify::origin_log::OriginLog;
 use crate::verify::{self, Expectation, Findings, Question, Source, render};
 
@@ -72,13 +72,6 @@ pub(super) struct Expect {
     hosts: Vec<HostPattern>,
 }
 
-#[derive(clap::Args, Default)]
-pub(super) struct Keys {
-    /// Trust runs signed by this public key, or by those in this file; may be repeated [default: ledger.pub in the state folder]
-    #[arg(long = "key", value_name = "KEY|FILE")]
-    pub keys: Vec<String>,
-}
-
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Format {
     Text,
@@ -95,50 +88,6 @@ impl Expect {
             ..Question::default()
         }
     }
-}
-
-impl Keys {
-    pub fn trusted(&self, state: &StateDir) -> Result<Vec<PublicKey>> {
-        let own = state.join(PUBLIC_FILE);
-        if self.keys.is_empty() {
-            return if own.exists() {
-                read_keys(&own)
-            } else {
-                Ok(Vec::new())
-            };
-        }
-        let read = |key: &String| {
-            if key.trim().to_ascii_lowercase().starts_with("ed25519:") {
-                Ok(vec![key.parse()?])
-            } else {
-                read_keys(key.as_ref())
-            }
-        };
-        Ok(self
-            .keys
-            .iter()
-            .map(read)
-            .collect::<Result<Vec<_>>>()?
-            .concat())
-    }
-}
-
-fn read_keys(path: &Path) -> Result<Vec<PublicKey>> {
-    let text = std::fs::read_to_string(path)
-        .with_context(|| format!("cannot read the key {}", path.display()))?;
-    let lines = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .zip(1..)
-        .filter(|(line, _)| !line.trim().is_empty());
-    let keys = lines
-        .map(|(line, number)| {
-            line.parse()
-                .with_context(|| format!("{}:{number}", path.display()))
-        })
-        .collect::<Result<Vec<_>>>()?;
-    ensure!(!keys.is_empty(), "{} holds no key", path.display());
-    Ok(keys)
 }
 
 fn open_log(path: &Path) -> Result<Box<dyn BufRead>> {
@@ -174,16 +123,16 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
             .is_none_or(|(since, until)| since <= until),
         "--since is later than --until"
     );
-    let keys = args.keys.trusted(state)?;
-    let source: Box<dyn Source> = match args.bundle {
-        Some(_) if keys.is_empty() => anyhow::bail!(
-            "a bundle proves nothing without its signer's public key; give that gate's {PUBLIC_FILE} with --key"
-        ),
-        Some(path) => Box::new(Bundle {
-            path,
-            keys: keys.clone(),
-        }),
-        None => Box::new(args.store.open(state)?),
+    let (keys, source): (_, Box<dyn Source>) = match args.bundle {
+        Some(path) => {
+            let bundle = args.keys.bundle(path, state)?;
+            (bundle.keys.clone(), Box::new(bundle))
+        }
+        None => {
+            let store = args.store.open(state)?;
+            args.keys.say_if_unpinned(&store);
+            (args.keys.trusted(state, &store)?, Box::new(store))
+        }
     };
     let question = Question {
         task: args.task,

@@ -1,27 +1,20 @@
 //! The store.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
 use super::Status::Fail;
 use super::{Finding, folder};
 use crate::state::StateDir;
-use crate::store::Store;
+use crate::store::{Location, Store};
 
 pub(crate) fn store(state: &StateDir, url: Option<&str>) -> Finding {
-    let file = match url {
-        None => Some(state.join("ledger.db")),
-        Some(url) => {
-            let path = url
-                .strip_prefix("sqlite://")
-                .or(url.strip_prefix("sqlite:"));
-            Some(path.unwrap_or(url))
-                .filter(|path| !path.contains("://"))
-                .map(PathBuf::from)
+    let location = match Location::of(state, url) {
+        Ok(location) => location,
+        Err(error) => {
+            return Fail.because(format!("{error:#}"), "correct --store or WRITEGATE_STORE");
         }
     };
-    let Some(file) = file else {
+    let Some(file) = location.file() else {
         let mend =
             "see that the server runs, and check the host, user, password and sslmode in --store";
         return open(state, url).unwrap_or_else(|error| Fail.because(format!("{error:#}"), mend));
@@ -31,7 +24,7 @@ pub(crate) fn store(state: &StateDir, url: Option<&str>) -> Finding {
         let mend = "see that this user can write the file and its folder; if it is damaged, \
                     restore it or move it aside";
         open(state, url).unwrap_or_else(|error| Fail.because(format!("{error:#}"), mend))
-    } else if file.is_file() || folder::can_be_made(&file) {
+    } else if file.is_file() || folder::can_be_made(file) {
         Finding::ok(format!("{name} will be made at the first start"))
     } else {
         Fail.because(
@@ -42,7 +35,7 @@ pub(crate) fn store(state: &StateDir, url: Option<&str>) -> Finding {
     // The disk of the state folder has a check of its own.
     match url {
         Some(_) if found.status != Fail => {
-            folder::unfit_disk(folder::nearest(&file)).unwrap_or(found)
+            folder::unfit_disk(folder::nearest(file)).unwrap_or(found)
         }
         _ => found,
     }

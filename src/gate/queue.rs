@@ -71,6 +71,9 @@ impl Gate {
                 }
                 .of(&card.facts),
             )?;
+            batch.if_unheard(move |batch| {
+                record::take_decision(batch, &id, Some("the store did not confirm it")).map(drop)
+            });
             Ok(Ok(hold))
         });
         let hold = commit.await??;
@@ -179,6 +182,9 @@ impl Drop for Queued {
 /// A run that died could not write how its holds ended, so the next one to start does.
 pub(super) fn end_holds_of_dead_runs(batch: &mut Batch<'_>) -> anyhow::Result<()> {
     for run in batch.store.dead_runs()? {
+        if !batch.store.end_crashed_run(&run.id, batch.now)? {
+            continue;
+        }
         for hold in batch.store.open_holds(&run.id)? {
             let reason = hold
                 .reason
@@ -192,7 +198,6 @@ pub(super) fn end_holds_of_dead_runs(batch: &mut Batch<'_>) -> anyhow::Result<()
             })))?;
             batch.store.close_hold(&hold.id, hold.state, None)?;
         }
-        batch.store.end_crashed_run(&run.id, batch.now)?;
     }
     Ok(())
 }

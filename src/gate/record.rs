@@ -11,6 +11,7 @@ use crate::hold::{Hold, HoldState};
 use crate::id::HoldId;
 use crate::ledger::{Batch, Decision, Event, Facts, Ledger, LedgerDown, Outcome};
 use crate::policy::{Tier, WhilePending};
+use crate::task::TaskState;
 use crate::upstream::{Reply, SendError};
 use crate::{headers, redact};
 
@@ -52,21 +53,25 @@ pub(super) async fn pass<T>(
             Receipt::new(ledger, facts, event),
         ));
     }
-    let record = event.clone().of(facts);
-    let writer = (facts.tier == Tier::Write).then(|| facts.task.clone());
+    let recorded = Arc::clone(facts);
     // Checked in the same transaction, so that no write slips past a pause or a hold made elsewhere.
     let commit = ledger.commit(move |batch| {
-        if let Some(task) = writer {
-            if let Some(refusal) = Refusal::for_task(&batch.store.task(&task)?) {
+        if recorded.tier == Tier::Write {
+            let standing = batch.standing(&recorded.task)?;
+            if let Some(refusal) = Refusal::for_task(&standing.task) {
                 return Ok(Err(refusal));
             }
             if while_pending == WhilePending::RefuseWrites
-                && let Some(hold) = batch.store.a_pending_hold(&task)?
+                && let Some(hold) = standing.pending_hold.clone()
             {
                 return Ok(Err(Refusal::behind(hold)));
             }
         }
-        batch.append(record).map(Ok)
+        batch.append(Event::new(Decision::Passed).sending().of(&recorded))?;
+        batch.if_unheard(move |batch| {
+            batch.append(never_left(Event::new(Decision::Passed)).of(&recorded))
+        });
+        Ok(Ok(()))
     });
     commit.await??;
     Ok((
@@ -76,6 +81,15 @@ pub(super) async fn pass<T>(
         },
         Receipt::new(ledger, facts, event),
     ))
+}
+
+/// Takes back a `sending` entry whose commit reported failure, so that no permit was made.
+fn never_left(event: Event) -> Event {
+    Event {
+        outcome: Outcome::Failed,
+        reason: Some("the store did not confirm its entry, so it was not sent".into()),
+        ..event
+    }
 }
 
 pub(super) enum Conclusion<T> {
@@ -112,17 +126,27 @@ pub(super) async fn conclude<T>(
 }
 
 /// Returns a `Sending` hold only from the one transaction that made it so.
-fn take_decision(batch: &mut Batch<'_>, id: &HoldId, interrupt: Option<&str>) -> Result<Hold> {
+pub(super) fn take_decision(
+    batch: &mut Batch<'_>,
+    id: &HoldId,
+    interrupt: Option<&str>,
+) -> Result<Hold> {
     let mut hold = batch
         .store
-        .hold(id)?
+        .locked_hold(id)?
         .context("a hold is missing from the store")?;
     if let Some(reason) = interrupt.filter(|_| hold.state.can_become(HoldState::Interrupted)) {
         hold.state = HoldState::Interrupted;
         hold.reason = Some(reason.into());
     }
+    // Its task was cancelled while it was being made.
+    if hold.state.can_become(HoldState::Cancelled)
+        && batch.standing(&hold.card.facts.task)?.task.state == TaskState::Cancelled
+    {
+        hold.state = HoldState::Cancelled;
+    }
     match hold.state {
-        HoldState::Pending => return Ok(hold),
+        HoldState::Pending | HoldState::Failed => return Ok(hold),
         HoldState::Approved => {
             batch.append(hold.event().of(&hold.card.facts))?;
             batch.append(hold.event().sending().of(&hold.card.facts))?;
@@ -131,13 +155,7 @@ fn take_decision(batch: &mut Batch<'_>, id: &HoldId, interrupt: Option<&str>) ->
         // An earlier attempt committed and reported failure. Its permit is gone for good.
         HoldState::Sending => {
             hold.state = HoldState::Failed;
-            batch.append(
-                Event {
-                    outcome: Outcome::Failed,
-                    ..hold.event()
-                }
-                .of(&hold.card.facts),
-            )?;
+            batch.append(never_left(hold.event()).of(&hold.card.facts))?;
         }
         _ => batch.append(hold.event().of(&hold.card.facts))?,
     }

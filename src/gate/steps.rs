@@ -122,8 +122,8 @@ impl Gate {
     pub async fn submit_plan(&self, task: &TaskId, plan: Plan) -> Result<(), StepError> {
         let id = task.clone();
         let is_free = self.ledger.commit(move |batch| {
-            Ok(batch.store.task(&id)?.state == TaskState::Active
-                && batch.store.a_pending_hold(&id)?.is_none())
+            let standing = batch.standing(&id)?;
+            Ok(standing.task.state == TaskState::Active && standing.pending_hold.is_none())
         });
         if !is_free.await? {
             return Err(StepError::Refused(

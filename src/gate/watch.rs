@@ -12,7 +12,6 @@ use crate::outbound::Subject;
 use crate::reveal;
 use crate::store::{Pool, Store};
 
-const POLL: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_millis(500);
 /// Memory for all held requests together.
 pub(super) const HELD_MIB: usize = 128;
@@ -51,11 +50,15 @@ impl Watch {
     }
 
     async fn poll(self: Arc<Self>, store: Pool) {
+        let mut bell = None;
         loop {
             while self.holds.lock().is_empty() {
                 self.grew.notified().await;
             }
-            tokio::time::sleep(POLL).await;
+            // A gate that never holds anything needs no connection for it.
+            bell.get_or_insert_with(|| store.bell(&self.run))
+                .rings()
+                .await;
             let watch = Arc::clone(&self);
             if let Err(error) = store.call(move |store| watch.look(store)).await {
                 tracing::warn!("cannot read decisions from the store: {error:#}");
@@ -65,8 +68,10 @@ impl Watch {
     }
 
     fn look(&self, store: &Store) -> anyhow::Result<()> {
-        for id in store.decided_holds(&self.run)? {
-            if let Some((decided, _)) = self.holds.lock().get(&id) {
+        let waiting = store.waiting_holds(&self.run)?;
+        for (id, (decided, _)) in self.holds.lock().iter() {
+            // One that is newer than the answer only looks for itself and goes on waiting.
+            if !waiting.contains(id) {
                 decided.notify_one();
             }
         }

@@ -1,15 +1,18 @@
 //! The record of what was asked, what was decided and what left.
 
+mod batch;
 mod chain;
 mod entry;
 mod progress;
+mod scribe;
 mod signing;
 #[cfg(test)]
 mod tests;
 mod writer;
 
+pub(crate) use batch::Batch;
 pub(crate) use chain::Head;
 pub(crate) use entry::*;
 pub(crate) use progress::{Progress, Values};
 pub(crate) use signing::{Claim, PUBLIC_FILE, PublicKey, Signer};
-pub(crate) use writer::{Batch, Ledger, LedgerDown};
+pub(crate) use writer::{Ledger, LedgerDown};

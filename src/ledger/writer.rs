@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::{Claim, Entry, Head, Previous, Record, Signer, Start};
+use super::scribe::Scribe;
+use super::{Batch, Record, Signer, Start};
 use crate::id::RunId;
 use crate::metrics::COUNTS;
-use crate::store::{Lease, Store};
+use crate::store::Store;
 
 /// How long a note waits for others to share its commit.
 const LINGER: Duration = Duration::from_millis(10);
@@ -44,36 +45,19 @@ struct Queue {
 }
 
 impl Ledger {
-    pub fn start(store: Store, signer: Signer, mut start: Start) -> Result<Self> {
+    pub fn start(store: Store, signer: Signer, start: Start) -> Result<Self> {
         // Past a limit on file size a commit should fail, as on a full disk, and not end the gate.
         signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
-        let run = RunId::random();
-        let lease = store.lease(&run)?;
-        let mut writer = Writer {
-            store,
-            signer,
-            run: run.clone(),
-            head: Head::default(),
-            in_doubt: false,
-            _lease: lease,
-        };
-        writer.transact(|batch| {
-            start.previous = batch
-                .store
-                .last_run()?
-                .map(|(run, hash)| Previous { run, hash });
-            batch.store.add_run(&run, &start, batch.now)?;
-            batch.append(Record::Start(start))
-        })?;
+        let scribe = Scribe::start(store, signer, start)?;
         let shared = Arc::new(Shared {
-            run,
+            run: scribe.run.clone(),
             queue: Mutex::default(),
             wake: Condvar::new(),
         });
         let ledger = Self(Arc::clone(&shared));
         std::thread::Builder::new()
             .name("ledger".into())
-            .spawn(move || writer.serve(&shared))?;
+            .spawn(move || write_until_closed(scribe, &shared))?;
         Ok(ledger)
     }
 
@@ -150,39 +134,6 @@ impl Ledger {
     }
 }
 
-/// An open transaction.
-pub(crate) struct Batch<'a> {
-    pub store: &'a Store,
-    pub run: &'a RunId,
-    pub now: Timestamp,
-    head: Head,
-    last_entry: i64,
-    last_request: Option<Timestamp>,
-}
-
-impl Batch<'_> {
-    pub fn append(&mut self, record: Record) -> Result<()> {
-        COUNTS.saw(&record);
-        self.append_at(self.now, record)
-    }
-
-    fn append_at(&mut self, ts: Timestamp, record: Record) -> Result<()> {
-        if matches!(record, Record::Request { .. }) {
-            self.last_request = Some(ts);
-        }
-        let entry = Entry {
-            ts,
-            run: self.run.clone(),
-            seq: self.head.seq + 1,
-            record,
-        };
-        let body = serde_json::to_string(&entry)?;
-        self.head = self.head.after(&body);
-        self.last_entry = self.store.add_entry(&entry, &body, &self.head.hash)?;
-        Ok(())
-    }
-}
-
 trait Commit: Send {
     fn apply(&mut self, batch: &mut Batch<'_>) -> Result<()>;
     fn finish(self: Box<Self>, committed: Result<(), LedgerDown>);
@@ -208,110 +159,52 @@ impl<F: FnOnce(&mut Batch<'_>) -> Result<T> + Send, T: Send> Commit for Job<F, T
     }
 }
 
-struct Writer {
-    store: Store,
-    signer: Signer,
-    run: RunId,
-    head: Head,
-    /// A commit that reported failure may have reached the disk all the same.
-    in_doubt: bool,
-    _lease: Lease,
-}
-
-impl Writer {
-    fn serve(mut self, shared: &Shared) {
-        let (mut notes, mut lost) = (Vec::new(), 0);
-        loop {
-            let (mut commits, closed) = {
-                let mut queue = shared.queue.lock();
-                queue.taken = notes.len();
-                while queue.commits.is_empty() && queue.notes.is_empty() && notes.is_empty() {
-                    shared.wake.wait(&mut queue);
-                }
-                if queue.commits.is_empty() {
-                    shared
-                        .wake
-                        .wait_for(&mut queue, if self.in_doubt { RETRY } else { LINGER });
-                }
-                notes.append(&mut queue.notes);
-                queue.taken = notes.len();
-                lost += std::mem::take(&mut queue.lost);
-                (std::mem::take(&mut queue.commits), queue.closed)
-            };
-            let was_down = self.in_doubt;
-            let committed = self
-                .transact(|batch| {
-                    for (ts, record) in &notes {
-                        batch.append_at(*ts, record.clone())?;
-                    }
-                    if lost > 0 {
-                        batch.append(Record::Lost { count: lost })?;
-                    }
-                    commits
-                        .iter_mut()
-                        .try_for_each(|commit| commit.apply(batch))
-                })
-                .map_err(|error| LedgerDown(error.to_string().into()));
-            match &committed {
-                Ok(()) => {
-                    notes.clear();
-                    lost = 0;
-                    if was_down {
-                        tracing::warn!("the ledger can be written again");
-                    }
-                }
-                Err(error) if !was_down => {
-                    tracing::error!("{error}; only plain reads pass until it can")
-                }
-                Err(_) => {}
+fn write_until_closed(mut scribe: Scribe, shared: &Shared) {
+    let mut is_down = false;
+    loop {
+        let (mut commits, closed) = {
+            let mut queue = shared.queue.lock();
+            queue.taken = scribe.backlog.notes.len();
+            let is_idle = |queue: &mut Queue| queue.commits.is_empty() && queue.notes.is_empty();
+            match scribe.renew_every() {
+                _ if is_down => {}
+                Some(pause) => drop(shared.wake.wait_while_for(&mut queue, is_idle, pause)),
+                None => shared.wake.wait_while(&mut queue, is_idle),
             }
-            let finish = || {
+            let pause = if is_down { RETRY } else { LINGER };
+            shared
+                .wake
+                .wait_while_for(&mut queue, |queue| queue.commits.is_empty(), pause);
+            scribe.backlog.notes.append(&mut queue.notes);
+            scribe.backlog.lost += std::mem::take(&mut queue.lost);
+            queue.taken = scribe.backlog.notes.len();
+            (std::mem::take(&mut queue.commits), queue.closed)
+        };
+        let committed = scribe
+            .commit(|batch| {
                 commits
-                    .into_iter()
-                    .for_each(|commit| commit.finish(committed.clone()))
-            };
-            if closed {
-                // The process may exit as soon as it hears, so tidy up first.
-                drop(self);
-                return finish();
+                    .iter_mut()
+                    .try_for_each(|commit| commit.apply(batch))
+            })
+            .map_err(|error| LedgerDown(error.to_string().into()));
+        match &committed {
+            Ok(()) if is_down => tracing::warn!("the ledger can be written again"),
+            Err(error) if !is_down => {
+                tracing::error!("{error}; only plain reads pass until it can")
             }
-            finish();
+            _ => {}
         }
-    }
-
-    fn transact(&mut self, work: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<()> {
-        let head = self.store.transaction(|store| {
-            let stored = if self.in_doubt {
-                store.head(&self.run)?
-            } else {
-                self.head
-            };
-            let head = if stored.seq > self.head.seq {
-                stored
-            } else {
-                self.head
-            };
-            let mut batch = Batch {
-                store,
-                run: &self.run,
-                now: Timestamp::now(),
-                head,
-                last_entry: 0,
-                last_request: None,
-            };
-            work(&mut batch)?;
-            if batch.head != head {
-                // Small beside the sync, and it leaves no run with an unsigned tail.
-                store.sign_entry(
-                    batch.last_entry,
-                    &self.signer.sign(&Claim::Checkpoint(&self.run, batch.head)),
-                )?;
-                store.set_head(&self.run, batch.head, batch.last_entry, batch.last_request)?;
-            }
-            Ok(batch.head)
-        });
-        self.in_doubt = head.is_err();
-        self.head = head?;
-        Ok(())
+        is_down = committed.is_err();
+        let finish = || {
+            commits
+                .into_iter()
+                .for_each(|commit| commit.finish(committed.clone()))
+        };
+        if closed {
+            // The process may exit as soon as it hears, so tidy up first.
+            drop(scribe);
+            return finish();
+        }
+        finish();
     }
 }

@@ -19,7 +19,7 @@ use hyper_util::server::conn::auto;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use naming::Naming;
+pub(crate) use naming::{Naming, Passwords};
 
 use crate::ca::Ca;
 use crate::gate::{Asker, Gate, Refusal};

@@ -1,11 +1,15 @@
 //! Which task a connection belongs to.
 
+use std::collections::HashMap;
+use std::time::Duration;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use hudsucker::Body;
+use parking_lot::Mutex;
 
 use super::Proxy;
 use crate::gate::{Asker, Refusal};
@@ -13,19 +17,59 @@ use crate::headers;
 use crate::id::TaskId;
 use crate::ledger::Decision;
 use crate::store::Pool;
+use crate::task::hash_secret;
+
+/// How long a password that was right before waits for the store to say that it still is.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) enum Naming {
     /// One task, whatever the client says.
     Pinned(TaskId),
     /// The proxy user name. It needs a password, or a paused client could just take a new name.
-    ByPassword(Pool),
+    ByPassword(Passwords),
+}
+
+pub(crate) struct Passwords {
+    store: Pool,
+    /// Each task's last right password, hashed, so that its reads go on while the store is down.
+    known: Mutex<HashMap<TaskId, String>>,
+}
+
+impl Passwords {
+    pub fn in_store(store: Pool) -> Self {
+        Self {
+            store,
+            known: Mutex::default(),
+        }
+    }
+
+    async fn is_right(&self, task: &TaskId, password: String) -> anyhow::Result<bool> {
+        let (asked, hash) = (task.clone(), hash_secret(&password));
+        let was_right = self.known.lock().get(task) == Some(&hash);
+        let asking = self
+            .store
+            .call(move |store| store.is_task_password(&asked, &password));
+        let answer = match was_right {
+            true => tokio::time::timeout(PATIENCE, asking)
+                .await
+                .unwrap_or_else(|late| Err(late.into())),
+            false => asking.await,
+        };
+        match answer {
+            Ok(true) => drop(self.known.lock().insert(task.clone(), hash)),
+            Ok(false) if was_right => drop(self.known.lock().remove(task)),
+            Err(_) if was_right => return Ok(true),
+            _ => {}
+        }
+        answer
+    }
 }
 
 impl Proxy {
     pub(super) async fn task(&self, head: &Parts) -> Result<TaskId, Box<Response<Body>>> {
-        let store = match &self.naming {
+        let passwords = match &self.naming {
             Naming::Pinned(task) => return Ok(task.clone()),
-            Naming::ByPassword(store) => store,
+            Naming::ByPassword(passwords) => passwords,
         };
         let challenge = Refusal {
             status: StatusCode::PROXY_AUTHENTICATION_REQUIRED,
@@ -36,12 +80,9 @@ impl Proxy {
         // A browser offers credentials only after a challenge, so their absence is not worth an entry.
         let mut answer = match credentials(&head.headers) {
             None => challenge.answer(None, &Asker::of(&head.headers)),
-            Some((task, password)) => match store
-                .call(move |store| Ok(store.is_task_password(&task, &password)?.then_some(task)))
-                .await
-            {
-                Ok(Some(task)) => return Ok(task),
-                Ok(None) => {
+            Some((task, password)) => match passwords.is_right(&task, password).await {
+                Ok(true) => return Ok(task),
+                Ok(false) => {
                     self.turn_away(&TaskId::unknown(), None, head, challenge)
                         .await
                 }

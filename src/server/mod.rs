@@ -25,7 +25,7 @@ use crate::notify::{self, Receivers};
 use crate::payload::Intake;
 use crate::plan::Plan;
 use crate::policy::{HostPattern, LiveRules, WhilePending};
-use crate::proxy::{Naming, Proxy};
+use crate::proxy::{Naming, Passwords, Proxy};
 use crate::state::StateDir;
 use crate::store::{Pool, Store};
 use crate::terminal::say;
@@ -173,9 +173,10 @@ impl Server {
             ca: ca.clone(),
             intake: Intake::new(config.state.path().to_owned()),
             only_hosts: config.only_hosts,
-            naming: config
-                .task
-                .map_or_else(|| Naming::ByPassword(pool.clone()), Naming::Pinned),
+            naming: config.task.map_or_else(
+                || Naming::ByPassword(Passwords::in_store(pool.clone())),
+                Naming::Pinned,
+            ),
             internal: Internal::new(Arc::clone(&gate), pool.clone(), key),
             closing: closing.clone(),
             connections: connections.clone(),

@@ -2,36 +2,34 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::params;
 
-use super::{Store, time};
+use super::Store;
 use crate::id::random_hex;
 use crate::task::hash_secret;
 
 impl Store {
     /// The new token, or none if the name is taken.
     pub fn add_approver(&self, name: &str) -> Result<Option<String>> {
-        let (token, now) = (random_hex::<24>(), Timestamp::now().as_millisecond());
-        let row = params![name, hash_secret(&token), now];
-        let added = self.rows(sql!("add_approver"), row, |_| Ok(()))?;
-        Ok((!added.is_empty()).then_some(token))
+        let (token, now) = (random_hex::<24>(), Timestamp::now());
+        let hash = hash_secret(&token);
+        let row = params![name, hash, now];
+        Ok((self.change(sql!("add_approver"), row)? > 0).then_some(token))
     }
 
     /// Whether there was one of that name.
     pub fn remove_approver(&self, name: &str) -> Result<bool> {
-        let removed = self.rows(sql!("remove_approver"), [name], |_| Ok(()))?;
-        Ok(!removed.is_empty())
+        Ok(self.change(sql!("remove_approver"), params![name])? > 0)
     }
 
     /// Each name, and when it was added.
     pub fn approvers(&self) -> Result<Vec<(String, Timestamp)>> {
-        self.rows(sql!("approvers"), [], |row| {
-            Ok((row.get("name")?, time(row, "added")?))
+        self.rows(sql!("approvers"), &[], |row| {
+            Ok((row.get("name")?, row.get("added")?))
         })
     }
 
     pub fn approver_with(&self, token_hash: &str) -> Result<Option<String>> {
-        let mut names = self.rows(sql!("approver_with"), [token_hash], |row| Ok(row.get(0)?))?;
+        let mut names = self.column(sql!("approver_with"), params![token_hash])?;
         Ok(names.pop())
     }
 }

@@ -8,8 +8,8 @@ use crate::ledger::{Entry, FALLBACK};
 impl Store {
     /// The recent ones, newest first.
     pub fn blocked_by_fallback(&self) -> Result<Vec<Entry>> {
-        self.rows(sql!("blocked_by_fallback"), [FALLBACK], |row| {
-            Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?)
+        self.rows(sql!("blocked_by_fallback"), params![FALLBACK], |row| {
+            Ok(serde_json::from_str(row.get("body")?)?)
         })
     }
 }

@@ -1,9 +1,8 @@
 //! Adding and finding ledger entries.
 
 use anyhow::{Context, Result};
-use rusqlite::{ToSql, params};
 
-use super::Store;
+use super::{NewEntry, Store, Value};
 use crate::id::TaskId;
 use crate::ledger::{Decision, Entry, Outcome, Record};
 use crate::policy::Tier;
@@ -22,41 +21,60 @@ pub(crate) struct Search {
     pub everything: bool,
 }
 
-impl Store {
-    /// Returns its position in the store.
-    pub fn add_entry(&self, entry: &Entry, body: &str, hash: &[u8]) -> Result<i64> {
-        let (run, seq) = (&entry.run, entry.seq as i64);
-        let none = rusqlite::types::Null;
+impl<'a> NewEntry<'a> {
+    pub fn of(entry: &'a Entry, body: &'a str, hash: &'a [u8]) -> Self {
+        let bare = Self {
+            id: None,
+            run: entry.run.as_str(),
+            seq: entry.seq as i64,
+            body,
+            hash,
+            signature: None,
+            request: None,
+            task: None,
+            host: None,
+            tier: None,
+            decision: None,
+            outcome: None,
+        };
         match &entry.record {
             Record::Request { facts, event } => {
                 // A read that was answered at once has one entry, and nothing to be joined with.
                 let alone = facts.is_plain_read()
                     && event.outcome != Outcome::Sending
                     && !event.follows_sending();
-                let request = (!alone).then_some(facts.request as i64);
-                let (tier, decision, outcome) = (
-                    facts.tier.as_str(),
-                    event.decision.as_str(),
-                    event.outcome.as_str(),
-                );
-                let row = params![
-                    run, seq, body, hash, request, facts.task, facts.host, tier, decision, outcome
-                ];
-                self.execute(sql!("add_entry"), row)
+                Self {
+                    request: (!alone).then_some(facts.request as i64),
+                    task: Some(facts.task.as_str()),
+                    host: Some(&facts.host),
+                    tier: Some(facts.tier.as_str()),
+                    decision: Some(event.decision.as_str()),
+                    outcome: Some(event.outcome.as_str()),
+                    ..bare
+                }
             }
-            Record::Progress { task, .. } => self.execute(
-                sql!("add_entry"),
-                params![run, seq, body, hash, none, task, none, none, none, none],
-            ),
-            other => {
-                let outcome = matches!(other, Record::Lost { .. }).then_some("lost");
-                self.execute(
-                    sql!("add_entry"),
-                    params![run, seq, body, hash, none, none, none, none, none, outcome],
-                )
-            }
-        }?;
-        Ok(self.db.last_insert_rowid())
+            Record::Progress { task, .. } => Self {
+                task: Some(task.as_str()),
+                ..bare
+            },
+            Record::Lost { .. } => Self {
+                outcome: Some("lost"),
+                ..bare
+            },
+            Record::Start(_) | Record::Close => bare,
+        }
+    }
+}
+
+impl Store {
+    /// Returns the position of the last.
+    pub fn add_entries(&self, entries: &[NewEntry<'_>]) -> Result<i64> {
+        self.db.add_entries(entries)
+    }
+
+    /// Whoever follows the ledger stops here, since an entry may yet appear before a later one.
+    pub fn settled(&self) -> Result<i64> {
+        self.db.settled()
     }
 
     /// Up to `limit` entries, each with its position in the store.
@@ -67,19 +85,24 @@ impl Store {
             search.decision.map(Decision::as_str),
         );
         let mut query = sql!("entries").to_owned();
-        let mut values: Vec<(&str, &dyn ToSql)> =
-            vec![(":after", &after), (":before", &before), (":limit", &limit)];
-        let filters: [(bool, &str, &dyn ToSql); 4] = [
-            (search.task.is_some(), ":task", &search.task),
-            (search.host.is_some(), ":host", &search.host),
-            (tier.is_some(), ":tier", &tier),
-            (decision.is_some(), ":decision", &decision),
+        let mut values = vec![
+            Value::Int(after),
+            Value::Int(before),
+            Value::Int(limit.into()),
         ];
-        for (_, name, value) in filters.into_iter().filter(|(given, ..)| *given) {
-            query += &format!("AND {} = {name}\n", &name[1..]);
-            values.push((name, value));
+        let filters = [
+            ("task", search.task.as_ref().map(TaskId::as_str)),
+            ("host", search.host.as_deref()),
+            ("tier", tier),
+            ("decision", decision),
+        ];
+        for (column, wanted) in filters {
+            if let Some(wanted) = wanted {
+                values.push(Value::Text(wanted));
+                query += &format!("AND {column} = ?{}\n", values.len());
+            }
         }
-        // SQLite takes a partial index only if the query repeats its condition.
+        // A partial index is taken only if the query repeats its condition.
         if search.tier.is_some_and(|tier| tier != Tier::Read) {
             query += "AND tier <> 'read'\n";
         }
@@ -93,13 +116,13 @@ impl Store {
             query += sql!("entries_folded");
         }
         query += if search.newest_first {
-            "ORDER BY id DESC LIMIT :limit"
+            "ORDER BY id DESC LIMIT ?3"
         } else {
-            "ORDER BY id LIMIT :limit"
+            "ORDER BY id LIMIT ?3"
         };
-        self.rows(&query, &*values, |row| {
-            let id = row.get(0)?;
-            let mut entry = serde_json::from_str(row.get_ref(1)?.as_str()?)
+        self.rows(&query, &values, |row| {
+            let id = row.get("id")?;
+            let mut entry = serde_json::from_str(row.get("body")?)
                 .with_context(|| format!("entry {id} of the ledger is damaged"))?;
             if !search.everything {
                 self.settle_if_orphaned(&mut entry)?;

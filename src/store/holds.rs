@@ -1,12 +1,13 @@
 //! The approval queue.
 
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use rusqlite::{Row, params};
 
-use super::{Store, optional_time, time};
+use super::database::Lock;
+use super::{Row, Store, Value};
 use crate::hold::{Card, Hold, HoldState};
 use crate::id::{HoldId, RunId, TaskId};
 use crate::policy::{GateSettings, OnTimeout};
@@ -42,60 +43,58 @@ impl Store {
     ) -> Result<Hold> {
         let facts = &card.facts;
         let endpoint = format!("{} {}", facts.method, facts.url);
-        let due = now
-            .checked_add(settings.timeout.min(LONGEST_TIMEOUT))?
-            .as_millisecond();
+        let due = now.checked_add(settings.timeout.min(LONGEST_TIMEOUT))?;
         let aborts = settings.on_timeout == OnTimeout::Abort;
         let card = serde_json::to_string(card)?;
         self.execute(
             sql!("add_hold"),
-            params![
-                id,
-                run,
-                facts.task,
-                endpoint,
-                now.as_millisecond(),
-                due,
-                aborts,
-                card
-            ],
+            params![id, run, facts.task, endpoint, now, due, aborts, card],
         )?;
         self.hold(id)?
             .context("a new hold is missing from the store")
     }
 
     pub fn hold(&self, id: &HoldId) -> Result<Option<Hold>> {
-        Ok(self
-            .rows(sql!("hold"), [id], |row| self.read_hold(row))?
-            .pop())
+        Ok(self.holds("WHERE id = ?1", params![id])?.pop())
+    }
+
+    /// Nobody else changes it until the transaction ends.
+    pub fn locked_hold(&self, id: &HoldId) -> Result<Option<Hold>> {
+        self.db.lock(Lock::Hold(id))?;
+        self.hold(id)
     }
 
     /// Oldest first.
     pub fn pending_holds(&self) -> Result<Vec<Hold>> {
-        let mut holds = self.rows(sql!("pending_holds"), [], |row| self.read_hold(row))?;
+        let mut holds = self.holds(
+            "WHERE open = 1 AND state = 'pending' ORDER BY created, id",
+            &[],
+        )?;
         holds.retain(|hold| hold.state == HoldState::Pending);
         Ok(holds)
     }
 
     /// A run's holds whose end is not yet in the ledger.
     pub fn open_holds(&self, run: &RunId) -> Result<Vec<Hold>> {
-        self.rows(sql!("open_holds_of_run"), [run], |row| self.read_hold(row))
+        self.holds("WHERE open = 1 AND run = ?1", params![run])
     }
 
-    /// A run's holds that have been decided and that it has not yet acted on.
-    pub fn decided_holds(&self, run: &RunId) -> Result<Vec<HoldId>> {
-        self.rows(sql!("decided_holds"), [run], |row| Ok(row.get(0)?))
+    /// A run's holds that it has no reason to act on yet.
+    pub fn waiting_holds(&self, run: &RunId) -> Result<HashSet<HoldId>> {
+        Ok(HashSet::from_iter(
+            self.column(sql!("waiting_holds"), params![run])?,
+        ))
     }
 
     /// One of the task's pending holds, on any live gate.
     pub fn a_pending_hold(&self, task: &TaskId) -> Result<Option<HoldId>> {
-        let holds = self.rows(sql!("holding_runs"), [task], |row| {
-            Ok(self.is_alive(&row.get(0)?)?.then_some(row.get(1)?))
+        let holds = self.rows(sql!("holding_runs"), params![task], |row| {
+            Ok(self.is_alive(&row.get("run")?)?.then_some(row.get("id")?))
         })?;
         Ok(holds.into_iter().flatten().next())
     }
 
-    /// Of several racing decisions, the write lock lets exactly one find the hold pending.
+    /// Of several racing decisions, the lock lets exactly one find the hold pending.
     pub fn decide(&self, id: &HoldId, ruling: &Ruling) -> Result<Result<Hold, NotDecided>> {
         self.transaction(|store| store.apply_ruling(id, ruling))
     }
@@ -105,13 +104,13 @@ impl Store {
         id: &HoldId,
         ruling: &Ruling,
     ) -> Result<Result<Hold, NotDecided>> {
-        match self.hold(id)? {
+        match self.locked_hold(id)? {
             None => Ok(Err(NotDecided::Unknown(id.clone()))),
             Some(hold) if !hold.state.can_become(ruling.state) => {
                 Ok(Err(NotDecided::TooLate(Box::new(hold))))
             }
             Some(_) => {
-                let now = Timestamp::now().as_millisecond();
+                let now = Timestamp::now();
                 let reason = ruling.reason.as_deref().map(redact::text);
                 self.execute(
                     sql!("decide_hold"),
@@ -126,9 +125,10 @@ impl Store {
 
     /// Newest first.
     pub fn holds_of_task(&self, task: &TaskId, limit: u32) -> Result<Vec<Hold>> {
-        self.rows(sql!("holds_of_task"), params![task, limit], |row| {
-            self.read_hold(row)
-        })
+        self.holds(
+            "WHERE task = ?1 ORDER BY created DESC LIMIT ?2",
+            params![task, limit],
+        )
     }
 
     /// For the hold's own run, in the transaction that puts this state in the ledger.
@@ -140,17 +140,33 @@ impl Store {
         self.execute(sql!("set_client_present"), params![id, present])
     }
 
-    pub(super) fn read_hold(&self, row: &Row<'_>) -> Result<Hold> {
-        let (run, due) = (row.get("run")?, time(row, "due")?);
+    pub(super) fn holds(&self, which: &str, values: &[Value<'_>]) -> Result<Vec<Hold>> {
+        let mut alive = HashMap::<RunId, bool>::new();
+        self.rows(&format!("{}{which}", sql!("holds")), values, |row| {
+            let run = row.get("run")?;
+            let is_alive = alive
+                .get(&run)
+                .map_or_else(|| self.is_alive(&run), |known| Ok(*known))?;
+            alive.insert(run.clone(), is_alive);
+            self.read_hold(row, run, is_alive)
+        })
+    }
+
+    fn read_hold(&self, row: &Row<'_>, run: RunId, is_alive: bool) -> Result<Hold> {
+        let due: Timestamp = row.get("due")?;
         let late = Timestamp::now() >= due;
-        let stored: HoldState = row.get_ref("state")?.as_str()?.parse()?;
-        let state = stored.in_effect(self.is_alive(&run)?, late && row.get("aborts")?);
+        let stored: HoldState = row.get::<&str>("state")?.parse()?;
+        let state = stored.in_effect(is_alive, late && row.get("aborts")?);
         let (id, card): (_, Card) = (
             row.get("id")?,
-            serde_json::from_str(row.get_ref("card")?.as_str()?)?,
+            serde_json::from_str(row.get::<&str>("card")?)?,
         );
         Ok(Hold {
-            notes: self.notes_of_hold(&id)?,
+            notes: if row.get("noted")? {
+                self.notes_of_hold(&id)?
+            } else {
+                Vec::new()
+            },
             id,
             state,
             expired: state == HoldState::Pending
@@ -161,13 +177,13 @@ impl Store {
             card,
             run,
             open: row.get("open")?,
-            created: time(row, "created")?,
+            created: row.get("created")?,
             due,
             overdue: late && state == HoldState::Pending,
             client_present: row.get("client_present")?,
             repeats: row.get("repeats")?,
             decided_by: row.get("decided_by")?,
-            decided_at: optional_time(row, "decided_at")?,
+            decided_at: row.get("decided_at")?,
             reason: row.get("reason")?,
             status: row.get("status")?,
         })

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::Store;
 
 pub(crate) struct Marks {
-    /// The position of the latest entry.
+    /// The position up to which the entries are all there.
     pub entry: i64,
     /// Differs once a pending hold comes, goes, loses its client or gets a note.
     pub holds: String,
@@ -14,9 +14,9 @@ pub(crate) struct Marks {
 
 impl Store {
     pub fn marks(&self) -> Result<Marks> {
-        let marks = self.rows(sql!("marks"), [], |row| {
+        let marks = self.rows(sql!("marks"), &[], |row| {
             Ok(Marks {
-                entry: row.get("entry")?,
+                entry: self.settled()?,
                 holds: row.get("holds")?,
                 tasks: row.get("tasks")?,
             })

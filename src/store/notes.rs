@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rusqlite::{Row, params};
 
-use super::{NotDecided, Store, time};
+use super::{NotDecided, Row, Store};
 use crate::hold::{Hold, HoldState};
 use crate::id::{HoldId, TaskId};
 use crate::redact;
@@ -34,7 +33,7 @@ impl<'a> NewNote<'a> {
 
 impl Store {
     pub fn add_note(&self, note: &NewNote<'_>) -> Result<()> {
-        let now = Timestamp::now().as_millisecond();
+        let now = Timestamp::now();
         self.execute(
             sql!("add_note"),
             params![
@@ -89,22 +88,18 @@ impl Store {
     }
 
     pub(super) fn notes_of_hold(&self, hold: &HoldId) -> Result<Vec<Note>> {
-        self.rows(sql!("notes_of_hold"), [hold], read_note)
+        self.rows(sql!("notes_of_hold"), params![hold], read_note)
     }
 
     pub fn note_image(&self, note: i64) -> Result<Option<Vec<u8>>> {
-        Ok(self
-            .rows(sql!("note_image"), [note], |row| Ok(row.get(0)?))?
-            .pop())
+        Ok(self.column(sql!("note_image"), params![note])?.pop())
     }
 
     /// How many notes the client has added since then, and the bytes of their images.
     pub fn claims_since(&self, task: &TaskId, since: Timestamp) -> Result<(i64, i64)> {
-        let counts = self.rows(
-            sql!("claims_since"),
-            params![task, since.as_millisecond()],
-            |row| Ok((row.get(0)?, row.get(1)?)),
-        );
+        let counts = self.rows(sql!("claims_since"), params![task, since], |row| {
+            Ok((row.get("notes")?, row.get("bytes")?))
+        });
         Ok(counts?.pop().unwrap_or_default())
     }
 }
@@ -112,9 +107,9 @@ impl Store {
 fn read_note(row: &Row<'_>) -> Result<Note> {
     Ok(Note {
         id: row.get("id")?,
-        ts: time(row, "ts")?,
+        ts: row.get("ts")?,
         task: row.get("task")?,
-        kind: row.get_ref("kind")?.as_str()?.parse()?,
+        kind: row.get::<&str>("kind")?.parse()?,
         hold: row.get("hold")?,
         by: row.get("author")?,
         text: row.get("text")?,

@@ -1,21 +1,40 @@
 //! The store, for async code.
 
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 
-use super::Store;
+use super::{Location, Store, postgres};
+use crate::id::RunId;
 
 const CONNECTIONS: usize = 4;
+/// A file tells nobody when it changes.
+const POLL_FILE: Duration = Duration::from_millis(50);
+/// All that a missed notification costs.
+const POLL_SERVER: Duration = Duration::from_secs(2);
+
+/// Tells a run when to look for decisions.
+pub(crate) struct Bell {
+    notified: Arc<Notify>,
+    poll: Duration,
+}
+
+impl Bell {
+    pub async fn rings(&self) {
+        tokio::time::timeout(self.poll, self.notified.notified())
+            .await
+            .ok();
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Pool(Arc<Shared>);
 
 struct Shared {
-    path: PathBuf,
+    location: Location,
     idle: Mutex<Vec<Store>>,
     turns: Arc<Semaphore>,
 }
@@ -23,10 +42,26 @@ struct Shared {
 impl Pool {
     pub fn beside(store: &Store) -> Self {
         Self(Arc::new(Shared {
-            path: store.path.clone(),
+            location: store.location.clone(),
             idle: Mutex::default(),
             turns: Arc::new(Semaphore::new(CONNECTIONS)),
         }))
+    }
+
+    pub fn bell(&self, run: &RunId) -> Bell {
+        let notified = Arc::default();
+        let poll = match &self.0.location {
+            Location::File(_) => POLL_FILE,
+            Location::Server(address) => {
+                tokio::spawn(postgres::listen(
+                    Arc::clone(address),
+                    run.clone(),
+                    Arc::clone(&notified),
+                ));
+                POLL_SERVER
+            }
+        };
+        Bell { notified, poll }
     }
 
     pub async fn call<T: Send + 'static>(
@@ -37,7 +72,7 @@ impl Pool {
         let turn = Arc::clone(&shared.turns).acquire_owned().await?;
         tokio::task::spawn_blocking(move || {
             let idle = shared.idle.lock().pop();
-            let store = idle.map_or_else(|| Store::at(&shared.path), Ok)?;
+            let store = idle.map_or_else(|| Store::at(shared.location.clone()), Ok)?;
             let result = work(&store);
             shared.idle.lock().push(store);
             drop(turn);

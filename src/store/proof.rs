@@ -1,13 +1,15 @@
 //! The store as `verify`, `export` and `prune` see it: every row, as it is stored.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
-use rusqlite::params;
 
-use super::Store;
+use super::{Access, Store, Value};
 use crate::id::RunId;
+use crate::ledger::Head;
 use crate::verify::prune::Cut;
 use crate::verify::{Columns, Listed, Pruned, Row, Source, Standing, Visitor};
+
+const PAGE: u32 = 2000;
 
 /// One run of a store, which costs no more to verify however long the ledger has grown.
 pub(crate) struct OneRun<'a>(pub &'a Store, pub RunId);
@@ -28,88 +30,120 @@ impl Store {
     fn walk_runs(&self, only: Option<&RunId>, visitor: &mut dyn Visitor) -> Result<()> {
         // Asked first: a run that was dead before the snapshot cannot have closed within it.
         let dead: Vec<_> = self.dead_runs()?.into_iter().map(|run| run.id).collect();
-        let _snapshot = self.db.unchecked_transaction()?;
-        visitor.runs(self.rows(sql!("all_runs"), [only], |row| {
-            let id: RunId = row.get("id")?;
-            let standing = match (row.get::<_, Option<i64>>("ended")?, row.get("crashed")?) {
-                (Some(_), false) => Standing::Closed,
-                (None, _) if !dead.contains(&id) => Standing::Live,
-                _ => Standing::Crashed,
-            };
-            let pruned = match row.get::<_, Option<i64>>("pruned_seq")? {
-                Some(seq) => Some(Pruned {
-                    seq: seq as u64,
-                    hash: row.get("pruned_hash")?,
-                    signature: row.get("pruned_signature")?,
-                }),
-                None => None,
-            };
-            Ok(Listed {
-                id,
-                standing,
-                entries: row.get::<_, i64>("seq")? as u64,
-                pruned,
-            })
-        })?)?;
-        let mut statement = self.db.prepare(sql!("all_entries"))?;
-        let mut rows = statement.query([only])?;
-        while let Some(row) = rows.next()? {
-            // A value of the wrong type is read as an empty one, which the checks then fail.
-            let text = |column| {
-                row.get_ref(column)
-                    .ok()
-                    .and_then(|value| value.as_str().ok())
-                    .unwrap_or_default()
-            };
-            let bytes = |column| {
-                row.get_ref(column)
-                    .ok()
-                    .and_then(|value| value.as_blob().ok())
-            };
-            let columns = Columns {
-                run: text(4),
-                seq: row.get::<_, i64>(5).unwrap_or(0) as u64,
-                search: [6, 7, 8, 9].map(text),
-                outcome: text(10),
-                request: row.get::<_, i64>(11).ok().map(|number| number as u64),
-            };
-            visitor.row(Row {
-                id: row.get(0)?,
-                body: text(1),
-                hash: bytes(2).unwrap_or_default(),
-                signature: bytes(3),
-                columns: Some(columns),
-            })?;
-        }
-        Ok(())
-    }
-
-    /// The first entry of the newest run.
-    pub fn last_run(&self) -> Result<Option<(RunId, [u8; 32])>> {
-        Ok(self
-            .rows(sql!("last_run"), [], |row| Ok((row.get(0)?, row.get(1)?)))?
-            .pop())
-    }
-
-    pub fn sign_entry(&self, id: i64, signature: &[u8]) -> Result<()> {
-        self.execute(sql!("sign_entry"), params![id, signature])
+        self.within(Access::Snapshot, |store| {
+            let mut from = i64::MIN;
+            visitor.runs(store.rows(sql!("all_runs"), params![only], |row| {
+                if only.is_some() {
+                    from = row.get("first_entry")?;
+                }
+                read_run(row, &dead)
+            })?)?;
+            loop {
+                let visit = |row: &super::Row<'_>| {
+                    let entry = read_entry(row)?;
+                    let id = entry.id;
+                    visitor.row(entry).map(|()| id)
+                };
+                let page = store.rows(sql!("all_entries"), params![only, from, PAGE], visit)?;
+                match page
+                    .get(PAGE as usize - 1)
+                    .and_then(|last| last.checked_add(1))
+                {
+                    Some(next) => from = next,
+                    None => return Ok(()),
+                }
+            }
+        })
     }
 
     /// Returns how many entries it removed.
-    pub fn prune_run(&self, cut: &Cut, signature: &[u8]) -> Result<usize> {
-        let seq = cut.head.seq as i64;
+    pub fn prune_run(&self, cut: &Cut, signature: &[u8]) -> Result<u64> {
+        let Head { seq, hash } = cut.head;
+        let removed = self.change(
+            sql!("prune_entries"),
+            params![cut.run, seq as i64, cut.through, cut.after],
+        )?;
+        // Last, since it locks the row that a live run writes in each commit.
+        self.set_pruned(
+            &cut.run,
+            &Pruned {
+                seq,
+                hash,
+                signature: signature.into(),
+            },
+        )?;
+        Ok(removed)
+    }
+
+    pub(super) fn set_pruned(&self, run: &RunId, pruned: &Pruned) -> Result<()> {
         self.execute(
             sql!("set_pruned"),
-            params![cut.run, seq, cut.head.hash, signature],
-        )?;
-        Ok(self
-            .db
-            .prepare_cached(sql!("prune_entries"))?
-            .execute(params![cut.run, seq, cut.through, cut.after])?)
+            params![run, pruned.seq as i64, pruned.hash, pruned.signature[..]],
+        )
     }
 
     pub fn prune_holds_and_notes(&self, before: Timestamp) -> Result<()> {
-        self.execute(sql!("prune_holds"), [before.as_millisecond()])?;
-        self.execute(sql!("prune_notes"), [before.as_millisecond()])
+        self.execute(sql!("prune_holds"), params![before])?;
+        self.execute(sql!("prune_notes"), params![before])
     }
+}
+
+fn read_run(row: &super::Row<'_>, dead: &[RunId]) -> Result<Listed> {
+    let id = row.get("id")?;
+    let standing = match (row.get::<Option<i64>>("ended")?, row.get("crashed")?) {
+        (Some(_), false) => Standing::Closed,
+        (None, _) if !dead.contains(&id) => Standing::Live,
+        _ => Standing::Crashed,
+    };
+    let pruned = |seq| {
+        anyhow::Ok(Pruned {
+            seq,
+            hash: row.get("pruned_hash")?,
+            signature: row.get("pruned_signature")?,
+        })
+    };
+    Ok(Listed {
+        id,
+        standing,
+        entries: row.get::<i64>("seq")? as u64,
+        pruned: row
+            .get::<Option<u64>>("pruned_seq")?
+            .map(pruned)
+            .transpose()?,
+    })
+}
+
+/// A value of the wrong type is read as an empty one, which the checks then fail.
+fn read_entry<'a>(row: &super::Row<'a>) -> Result<Row<'a>> {
+    let &[
+        _,
+        body,
+        hash,
+        signature,
+        run,
+        seq,
+        task,
+        host,
+        tier,
+        decision,
+        outcome,
+        request,
+    ] = row.values
+    else {
+        bail!("the store's table of entries is damaged");
+    };
+    let text = |value: Value<'a>| value.text().unwrap_or_default();
+    Ok(Row {
+        id: row.get("id")?,
+        body: text(body),
+        hash: hash.bytes().unwrap_or_default(),
+        signature: signature.bytes(),
+        columns: Some(Columns {
+            run: text(run),
+            seq: seq.int().unwrap_or(0) as u64,
+            search: [task, host, tier, decision].map(text),
+            outcome: text(outcome),
+            request: request.int().map(|number| number as u64),
+        }),
+    })
 }

@@ -1,7 +1,6 @@
 //! Questions about a held request's masked parts, and their sealed answers.
 
 use anyhow::{Context, Result};
-use rusqlite::params;
 
 use super::{NotDecided, Store};
 use crate::id::{HoldId, RunId};
@@ -34,9 +33,12 @@ impl Store {
                 Ok(hold) => hold,
                 Err(refused) => return Ok(Err(refused)),
             };
-            let row = params![hold.run, id, serde_json::to_string(wanted)?, public_key];
+            let wanted = serde_json::to_string(wanted)?;
             store
-                .rows(sql!("add_reveal"), row, |row| Ok(row.get(0)?))?
+                .column(
+                    sql!("add_reveal"),
+                    params![hold.run, id, wanted, public_key],
+                )?
                 .pop()
                 .context("the question was not stored")
                 .map(Ok)
@@ -44,13 +46,13 @@ impl Store {
     }
 
     pub fn open_questions(&self, run: &RunId) -> Result<Vec<Question>> {
-        self.rows(sql!("open_reveals"), [run], |row| {
-            let wanted = serde_json::from_str(row.get_ref(2)?.as_str()?)?;
+        self.rows(sql!("open_reveals"), params![run], |row| {
+            let wanted = serde_json::from_str(row.get("wanted")?)?;
             Ok(Question {
-                id: row.get(0)?,
-                hold: row.get(1)?,
+                id: row.get("id")?,
+                hold: row.get("hold")?,
                 wanted,
-                public_key: row.get(3)?,
+                public_key: row.get("public_key")?,
             })
         })
     }
@@ -60,12 +62,10 @@ impl Store {
     }
 
     pub fn sealed_answer(&self, id: i64) -> Result<Option<Vec<u8>>> {
-        Ok(self
-            .rows(sql!("reveal_answer"), [id], |row| Ok(row.get(0)?))?
-            .pop())
+        Ok(self.column(sql!("reveal_answer"), params![id])?.pop())
     }
 
     pub fn remove_question(&self, id: i64) -> Result<()> {
-        self.execute(sql!("remove_reveal"), [id])
+        self.execute(sql!("remove_reveal"), params![id])
     }
 }

@@ -1,17 +1,13 @@
 //! Runs, and whether they are alive.
 
-use std::fs::{File, TryLockError};
-use std::io::ErrorKind;
-use std::path::PathBuf;
-
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use rusqlite::params;
 use serde::Serialize;
 
-use super::{Store, optional_time, time};
+use super::database::Lock;
+use super::{Lease, Row, Store};
 use crate::id::{RunId, TaskId};
-use crate::ledger::{Head, Start};
+use crate::ledger::{Head, Previous, Start};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Run {
@@ -23,38 +19,18 @@ pub(crate) struct Run {
     pub last_request: Option<Timestamp>,
 }
 
-/// Proof of life: a file lock, which the kernel releases however the process ends.
-pub(crate) struct Lease {
-    path: PathBuf,
-    _lock: File,
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        std::fs::remove_file(&self.path).ok();
-    }
-}
-
 impl Store {
     pub fn lease(&self, run: &RunId) -> Result<Lease> {
-        let lock = self.lock_file(run.as_str())?;
-        lock.lock()?;
-        Ok(Lease {
-            path: self.lock_folder().join(run.as_str()),
-            _lock: lock,
-        })
+        self.db.lease(run)
+    }
+
+    /// First in each of the run's transactions. If its lease had lapsed, its holds are interrupted.
+    pub fn renew(&self, run: &RunId) -> Result<()> {
+        self.db.renew(run)
     }
 
     pub fn is_alive(&self, run: &RunId) -> Result<bool> {
-        let lease = match File::open(self.lock_folder().join(run.as_str())) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            opened => opened?,
-        };
-        match lease.try_lock_shared() {
-            Ok(()) => Ok(false),
-            Err(TryLockError::WouldBlock) => Ok(true),
-            Err(TryLockError::Error(error)) => Err(error.into()),
-        }
+        self.db.is_alive(run)
     }
 
     /// Oldest first.
@@ -68,14 +44,14 @@ impl Store {
     }
 
     fn open_runs(&self, alive: bool) -> Result<Vec<Run>> {
-        let runs = self.rows(sql!("open_runs"), [], |row| {
+        let runs = self.rows(sql!("open_runs"), &[], |row| {
             let run = Run {
                 id: row.get("id")?,
                 listen: row.get("listen")?,
                 admin: row.get("admin")?,
                 task: row.get("task")?,
-                started: time(row, "started")?,
-                last_request: optional_time(row, "last_request")?,
+                started: row.get("started")?,
+                last_request: row.get("last_request")?,
             };
             Ok((self.is_alive(&run.id)? == alive).then_some(run))
         })?;
@@ -83,35 +59,46 @@ impl Store {
     }
 
     pub fn add_run(&self, run: &RunId, start: &Start, now: Timestamp) -> Result<()> {
+        self.register_key(start.key)?;
         self.execute(
             sql!("add_run"),
-            params![
-                run,
-                start.listen,
-                start.admin,
-                now.as_millisecond(),
-                start.task
-            ],
+            params![run, start.listen, start.admin, now, start.task],
         )
     }
 
     pub fn end_run(&self, run: &RunId, now: Timestamp) -> Result<()> {
-        self.execute(sql!("end_run"), params![run, now.as_millisecond(), false])
+        self.execute(sql!("end_run"), params![run, now, false])
     }
 
-    pub fn end_crashed_run(&self, run: &RunId, now: Timestamp) -> Result<()> {
-        std::fs::remove_file(self.lock_folder().join(run.as_str())).ok();
-        self.execute(sql!("end_run"), params![run, now.as_millisecond(), true])
+    /// False if it has come back, or another gate is tidying up after it.
+    pub fn end_crashed_run(&self, run: &RunId, now: Timestamp) -> Result<bool> {
+        let is_ours = self.db.claim_dead(run)?;
+        if is_ours {
+            self.execute(sql!("end_run"), params![run, now, true])?;
+        }
+        Ok(is_ours)
+    }
+
+    /// The newest run. No other starts until the transaction ends.
+    pub fn last_run(&self) -> Result<Option<Previous>> {
+        self.db.lock(Lock::Runs)?;
+        let read = |row: &Row<'_>| {
+            Ok(Previous {
+                run: row.get("id")?,
+                hash: row.get("first_hash")?,
+            })
+        };
+        Ok(self.rows(sql!("last_run"), &[], read)?.pop())
     }
 
     pub fn head(&self, run: &RunId) -> Result<Head> {
-        let read = |row: &rusqlite::Row<'_>| {
+        let read = |row: &Row<'_>| {
             Ok(Head {
-                seq: row.get::<_, i64>(0)? as u64,
-                hash: row.get(1)?,
+                seq: row.get("seq")?,
+                hash: row.get("head")?,
             })
         };
-        self.rows(sql!("head"), [run], read)?
+        self.rows(sql!("head"), params![run], read)?
             .pop()
             .context("the run is missing from the store")
     }
@@ -123,7 +110,6 @@ impl Store {
         entry: i64,
         last_request: Option<Timestamp>,
     ) -> Result<()> {
-        let last_request = last_request.map(Timestamp::as_millisecond);
         self.execute(
             sql!("set_head"),
             params![run, head.seq as i64, head.hash, last_request, entry],

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use rusqlite::params;
 
-use super::{NewNote, Ruling, Store, optional_time};
+use super::database::Lock;
+use super::{NewNote, Ruling, Store};
 use crate::hold::HoldState;
 use crate::id::{TaskId, random_hex};
 use crate::redact;
@@ -31,13 +31,13 @@ pub(crate) struct NotChanged {
 impl Store {
     /// Every name has a state, whether or not it has been seen.
     pub fn task(&self, id: &TaskId) -> Result<Task> {
-        let task = self.rows(sql!("task"), [id], |row| {
+        let task = self.rows(sql!("task"), params![id], |row| {
             Ok(Task {
                 id: id.clone(),
-                state: row.get_ref("state")?.as_str()?.parse()?,
+                state: row.get::<&str>("state")?.parse()?,
                 reason: row.get("reason")?,
                 changed_by: row.get("changed_by")?,
-                changed_at: optional_time(row, "changed_at")?,
+                changed_at: row.get("changed_at")?,
             })
         });
         task?.pop().context("the store's table of tasks is damaged")
@@ -45,7 +45,7 @@ impl Store {
 
     /// Those that have traffic, a password or a state of their own.
     pub fn tasks(&self) -> Result<Vec<Task>> {
-        self.rows(sql!("task_names"), [], |row| self.task(&row.get(0)?))
+        self.rows(sql!("task_names"), &[], |row| self.task(&row.get("name")?))
     }
 
     /// Whether a task that has not been seen yet would start paused.
@@ -60,6 +60,7 @@ impl Store {
     /// Returns the tasks that it applied to. A pause also holds for tasks that come later.
     pub fn change_all_tasks(&self, order: &Order) -> Result<Vec<Task>> {
         self.transaction(|store| {
+            store.lock_tasks()?;
             let mut ids: Vec<_> = store.tasks()?.into_iter().map(|task| task.id).collect();
             if order.change == Change::Cancel && !ids.contains(&TaskId::default()) {
                 ids.push(TaskId::default());
@@ -77,8 +78,14 @@ impl Store {
         })
     }
 
+    /// Until the transaction ends. Taken before the lock on any hold.
+    pub fn lock_tasks(&self) -> Result<()> {
+        self.db.lock(Lock::Tasks)
+    }
+
     /// Within a transaction.
     pub fn apply_order(&self, id: &TaskId, order: &Order) -> Result<Result<Task, NotChanged>> {
+        self.lock_tasks()?;
         let task = self.task(id)?;
         let Some(state) = task.state.after(order.change) else {
             return Ok(Err(NotChanged {
@@ -112,7 +119,7 @@ impl Store {
                 by: order.by.clone().unwrap_or_default(),
                 reason: order.reason.clone(),
             };
-            for hold in self.rows(sql!("open_holds_of_task"), [id], |row| self.read_hold(row))? {
+            for hold in self.holds("WHERE open = 1 AND task = ?1", params![id])? {
                 self.apply_ruling(&hold.id, &ruling)?.ok();
             }
         }
@@ -120,7 +127,7 @@ impl Store {
     }
 
     fn set_task_state(&self, id: &TaskId, state: TaskState, order: &Order) -> Result<()> {
-        let now = Timestamp::now().as_millisecond();
+        let now = Timestamp::now();
         let reason = order.reason.as_deref().map(redact::text);
         self.execute(
             sql!("set_task_state"),
@@ -139,7 +146,7 @@ impl Store {
     }
 
     pub fn is_task_password(&self, id: &TaskId, password: &str) -> Result<bool> {
-        let stored: Vec<String> = self.rows(sql!("task_password"), [id], |row| Ok(row.get(0)?))?;
+        let stored: Vec<String> = self.column(sql!("task_password"), params![id])?;
         Ok(stored.contains(&hash_secret(password)))
     }
 }

@@ -10,7 +10,10 @@ use super::{Listed, Row, Source, Visitor};
 use crate::id::RunId;
 use crate::ledger::Head;
 
-/// The run's entries after the one at `after`, its first, and up to the one at `through` can go.
+/// How many positions one cut spans at most, so that no gate waits long for its transaction.
+const WIDEST: i64 = 20_000;
+
+/// The run's entries after position `after` and up to `through` can go, once its earlier cuts have.
 pub(crate) struct Cut {
     pub run: RunId,
     pub after: i64,
@@ -25,15 +28,11 @@ pub(crate) fn cuts(source: &dyn Source, before: Timestamp) -> Result<Vec<Cut>> {
         runs: HashMap::new(),
     };
     source.walk(&mut finder)?;
-    let cut = |(run, found): (RunId, Found)| {
-        found.cut.map(|(through, head)| Cut {
-            run,
-            after: found.first,
-            through,
-            head,
-        })
-    };
-    Ok(finder.runs.into_iter().filter_map(cut).collect())
+    Ok(finder
+        .runs
+        .into_values()
+        .flat_map(|found| found.cuts)
+        .collect())
 }
 
 struct Finder {
@@ -43,10 +42,11 @@ struct Finder {
 
 #[derive(Default)]
 struct Found {
-    first: i64,
-    /// The end of the last old commit, which becomes the cut once an entry follows it.
-    candidate: Option<(i64, Head)>,
-    cut: Option<(i64, Head)>,
+    /// The position before the commit that is being read.
+    before_commit: Option<i64>,
+    /// The last old commit, which can go once an entry follows it.
+    candidate: Option<Cut>,
+    cuts: Vec<Cut>,
     reached_new: bool,
 }
 
@@ -64,20 +64,29 @@ impl Visitor for Finder {
 
     fn row(&mut self, row: Row<'_>) -> Result<()> {
         let place: Place = serde_json::from_str(row.body)?;
-        let found = self.runs.entry(place.run).or_insert_with(|| Found {
-            first: row.id,
-            ..Found::default()
-        });
-        found.cut = found.candidate.take().or(found.cut);
+        let found = self.runs.entry(place.run.clone()).or_default();
+        match (found.candidate.take(), found.cuts.last_mut()) {
+            (Some(cut), Some(last)) if cut.through.saturating_sub(last.after) <= WIDEST => {
+                (last.through, last.head) = (cut.through, cut.head);
+            }
+            (cut, _) => found.cuts.extend(cut),
+        }
         found.reached_new |= place.ts >= self.before;
-        if !found.reached_new && place.seq > 1 && row.signature.is_some() {
-            found.candidate = Some((
-                row.id,
-                Head {
+        if found.reached_new || place.seq <= 1 {
+            return Ok(());
+        }
+        let after = *found.before_commit.get_or_insert(row.id.saturating_sub(1));
+        if row.signature.is_some() {
+            found.before_commit = None;
+            found.candidate = Some(Cut {
+                run: place.run,
+                after,
+                through: row.id,
+                head: Head {
                     seq: place.seq,
                     hash: row.hash.try_into().context("a hash is damaged")?,
                 },
-            ));
+            });
         }
         Ok(())
     }

@@ -44,11 +44,7 @@ async fn the_ledger_names_the_approver_and_revoking_ends_access_at_once() {
     }
     let listed = gate.cli(&["approver", "list", "--json"]).await.json();
     assert_eq!(listed[1]["name"], "on-call");
-    let read = |row: &rusqlite::Row| row.get::<_, String>(0);
-    let stored = gate
-        .database()
-        .query_row("SELECT token FROM approvers", [], read);
-    assert_ne!(stored.unwrap(), token.trim());
+    assert_ne!(gate.sql("SELECT token FROM approvers")[0], token.trim());
 
     let named = gate.api().with_token(&token);
     let delete = gate.client().delete(site.url("/a/1")).start();
@@ -134,12 +130,8 @@ async fn a_console_answers_to_its_public_name() {
     let public = ["--console-url", "http://gate.localhost"];
     let gate = Gate::with().args(&public).start().await;
     assert_eq!(gate.admin, "gate.localhost");
-    let read = |row: &rusqlite::Row| row.get(0);
-    let address = gate
-        .database()
-        .query_row("SELECT admin FROM runs", [], read);
     let api = Api {
-        address: address.unwrap(),
+        address: gate.sql("SELECT admin FROM runs").remove(0),
         ..gate.api()
     };
     let named = [

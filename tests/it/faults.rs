@@ -12,13 +12,18 @@ use tokio::time::sleep;
 use crate::support::{Gate, Origin, Signal, eventually, noise};
 use crate::verify::{states, verify};
 
-const RULES: &str = "[gate]\nwhile_pending = 'allow_writes'\n\
+pub(crate) const RULES: &str = "[gate]\nwhile_pending = 'allow_writes'\n\
     [[rule]]\nid = 'read'\ntier = 'read'\nmethods = 'GET'\n\
     [[rule]]\nid = 'save'\ntier = 'write'\npaths = '/save/*'\n\
     [[rule]]\nid = 'publish'\ntier = 'irreversible'\npaths = '/publish/*'";
 
 /// A POST to a gate that may die at any moment.
-async fn post(address: &str, target: &str, headers: &str, body: &str) -> std::io::Result<()> {
+pub(crate) async fn post(
+    address: &str,
+    target: &str,
+    headers: &str,
+    body: &str,
+) -> std::io::Result<()> {
     let mut stream = TcpStream::connect(address).await?;
     let request = format!(
         "POST {target} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\

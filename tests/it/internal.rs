@@ -130,7 +130,7 @@ async fn a_task_has_a_limit_of_notes_an_hour() {
     assert_eq!(note(&own).await.status, 200);
     let more = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 998)
         INSERT INTO notes (ts, task, kind, text) SELECT ts, task, kind, text FROM notes, n";
-    gate.database().execute(more, []).unwrap();
+    gate.sql(more);
     assert_eq!(note(&own).await.status, 200);
     assert_eq!(note(&own).await.status, 429);
     assert_eq!(note(&other).await.status, 200);
@@ -180,6 +180,5 @@ async fn a_paused_tasks_call_for_help_is_kept_as_a_note() {
         .json(json!({ "text": "A CAPTCHA" }));
     assert_eq!(help.send().await.json()["state"], "paused");
     let claims = "SELECT text FROM notes WHERE author IS NULL";
-    let kept = gate.database().query_row(claims, [], |row| row.get(0));
-    assert_eq!(kept, Ok("A CAPTCHA".to_owned()));
+    assert_eq!(gate.sql(claims), ["A CAPTCHA"]);
 }

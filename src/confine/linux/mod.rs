@@ -19,6 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
 
 use crate::state::{StateDir, create_private_dir};
+use crate::store::Location;
 use crate::terminal::say;
 use channel::Channel;
 pub(crate) use helper::Helper;
@@ -41,7 +42,11 @@ impl Confinement {
         // Made if it is missing, or the command could plant a token and rules for a later gate.
         let usual = StateDir::locate(None).map(|usual| usual.path().to_owned());
         folders.extend(usual.ok().filter(|path| create_private_dir(path).is_ok()));
-        let database = store.and_then(database_file);
+        // A store on a server needs no hiding: there is no route to it.
+        let database = store
+            .map(|url| Location::of(state, Some(url)))
+            .transpose()?
+            .and_then(|store| store.file().map(Into::into));
         let confinement = Self {
             state: state.clone(),
             folders,
@@ -126,13 +131,6 @@ impl Confinement {
         sys::bequeath(&mut helper, theirs);
         Ok((helper, ours))
     }
-}
-
-/// None for a store on a server, to which there is no route.
-fn database_file(url: &str) -> Option<PathBuf> {
-    let path = url.strip_prefix("sqlite://");
-    let path = path.or_else(|| url.strip_prefix("sqlite:")).unwrap_or(url);
-    (!path.contains("://")).then(|| path.into())
 }
 
 /// Joins each connection made inside to the proxy. Everything inside ends when `_lifeline` closes.

@@ -63,9 +63,10 @@ async fn next(
 
 impl Told {
     fn catch_up(&mut self, store: &Store) -> Result<Vec<Event>> {
-        let (now, marks, gates) = (Timestamp::now(), store.marks()?, store.live_runs()?);
+        let (now, mut marks, gates) = (Timestamp::now(), store.marks()?, store.live_runs()?);
         let runs: Vec<_> = gates.iter().map(|run| run.id.clone()).collect();
         let before = self.marks.take();
+        marks.entry = marks.entry.max(before.as_ref().map_or(0, |was| was.entry));
         let mut events = Vec::new();
 
         if before.as_ref().is_none_or(|was| was.holds != marks.holds)

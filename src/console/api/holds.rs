@@ -100,7 +100,8 @@ pub(super) async fn cancel_task(
     };
     act(&shared, id, &refusal.digest, move |store, hold| {
         store.transaction(|store| {
-            let hold = store.hold(&hold.id)?.unwrap_or(hold);
+            store.lock_tasks()?;
+            let hold = store.locked_hold(&hold.id)?.unwrap_or(hold);
             if hold.state != HoldState::Pending {
                 return Ok(Err(NotDecided::TooLate(Box::new(hold))));
             }

@@ -1,1 +1,1 @@
-SELECT id, ended, crashed, seq, pruned_seq, pruned_hash, pruned_signature FROM runs WHERE ?1 IS NULL OR id = ?1 ORDER BY number
+SELECT * FROM runs WHERE id = ?1 OR ?1 IS NULL ORDER BY number

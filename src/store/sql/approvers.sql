@@ -1,1 +1,1 @@
-SELECT name, added FROM approvers ORDER BY name
+SELECT name, added FROM approvers ORDER BY lower(name)

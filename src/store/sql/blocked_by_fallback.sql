@@ -4,5 +4,5 @@ WHERE id IN (
     SELECT id FROM entries
     WHERE decision = 'blocked' AND decision <> 'passed'
     ORDER BY id DESC LIMIT 20000
-) AND body ->> 'source' = ?1
+) AND body LIKE '%"source":"' || ?1 || '"%'
 ORDER BY id DESC LIMIT 5000

@@ -1,1 +1,1 @@
-SELECT count(*), coalesce(sum(length(image)), 0) FROM notes WHERE task = ?1 AND ts > ?2 AND author IS NULL
+SELECT count(*) AS notes, coalesce(sum(length(image)), 0) AS bytes FROM notes WHERE task = ?1 AND ts > ?2 AND author IS NULL

@@ -1,1 +1,1 @@
-SELECT id, body FROM entries WHERE id > :after AND id < :before
+SELECT id, body FROM entries WHERE id > ?1 AND id < ?2

@@ -1,1 +1,1 @@
-DELETE FROM approvers WHERE name = ?1 RETURNING name
+DELETE FROM approvers WHERE lower(name) = lower(?1)

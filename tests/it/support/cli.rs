@@ -12,6 +12,10 @@ pub(crate) fn writegate(state: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_writegate"));
     command.arg("--state").arg(state);
     command.env_remove("RUST_LOG").env_remove("CLICOLOR_FORCE");
+    match super::postgres::store_for(state) {
+        Some(url) => command.env("WRITEGATE_STORE", url),
+        None => command.env_remove("WRITEGATE_STORE"),
+    };
     command
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Client, Output, Process, Signal, eventually, run, site_ca_pem, writegate};
+use super::{Client, Output, Process, Signal, eventually, postgres, run, site_ca_pem, writegate};
 
 #[derive(Clone)]
 pub(crate) struct GateBuilder {
@@ -44,6 +44,11 @@ impl GateBuilder {
         self
     }
 
+    /// For the gate, and for every command on its state folder.
+    pub fn store(self, url: &str) -> Self {
+        self.env("WRITEGATE_STORE", url)
+    }
+
     pub fn command(&self) -> Command {
         let site_ca = self.folder.path().join("site-ca.pem");
         fs::write(&site_ca, site_ca_pem()).unwrap();
@@ -71,6 +76,13 @@ impl GateBuilder {
             process,
             setup: self,
         }
+    }
+
+    fn store_variable(&self) -> Option<(String, String)> {
+        self.env
+            .iter()
+            .find(|(name, _)| name == "WRITEGATE_STORE")
+            .cloned()
     }
 
     fn state(&self) -> PathBuf {
@@ -107,7 +119,18 @@ impl Gate {
 
     pub async fn stop(&self, signal: Signal) -> ExitStatus {
         self.process.signal(signal);
-        self.process.exit().await
+        let status = self.process.exit().await;
+        // A file's lock goes with its process. This spares each test the wait for a lease.
+        if let Some(url) = postgres::store_for(&self.state()) {
+            postgres::sql(
+                &url,
+                &format!(
+                    "UPDATE runs SET lease_until = now() WHERE listen = '{}'",
+                    self.proxy
+                ),
+            );
+        }
+        status
     }
 
     pub fn state(&self) -> PathBuf {
@@ -128,7 +151,10 @@ impl Gate {
 
     /// Runs `writegate ARGS` on this gate's state folder, as from another terminal.
     pub async fn cli(&self, args: &[&str]) -> Output {
-        run(writegate(&self.state()).args(args)).await
+        run(writegate(&self.state())
+            .args(args)
+            .envs(self.setup.store_variable()))
+        .await
     }
 
     pub async fn pending(&self) -> Vec<Value> {
@@ -181,6 +207,17 @@ impl Gate {
             self.log().await.into_iter().find(matches)
         })
         .await
+    }
+
+    /// The first column of each row, as text, from whichever store the suite is running on.
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        if let Some(url) = postgres::store_for(&self.state()) {
+            return postgres::sql(&url, sql);
+        }
+        let database = self.database();
+        let mut statement = database.prepare(sql).unwrap();
+        let rows = statement.query_map([], |row| row.get(0)).unwrap();
+        rows.map(Result::unwrap).collect()
     }
 
     pub fn database(&self) -> rusqlite::Connection {

@@ -22,6 +22,7 @@ mod gate;
 mod noise;
 mod origin;
 mod origin_socket;
+pub(crate) mod postgres;
 mod process;
 pub(crate) mod raw;
 pub(crate) mod routes;

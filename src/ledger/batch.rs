@@ -1,0 +1,120 @@
+//! One transaction of a run: its entries are chained as they come, and the last is signed.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry as Slot;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{Claim, Entry, Head, Record, Signer};
+use crate::id::{HoldId, RunId, TaskId};
+use crate::metrics::COUNTS;
+use crate::store::{NewEntry, Store};
+use crate::task::Task;
+
+/// So that the backlog of an outage is not in memory twice.
+const ENTRIES_AT_ONCE: usize = 500;
+
+/// Puts right what was committed for a caller who heard that it was not.
+pub(super) type Amend = Box<dyn Fn(&mut Batch<'_>) -> Result<()> + Send>;
+
+pub(crate) struct Batch<'a> {
+    pub store: &'a Store,
+    pub run: &'a RunId,
+    pub now: Timestamp,
+    head: Head,
+    unwritten: Vec<(Entry, String, [u8; 32])>,
+    last_request: Option<Timestamp>,
+    amends: Vec<Amend>,
+    standings: HashMap<TaskId, Standing>,
+    standings_as_of: u64,
+}
+
+/// What decides whether a task may write.
+pub(crate) struct Standing {
+    pub task: Task,
+    pub pending_hold: Option<HoldId>,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn after(head: Head, store: &'a Store, run: &'a RunId) -> Self {
+        Self {
+            store,
+            run,
+            now: Timestamp::now(),
+            head,
+            unwritten: Vec::new(),
+            last_request: None,
+            amends: Vec::new(),
+            standings: HashMap::new(),
+            standings_as_of: store.changes(),
+        }
+    }
+
+    pub fn append(&mut self, record: Record) -> Result<()> {
+        COUNTS.saw(&record);
+        self.append_at(self.now, record)
+    }
+
+    pub(super) fn append_at(&mut self, ts: Timestamp, record: Record) -> Result<()> {
+        if self.unwritten.len() >= ENTRIES_AT_ONCE {
+            self.write(None)?;
+        }
+        if matches!(record, Record::Request { .. }) {
+            self.last_request = Some(ts);
+        }
+        let entry = Entry {
+            ts,
+            run: self.run.clone(),
+            seq: self.head.seq + 1,
+            record,
+        };
+        let body = serde_json::to_string(&entry)?;
+        self.head = self.head.after(&body);
+        self.unwritten.push((entry, body, self.head.hash));
+        Ok(())
+    }
+
+    /// A commit can reach the store while its answer is lost. Then `amend` opens the next one.
+    pub fn if_unheard(&mut self, amend: impl Fn(&mut Batch<'_>) -> Result<()> + Send + 'static) {
+        self.amends.push(Box::new(amend));
+    }
+
+    /// Asked once for all of a task's writes in the batch, unless the batch itself changes it.
+    pub fn standing(&mut self, task: &TaskId) -> Result<&Standing> {
+        if self.standings_as_of != self.store.changes() {
+            self.standings_as_of = self.store.changes();
+            self.standings.clear();
+        }
+        Ok(match self.standings.entry(task.clone()) {
+            Slot::Occupied(known) => known.into_mut(),
+            Slot::Vacant(slot) => slot.insert(Standing {
+                task: self.store.task(task)?,
+                pending_hold: self.store.a_pending_hold(task)?,
+            }),
+        })
+    }
+
+    /// Signing each commit is small beside its sync, and leaves no run with an unsigned tail.
+    pub(super) fn seal(mut self, signer: &Signer) -> Result<(Head, Vec<Amend>)> {
+        if !self.unwritten.is_empty() {
+            let last = self.write(Some(&signer.sign(&Claim::Checkpoint(self.run, self.head))))?;
+            self.store
+                .set_head(self.run, self.head, last, self.last_request)?;
+        }
+        Ok((self.head, self.amends))
+    }
+
+    fn write(&mut self, signature: Option<&[u8]>) -> Result<i64> {
+        let entries = self.unwritten.iter();
+        let mut entries: Vec<_> = entries
+            .map(|(entry, body, hash)| NewEntry::of(entry, body, hash))
+            .collect();
+        if let Some(last) = entries.last_mut() {
+            last.signature = signature;
+        }
+        let last = self.store.add_entries(&entries)?;
+        self.unwritten.clear();
+        Ok(last)
+    }
+}

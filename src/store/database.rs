@@ -1,0 +1,78 @@
+//! What the store needs of a database. The SQL in `sql/` is common to all; the rest is here.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::value::{Row, Value};
+use crate::id::{HoldId, RunId};
+
+pub(super) trait Database: Send {
+    /// Returns how many rows it changed. Parameters are written `?1`.
+    fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64>;
+    /// `each` may run other statements.
+    fn query(
+        &self,
+        sql: &str,
+        values: &[Value<'_>],
+        each: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()>;
+
+    fn begin(&self, access: Access) -> Result<()>;
+    /// Returns once the transaction is on disk. After an error it may be, or not.
+    fn commit(&self) -> Result<()>;
+    fn roll_back(&self);
+    /// Until the transaction ends.
+    fn lock(&self, lock: Lock<'_>) -> Result<()>;
+
+    /// Returns the position of the last.
+    fn add_entries(&self, entries: &[NewEntry<'_>]) -> Result<i64>;
+    /// No entry can still appear at or before this position.
+    fn settled(&self) -> Result<i64>;
+
+    /// The run is alive for as long as the result is kept, and renewed.
+    fn lease(&self, run: &RunId) -> Result<Lease>;
+    /// Opens each of a run's transactions. If the lease had lapsed, interrupts the run's holds.
+    fn renew(&self, run: &RunId) -> Result<()>;
+    fn is_alive(&self, run: &RunId) -> Result<bool>;
+    /// Whether this transaction is the one to tidy up after a run that was seen dead.
+    fn claim_dead(&self, run: &RunId) -> Result<bool>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Write,
+    /// Reads see the store as it was at the first of them.
+    Snapshot,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Lock<'a> {
+    /// The list of runs, each of which names the one before it.
+    Runs,
+    Tasks,
+    Hold(&'a HoldId),
+}
+
+pub(crate) struct Lease {
+    /// How often an idle run must renew it, if at all.
+    pub renew_every: Option<Duration>,
+    pub(super) _held: Box<dyn Send>,
+}
+
+/// An entry, with the copies of its parts that it is searched by.
+pub(crate) struct NewEntry<'a> {
+    /// The next free position, if none.
+    pub id: Option<i64>,
+    pub run: &'a str,
+    pub seq: i64,
+    pub body: &'a str,
+    pub hash: &'a [u8],
+    pub signature: Option<&'a [u8]>,
+    pub request: Option<i64>,
+    pub task: Option<&'a str>,
+    pub host: Option<&'a str>,
+    pub tier: Option<&'a str>,
+    pub decision: Option<&'a str>,
+    pub outcome: Option<&'a str>,
+}

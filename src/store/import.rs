@@ -1,0 +1,124 @@
+//! Copying a ledger into an empty store, with its positions, hashes and signatures as they are.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+
+use super::{NewEntry, Store};
+use crate::id::RunId;
+use crate::ledger::{Entry, Head, PublicKey, Record};
+use crate::verify::{Listed, Row, Source, Visitor};
+
+const ENTRIES_AT_ONCE: usize = 500;
+
+impl Store {
+    /// All of it or none. Returns how many entries it added.
+    pub fn import(&self, source: &dyn Source, keys: &[PublicKey]) -> Result<u64> {
+        self.transaction(|store| {
+
+            ensure!(
+                store.last_run()?.is_none(),
+                "{} already has a ledger; import into a store that no gate has used, since each run names the one before it",
+                store.location
+            );
+            let mut import = Import {
+                store,
+                listed: Vec::new(),
+                ends: HashMap::new(),
+                waiting: Vec::new(),
+                added: 0,
+            };
+            source.walk(&mut import)?;
+            keys.iter().try_for_each(|key| store.register_key(*key))?;
+            import.finish()
+        })
+    }
+}
+
+struct Import<'a> {
+    store: &'a Store,
+    listed: Vec<Listed>,
+    ends: HashMap<RunId, End>,
+    waiting: Vec<Copied>,
+    added: u64,
+}
+
+struct End {
+    head: Head,
+    ts: Timestamp,
+    closed: bool,
+}
+
+struct Copied {
+    id: i64,
+    entry: Entry,
+    body: String,
+    hash: [u8; 32],
+    signature: Option<Vec<u8>>,
+}
+
+impl Visitor for Import<'_> {
+    fn runs(&mut self, runs: Vec<Listed>) -> Result<()> {
+        self.listed = runs;
+        Ok(())
+    }
+
+    fn row(&mut self, row: Row<'_>) -> Result<()> {
+        let entry: Entry = serde_json::from_str(row.body)?;
+        let head = Head {
+            seq: entry.seq,
+            hash: row.hash.try_into().context("a hash is damaged")?,
+        };
+        if let Record::Start(start) = &entry.record {
+            self.store.add_run(&entry.run, start, entry.ts)?;
+            self.store.set_head(&entry.run, head, row.id, None)?;
+        }
+        let end = End {
+            head,
+            ts: entry.ts,
+            closed: matches!(entry.record, Record::Close),
+        };
+        self.ends.insert(entry.run.clone(), end);
+        self.waiting.push(Copied {
+            id: row.id,
+            entry,
+            body: row.body.into(),
+            hash: head.hash,
+            signature: row.signature.map(Vec::from),
+        });
+        if self.waiting.len() >= ENTRIES_AT_ONCE {
+            self.flush()?;
+        }
+        Ok(())
+    }
+}
+
+impl Import<'_> {
+    fn flush(&mut self) -> Result<()> {
+        let entries = self.waiting.iter().map(|copied| NewEntry {
+            id: Some(copied.id),
+            signature: copied.signature.as_deref(),
+            ..NewEntry::of(&copied.entry, &copied.body, &copied.hash)
+        });
+        self.store.add_entries(&entries.collect::<Vec<_>>())?;
+        self.added += self.waiting.drain(..).len() as u64;
+        Ok(())
+    }
+
+    /// A run that was live when it was exported goes no further here, so it counts as crashed.
+    fn finish(mut self) -> Result<u64> {
+        self.flush()?;
+        for (run, end) in &self.ends {
+            self.store.set_head(run, end.head, 0, None)?;
+            self.store
+                .execute(sql!("end_run"), params![run, end.ts, !end.closed])?;
+        }
+        for run in &self.listed {
+            if let Some(pruned) = &run.pruned {
+                self.store.set_pruned(&run.id, pruned)?;
+            }
+        }
+        Ok(self.added)
+    }
+}

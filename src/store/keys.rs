@@ -1,0 +1,20 @@
+//! The public keys that have signed something in this store.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Store;
+use crate::ledger::PublicKey;
+
+impl Store {
+    pub fn register_key(&self, key: PublicKey) -> Result<()> {
+        self.execute(sql!("add_key"), params![key.to_string(), Timestamp::now()])
+    }
+
+    /// Oldest first, each with when it was first used.
+    pub fn keys(&self) -> Result<Vec<(PublicKey, Timestamp)>> {
+        self.rows(sql!("keys"), &[], |row| {
+            Ok((row.get::<&str>("key")?.parse()?, row.get("added")?))
+        })
+    }
+}

@@ -1,0 +1,1 @@
+SELECT count(*) FROM runs WHERE id = ?1 AND ended IS NULL AND lease_until > clock_timestamp()

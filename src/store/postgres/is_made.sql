@@ -1,0 +1,1 @@
+SELECT count(*) FROM pg_tables WHERE schemaname = 'writegate' AND tablename = 'format'

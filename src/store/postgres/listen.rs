@@ -1,0 +1,32 @@
+//! Notifications of decisions. They only say when to look, so a lost one loses nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::Notify;
+
+use super::{Address, session};
+use crate::id::RunId;
+
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(in crate::store) async fn listen(address: Arc<Address>, run: RunId, notified: Arc<Notify>) {
+    loop {
+        if let Err(error) = until_closed(&address, &run, &notified).await {
+            tracing::debug!("cannot listen for decisions: {error:#}");
+        }
+        tokio::time::sleep(RETRY).await;
+    }
+}
+
+async fn until_closed(address: &Arc<Address>, run: &RunId, notified: &Arc<Notify>) -> Result<()> {
+    let (client, connection) = session::connect(Arc::clone(address), Arc::clone(notified)).await?;
+    // The run made its own name, of hex digits.
+    client
+        .batch_execute(&format!("LISTEN writegate_{run}"))
+        .await?;
+    // For what was decided while nobody listened.
+    notified.notify_one();
+    Ok(connection.await?)
+}

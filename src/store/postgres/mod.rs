@@ -1,0 +1,190 @@
+//! A store on a PostgreSQL server. Gates write side by side, each locking only its own rows.
+
+mod address;
+mod listen;
+mod session;
+mod tls;
+mod values;
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use tokio_postgres::types::ToSql;
+
+pub(crate) use address::Address;
+pub(super) use listen::listen;
+
+use super::database::{Access, Database, Lease, Lock, NewEntry};
+use super::steps_from;
+use super::value::{Row, Value};
+use crate::id::RunId;
+use session::Session;
+
+/// Each step takes the schema from its position to the next version.
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const ENTRIES_A_STATEMENT: usize = 2000;
+
+pub(super) struct Postgres {
+    address: Arc<Address>,
+    session: RefCell<Arc<Session>>,
+    in_transaction: Cell<bool>,
+}
+
+impl Postgres {
+    pub fn open(address: &Arc<Address>) -> Result<Self> {
+        let postgres = Self {
+            address: Arc::clone(address),
+            session: RefCell::new(Arc::new(Session::open(address)?)),
+            in_transaction: Cell::new(false),
+        };
+        if !postgres.migrations_due()?.is_empty() {
+            postgres.migrate().context("cannot make its tables")?;
+        }
+        Ok(postgres)
+    }
+
+    fn migrations_due(&self) -> Result<&[&str]> {
+        let is_made = self.number(include_str!("is_made.sql"), &[])? != 0;
+        let version = is_made.then(|| self.number("SELECT version FROM format", &[]));
+        steps_from(version.transpose()?.unwrap_or(0), MIGRATIONS)
+    }
+
+    fn migrate(&self) -> Result<()> {
+        let session = self.session()?;
+        let is_utf8 = self.number("SELECT current_setting('server_encoding') = 'UTF8'", &[])?;
+        ensure!(is_utf8 != 0, "the database's encoding must be UTF8");
+        self.begin(Access::Write)?;
+        session.script(include_str!("begin_migration.sql"))?;
+        for step in self.migrations_due()? {
+            session.script(step)?;
+        }
+        self.execute(
+            "UPDATE format SET version = ?1",
+            params![MIGRATIONS.len() as i64],
+        )?;
+        self.commit()
+    }
+
+    /// Connects again if need be, but never within a transaction, whose rest would commit alone.
+    fn session(&self) -> Result<Arc<Session>> {
+        if !self.in_transaction.get() && self.session.borrow().is_closed() {
+            self.session
+                .replace(Arc::new(Session::open(&self.address)?));
+        }
+        Ok(Arc::clone(&self.session.borrow()))
+    }
+
+    /// The one value of a query's one row; 0 if it has none.
+    fn number(&self, sql: &str, values: &[Value<'_>]) -> Result<i64> {
+        let mut number = None;
+        self.query(sql, values, &mut |row| {
+            number = row.values.first().and_then(|value| value.int());
+            Ok(())
+        })?;
+        Ok(number.unwrap_or(0))
+    }
+}
+
+impl Database for Postgres {
+    fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
+        self.session()?.execute(sql, &values::bind(values))
+    }
+
+    fn query(
+        &self,
+        sql: &str,
+        values: &[Value<'_>],
+        each: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        for row in self.session()?.query(sql, &values::bind(values))? {
+            let names: Vec<_> = row.columns().iter().map(|column| column.name()).collect();
+            let values = (0..names.len()).map(|column| row.try_get(column));
+            each(&Row {
+                names: &names,
+                values: &values.collect::<Result<Vec<_>, _>>()?,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn begin(&self, access: Access) -> Result<()> {
+        self.session()?.begin(match access {
+            Access::Write => "BEGIN ISOLATION LEVEL READ COMMITTED",
+            Access::Snapshot => include_str!("begin_snapshot.sql"),
+        })?;
+        self.in_transaction.set(true);
+        Ok(())
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.session()?.commit()?;
+        self.in_transaction.set(false);
+        Ok(())
+    }
+
+    fn roll_back(&self) {
+        self.session.borrow().roll_back();
+        self.in_transaction.set(false);
+    }
+
+    fn lock(&self, lock: Lock<'_>) -> Result<()> {
+        match lock {
+            Lock::Runs => self.execute("SELECT take_turn(1)", &[]),
+            Lock::Tasks => self.execute("SELECT take_turn(2)", &[]),
+            Lock::Hold(id) => {
+                self.execute("SELECT FROM holds WHERE id = ?1 FOR UPDATE", params![id])
+            }
+        }
+        .map(drop)
+    }
+
+    fn add_entries(&self, entries: &[NewEntry<'_>]) -> Result<i64> {
+        let mut last = 0;
+        for entries in entries.chunks(ENTRIES_A_STATEMENT) {
+            macro_rules! arrays {
+                ($($column:ident),+) => {
+                    [$(&entries.iter().map(|entry| entry.$column).collect::<Vec<_>>() as &(dyn ToSql + Sync)),+]
+                };
+            }
+            let added = self.session()?.query(
+                include_str!("add_entries.sql"),
+                &arrays![
+                    id, run, seq, body, hash, signature, request, task, host, tier, decision,
+                    outcome
+                ],
+            )?;
+            last = added.first().context("no entry was added")?.try_get(0)?;
+        }
+        if entries.iter().any(|entry| entry.id.is_some()) {
+            self.execute("SELECT setval('positions', ?1)", params![last])?;
+        }
+        Ok(last)
+    }
+
+    fn settled(&self) -> Result<i64> {
+        self.number("SELECT settled()", &[])
+    }
+
+    fn lease(&self, _: &RunId) -> Result<Lease> {
+        Ok(Lease {
+            renew_every: Some(self.address.lease / 6),
+            _held: Box::new(()),
+        })
+    }
+
+    fn renew(&self, run: &RunId) -> Result<()> {
+        let [lease, margin] =
+            [self.address.lease, self.address.margin()].map(|time| time.as_millis() as i64);
+        self.execute("SELECT renew(?1, ?2, ?3)", params![run, lease, margin])
+            .map(drop)
+    }
+
+    fn is_alive(&self, run: &RunId) -> Result<bool> {
+        Ok(self.number(include_str!("is_alive.sql"), params![run])? != 0)
+    }
+
+    fn claim_dead(&self, run: &RunId) -> Result<bool> {
+        Ok(self.number(include_str!("claim_dead.sql"), params![run])? != 0)
+    }
+}

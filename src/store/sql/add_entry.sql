@@ -1,2 +1,0 @@
-INSERT INTO entries (run, seq, body, hash, request, task, host, tier, decision, outcome)
-VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)

@@ -1,0 +1,1 @@
+INSERT INTO keys (key, added) VALUES (?1, ?2) ON CONFLICT DO NOTHING

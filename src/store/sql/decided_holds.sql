@@ -1,1 +1,0 @@
-SELECT id FROM holds WHERE open = 1 AND run = ?1 AND state <> 'pending'

@@ -1,1 +1,0 @@
-SELECT * FROM holds WHERE id = ?1

@@ -1,0 +1,1 @@
+SELECT key, added FROM keys ORDER BY added, key

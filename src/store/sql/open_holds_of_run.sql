@@ -1,1 +1,0 @@
-SELECT * FROM holds WHERE open = 1 AND run = ?1

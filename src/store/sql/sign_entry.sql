@@ -1,1 +1,0 @@
-UPDATE entries SET signature = ?2 WHERE id = ?1
