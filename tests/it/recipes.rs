@@ -9,9 +9,9 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{
-    Client, Gate, Origin, Output, Process, client_file, eventually, run, writegate,
-};
+use crate::support::{Client, Output, Process, client_file, eventually, run, writegate};
+#[cfg(target_os = "linux")]
+use crate::support::{Gate, Origin};
 
 struct Recipe {
     folder: TempDir,
