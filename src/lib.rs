@@ -30,6 +30,7 @@ mod inspect;
 mod internal;
 mod launch;
 mod ledger;
+mod limits;
 mod log;
 mod mcp;
 mod metrics;

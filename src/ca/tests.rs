@@ -99,6 +99,18 @@ fn a_leaf_is_reused_until_it_ages_or_the_clock_goes_back() {
 }
 
 #[test]
+fn a_flood_of_hosts_frees_old_leaves_but_not_one_in_use() {
+    let ca = Ca::ephemeral().unwrap();
+    let leaf = |host: &str| Arc::downgrade(&ca.server_config(host).unwrap());
+    let (old, busy) = (leaf("old.test"), leaf("busy.test"));
+    for number in 0..CACHED_LEAVES.get() {
+        leaf(&format!("h{number}.test"));
+        leaf("busy.test");
+    }
+    assert_eq!((old.strong_count(), busy.strong_count()), (0, 1));
+}
+
+#[test]
 fn gates_that_start_together_share_one_private_key() {
     let (_folder, state) = new_state();
     let fingerprints = std::thread::scope(|scope| {

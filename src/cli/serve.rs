@@ -11,6 +11,7 @@ use super::console::ExposureArgs;
 use super::retain::{Pruner, Retention};
 use crate::ca::CaSource;
 use crate::diagnostics;
+use crate::limits::Limits;
 use crate::plan::Plan;
 use crate::policy::{HostPattern, LiveRules};
 use crate::server::{Config, Server};
@@ -67,6 +68,8 @@ pub(super) struct GateArgs {
     notify: crate::notify::Options,
     #[command(flatten)]
     store: StoreArg,
+    #[command(flatten)]
+    limits: Limits,
 }
 
 impl GateArgs {
@@ -89,6 +92,7 @@ impl GateArgs {
             only_hosts: self.only_host,
             read_only: self.read_only,
             notify: self.notify,
+            limits: self.limits,
             ..Config::new(state.clone(), rules)
         })
     }

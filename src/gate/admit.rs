@@ -100,7 +100,7 @@ impl Gate {
             receipt.note_unanswered();
             // A long poll need not keep a stopping gate waiting.
             drop(in_flight);
-            sending.await
+            self.upstream.in_time(sending).await
         };
         receipt.settle(&reply);
         Ok(answer::from_site(

@@ -70,11 +70,7 @@ impl Internal {
         Self(routes.with_state(Shared { gate, store, key }))
     }
 
-    pub async fn serve(
-        &self,
-        task: &TaskId,
-        mut request: http::Request<Body>,
-    ) -> http::Response<Body> {
+    pub async fn serve(&self, task: &TaskId, mut request: Request) -> http::Response<Body> {
         let mut response = if is_from_a_page(request.headers()) {
             Problem(
                 StatusCode::FORBIDDEN,
@@ -83,7 +79,6 @@ impl Internal {
             .into_response()
         } else {
             request.extensions_mut().insert(task.clone());
-            let request: Request = request.map(axum::body::Body::new);
             let Ok(response) = self.0.clone().call(request).await;
             match response.status() {
                 status @ StatusCode::PAYLOAD_TOO_LARGE => {

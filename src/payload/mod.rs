@@ -4,25 +4,23 @@
 mod spool;
 
 use std::io::{self, Read};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use futures_util::stream;
 use http_body_util::BodyExt;
 use hudsucker::Body;
 use hyper::body::Body as _;
 use tokio::sync::Semaphore;
 
 use crate::inspect::Content;
+use crate::limits::{Limits, Timeout};
 use spool::Spool;
 
 /// A larger body goes to an encrypted, nameless file.
 const MOST_IN_MEMORY: usize = 1 << 20;
-const LARGEST_GIB: u64 = 5;
-/// All spooled bodies together.
-const SPOOL_GIB: usize = 10;
-const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(crate) enum Payload {
@@ -32,12 +30,12 @@ pub(crate) enum Payload {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BadBody {
-    #[error("The body is larger than the limit of {LARGEST_GIB} GiB.")]
-    TooLarge,
-    #[error("The bodies in progress are at their limit of {SPOOL_GIB} GiB.")]
-    NoRoom,
-    #[error("The body stopped arriving for {} seconds.", LONGEST_SILENCE.as_secs())]
-    Stalled,
+    #[error("The body is larger than the limit of {0} MiB (--max-body-mib).")]
+    TooLarge(NonZeroU32),
+    #[error("The bodies in progress are at their limit of {0} MiB (--max-spool-mib).")]
+    NoRoom(NonZeroU32),
+    #[error("The body stopped arriving for {0} (--client-timeout).")]
+    Stalled(Timeout),
     #[error("The body was cut short or badly framed.")]
     Broken,
     #[error("The body could not be spooled: {0}.")]
@@ -48,33 +46,38 @@ pub(crate) enum BadBody {
 pub(crate) struct Intake {
     folder: PathBuf,
     chunks: Arc<Semaphore>,
+    limits: Limits,
 }
 
 impl Intake {
-    pub fn new(folder: PathBuf) -> Self {
+    pub fn new(folder: PathBuf, limits: Limits) -> Self {
+        let chunks = limits.max_spool_mib.get() as usize * ((1 << 20) / spool::CHUNK);
         Self {
             folder,
-            chunks: Arc::new(Semaphore::new((SPOOL_GIB << 30) / spool::CHUNK)),
+            chunks: Arc::new(Semaphore::new(chunks)),
+            limits,
         }
     }
 
-    /// Trailers are left behind: no rule sees them, so no site does.
+    /// For a body that is not taken here: it fails once it stops arriving.
+    pub fn with_timeout(&self, body: Body) -> axum::body::Body {
+        let silence = self.limits.client_timeout;
+        axum::body::Body::from_stream(stream::try_unfold(body, move |mut body| async move {
+            let data = next_data(&mut body, silence).await;
+            data.map(|data| data.map(|data| (data, body)))
+        }))
+    }
+
     pub async fn receive(&self, mut body: Body) -> Result<Payload, BadBody> {
-        if body.size_hint().lower() > LARGEST_GIB << 30 {
-            return Err(BadBody::TooLarge);
+        let largest = u64::from(self.limits.max_body_mib.get()) << 20;
+        if body.size_hint().lower() > largest {
+            return Err(BadBody::TooLarge(self.limits.max_body_mib));
         }
         let (mut buffer, mut spool, mut size) = (BytesMut::new(), None, 0);
-        while !body.is_end_stream() {
-            let frame = tokio::time::timeout(LONGEST_SILENCE, body.frame())
-                .await
-                .map_err(|_| BadBody::Stalled)?;
-            let Some(frame) = frame else { break };
-            let Ok(data) = frame.map_err(|_| BadBody::Broken)?.into_data() else {
-                continue;
-            };
+        while let Some(data) = next_data(&mut body, self.limits.client_timeout).await? {
             size += data.len() as u64;
-            if size > LARGEST_GIB << 30 {
-                return Err(BadBody::TooLarge);
+            if size > largest {
+                return Err(BadBody::TooLarge(self.limits.max_body_mib));
             }
             buffer.extend_from_slice(&data);
             if buffer.len() > MOST_IN_MEMORY {
@@ -92,7 +95,7 @@ impl Intake {
         let chunks = data.len().div_ceil(spool::CHUNK) as u32;
         let room = Arc::clone(&self.chunks)
             .try_acquire_many_owned(chunks)
-            .map_err(|_| BadBody::NoRoom)?;
+            .map_err(|_| BadBody::NoRoom(self.limits.max_spool_mib))?;
         let folder = self.folder.clone();
         let write = move || {
             let mut spool = spool.map_or_else(|| Spool::create(&folder), Ok)?;
@@ -103,6 +106,20 @@ impl Intake {
             .await
             .map_err(io::Error::other)?
     }
+}
+
+/// Trailers are left behind: no rule sees them, so no site does.
+async fn next_data(body: &mut Body, silence: Timeout) -> Result<Option<Bytes>, BadBody> {
+    while !body.is_end_stream() {
+        let frame = tokio::time::timeout(silence.0, body.frame())
+            .await
+            .map_err(|_| BadBody::Stalled(silence))?;
+        let Some(frame) = frame else { break };
+        if let Ok(data) = frame.map_err(|_| BadBody::Broken)?.into_data() {
+            return Ok(Some(data));
+        }
+    }
+    Ok(None)
 }
 
 impl Payload {

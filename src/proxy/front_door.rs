@@ -19,12 +19,14 @@ use super::Proxy;
 impl Proxy {
     /// Serves until `closing` is cancelled.
     pub async fn listen(self, listener: TcpListener) -> anyhow::Result<()> {
+        #[cfg(target_os = "linux")]
+        super::stalls::end_after(self.limits.answer_timeout, &listener)?;
         let closed = self.closing.clone().cancelled_owned();
         let front_door = hudsucker::Proxy::builder()
             .with_listener(listener)
             .with_ca(NoCertificates::new()?)
             .with_http_connector(NoDialling)
-            .with_server(super::http_server())
+            .with_server(super::http_server(self.limits.client_timeout.0))
             .with_http_handler(Handler(Arc::new(self)))
             .with_graceful_shutdown(closed)
             .build()?;

@@ -4,6 +4,8 @@ pub(crate) mod descriptors;
 mod front_door;
 mod head;
 mod naming;
+#[cfg(target_os = "linux")]
+mod stalls;
 mod tunnel;
 mod websocket;
 
@@ -26,14 +28,13 @@ use crate::gate::{Asker, Gate, Refusal};
 use crate::id::TaskId;
 use crate::inspect::Content;
 use crate::internal::{self, Internal};
+use crate::limits::Limits;
 use crate::origin::Origin;
 use crate::outbound::Outbound;
 use crate::payload::Intake;
 use crate::policy::HostPattern;
 use crate::redact;
 
-/// How long a client may be silent between requests, or take over a handshake or a request's head.
-const CLIENT_SILENCE: Duration = Duration::from_secs(120);
 const LARGEST_HEAD: u32 = 256 << 10;
 const MOST_STREAMS: u32 = 1000;
 
@@ -41,6 +42,7 @@ pub(crate) struct Proxy {
     pub gate: Arc<Gate>,
     pub ca: Ca,
     pub intake: Intake,
+    pub limits: Limits,
     pub naming: Naming,
     pub internal: Internal,
     pub only_hosts: Vec<HostPattern>,
@@ -66,6 +68,7 @@ impl Proxy {
             Err(refusal) => return self.turn_away(task, tunnel, &head, refusal).await,
         };
         if &*origin.host == internal::HOST {
+            let body = self.intake.with_timeout(body);
             return Box::pin(self.internal.serve(task, Request::from_parts(head, body))).await;
         }
         let body = match self.intake.receive(body).await {
@@ -146,20 +149,20 @@ impl Proxy {
     }
 }
 
-fn http_server() -> auto::Builder<TokioExecutor> {
+fn http_server(silence: Duration) -> auto::Builder<TokioExecutor> {
     let mut server = auto::Builder::new(TokioExecutor::new());
     server
         .http1()
         .timer(TokioTimer::new())
-        .header_read_timeout(CLIENT_SILENCE)
+        .header_read_timeout(silence)
         .preserve_header_case(true)
         .title_case_headers(true)
         .auto_date_header(false);
     server
         .http2()
         .timer(TokioTimer::new())
-        .keep_alive_interval(CLIENT_SILENCE)
-        .keep_alive_timeout(CLIENT_SILENCE)
+        .keep_alive_interval(silence)
+        .keep_alive_timeout(silence)
         .max_concurrent_streams(MOST_STREAMS)
         .max_header_list_size(LARGEST_HEAD)
         .auto_date_header(false);

@@ -16,14 +16,14 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use super::{CLIENT_SILENCE, Proxy, head};
+use super::{Proxy, head};
 use crate::gate::Refusal;
 use crate::id::TaskId;
 use crate::origin::Origin;
 
 const TLS_HANDSHAKE: u8 = 0x16;
 /// hyper parses its first read, and then nothing until a blank line. Given too little at first, it
-/// would leave another protocol's client waiting out `CLIENT_SILENCE` for the refusal.
+/// would leave another protocol's client waiting out its timeout for the refusal.
 const FIRST_READ: usize = 64;
 
 struct Tunnel {
@@ -102,7 +102,7 @@ impl Proxy {
         let mut io = BufReader::with_capacity(FIRST_READ, io);
         let read = self
             .closing
-            .run_until_cancelled(timeout(CLIENT_SILENCE, io.fill_buf()))
+            .run_until_cancelled(timeout(self.limits.client_timeout.0, io.fill_buf()))
             .await;
         let first = *read?.ok()?.ok()?.first()?;
         Some((first, io))
@@ -120,7 +120,8 @@ impl Tunnel {
                 "No certificate can be made for the host: {error:#}."
             ))
         })?;
-        let tls = match timeout(CLIENT_SILENCE, TlsAcceptor::from(config).accept(io)).await {
+        let silence = self.proxy.limits.client_timeout.0;
+        let tls = match timeout(silence, TlsAcceptor::from(config).accept(io)).await {
             Ok(Ok(tls)) => tls,
             Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
                 let reason = format!(
@@ -153,7 +154,7 @@ impl Tunnel {
                 )
             }
         });
-        let server = super::http_server();
+        let server = super::http_server(self.proxy.limits.client_timeout.0);
         let mut connection = pin!(server.serve_connection_with_upgrades(TokioIo::new(io), service));
         let ended = match self
             .proxy

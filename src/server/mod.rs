@@ -21,6 +21,7 @@ use crate::gate::{Gate, Setup};
 use crate::id::{RunId, TaskId};
 use crate::internal::Internal;
 use crate::ledger::{Ledger, Signer, Start};
+use crate::limits::Limits;
 use crate::notify::{self, Receivers};
 use crate::payload::Intake;
 use crate::plan::Plan;
@@ -55,6 +56,7 @@ pub(crate) struct Config {
     /// For the ledger: the caller keeps its client from every other way out.
     pub confined: bool,
     pub notify: notify::Options,
+    pub limits: Limits,
 }
 
 impl Config {
@@ -78,6 +80,7 @@ impl Config {
             read_only: false,
             confined: false,
             notify: notify::Options::default(),
+            limits: Limits::default(),
         }
     }
 }
@@ -118,7 +121,12 @@ impl Server {
             listening: vec![listen, admin],
             consoles: Some(Registry::of(&config.state)),
         };
-        let upstream = Upstream::new(&config.upstream_roots, own, config.via.clone())?;
+        let upstream = Upstream::new(
+            &config.upstream_roots,
+            own,
+            config.via.clone(),
+            config.limits,
+        )?;
         let receivers = Receivers::new(
             &config.notify,
             &config.state,
@@ -171,7 +179,8 @@ impl Server {
         let proxy = Proxy {
             gate: Arc::clone(&gate),
             ca: ca.clone(),
-            intake: Intake::new(config.state.path().to_owned()),
+            intake: Intake::new(config.state.path().to_owned(), config.limits),
+            limits: config.limits,
             only_hosts: config.only_hosts,
             naming: config.task.map_or_else(
                 || Naming::ByPassword(Passwords::in_store(pool.clone())),

@@ -10,6 +10,7 @@ use rustls::pki_types::CertificateDer;
 
 use super::dial::Dialer;
 use super::{OwnAddresses, SendError, Via, explain, trust};
+use crate::limits::Limits;
 
 #[derive(Clone)]
 pub(crate) struct Courier(Client<Dialer, Body>);
@@ -23,6 +24,7 @@ impl Courier {
             trust::client_config(extra_roots)?,
             Arc::new(OwnAddresses::default()),
             via,
+            Limits::default(),
         );
         Ok(Self(
             Client::builder(TokioExecutor::new())

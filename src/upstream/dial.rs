@@ -24,9 +24,8 @@ use tower_service::Service;
 
 use super::{Via, root_cause};
 use crate::console::Registry;
+use crate::limits::{Limits, Timeout};
 use crate::origin::Origin;
-
-const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DialError {
@@ -42,8 +41,8 @@ pub(super) enum DialError {
     Untrusted(String, rustls::CertificateError),
     #[error("TLS with {0} failed ({1})")]
     Tls(String, io::Error),
-    #[error("no connection to {0} within {seconds} seconds", seconds = TIMEOUT.as_secs())]
-    TimedOut(String),
+    #[error("no connection to {0} within {1} (--connect-timeout)")]
+    TimedOut(String, Timeout),
 }
 
 /// Where this gate listens, and every console that is running.
@@ -92,12 +91,23 @@ pub(super) struct Dialer {
     tls: TlsConnector,
     own: Arc<OwnAddresses>,
     via: Option<Arc<Via>>,
+    limits: Limits,
 }
 
 impl Dialer {
-    pub fn new(tls: ClientConfig, own: Arc<OwnAddresses>, via: Option<Arc<Via>>) -> Self {
+    pub fn new(
+        tls: ClientConfig,
+        own: Arc<OwnAddresses>,
+        via: Option<Arc<Via>>,
+        limits: Limits,
+    ) -> Self {
         let tls = Arc::new(tls).into();
-        Self { tls, own, via }
+        Self {
+            tls,
+            own,
+            via,
+            limits,
+        }
     }
 
     async fn connect(&self, to: &Origin) -> Result<TcpStream, DialError> {
@@ -109,6 +119,8 @@ impl Dialer {
         connector.enforce_http(false);
         connector.set_nodelay(true);
         connector.set_keepalive(Some(Duration::from_secs(45)));
+        #[cfg(target_os = "linux")]
+        connector.set_tcp_user_timeout(Some(self.limits.answer_timeout.0));
         let uri = Uri::try_from(to.to_string()).map_err(|error| failed(&error))?;
         let connected = connector.call(uri).await;
         Ok(connected.map_err(|error| failed(&error))?.into_inner())
@@ -172,7 +184,6 @@ impl Dialer {
     }
 }
 
-#[expect(clippy::disallowed_methods, reason = "this is the one place")]
 async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     // Browsers treat these names as loopback (RFC 6761), but not every system's resolver does.
     if host == "localhost" || host.ends_with(".localhost") {
@@ -182,7 +193,7 @@ async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
         ];
         return Ok(loopback.map(|ip| SocketAddr::new(ip, port)).into());
     }
-    Ok(tokio::net::lookup_host((host, port)).await?.collect())
+    super::lookup::addresses(host, port).await
 }
 
 impl Service<Uri> for Dialer {
@@ -195,11 +206,11 @@ impl Service<Uri> for Dialer {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let dialer = self.clone();
+        let (dialer, limit) = (self.clone(), self.limits.connect_timeout);
         Box::pin(async move {
             let site = uri.authority().map(ToString::to_string).unwrap_or_default();
-            let dialled = tokio::time::timeout(TIMEOUT, dialer.dial(&uri, &site)).await;
-            dialled.unwrap_or(Err(DialError::TimedOut(site)))
+            let dialled = tokio::time::timeout(limit.0, dialer.dial(&uri, &site)).await;
+            dialled.unwrap_or(Err(DialError::TimedOut(site, limit)))
         })
     }
 }

@@ -2,14 +2,18 @@
 
 mod courier;
 mod dial;
+mod lookup;
+mod pools;
 mod socket;
 mod trust;
 mod via;
 
 use std::error::Error;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
 use http::{HeaderValue, Request, Response, StatusCode, Uri, Version};
 use hudsucker::Body;
@@ -27,19 +31,24 @@ pub(crate) use via::{Via, ViaArgs};
 use crate::gate::{Permit, Route};
 use crate::headers;
 use crate::ledger::Outcome;
+use crate::limits::{Limits, Timeout};
 use crate::outbound::Outbound;
 use dial::{DialError, Dialer};
+use pools::Pools;
 
 const IDLE: Duration = Duration::from_secs(60);
-/// A read waits as long as its client does. Anything else is seen through without the client.
-const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+const IDLE_FOR_EACH_SITE: usize = 256;
+/// Clients share an HTTP/2 connection to a site. With a small window for all its streams, a few
+/// answers that nobody reads would stop the rest. Each stream's own window bounds the memory.
+const CONNECTION_WINDOW: u32 = 1 << 30;
 const MOST_ANSWER_HEADERS: usize = 1000;
 
 pub(crate) struct Upstream {
-    shared: Client<Dialer, Body>,
+    shared: Pools,
     fresh: Client<Dialer, Body>,
     /// An upgrade needs HTTP/1.1.
     sockets: Client<Dialer, Body>,
+    answer_timeout: Timeout,
 }
 
 pub(crate) struct Reply {
@@ -71,65 +80,83 @@ impl Upstream {
         extra_roots: &[CertificateDer<'static>],
         own: OwnAddresses,
         via: Option<Arc<Via>>,
+        limits: Limits,
     ) -> anyhow::Result<Self> {
         let (tls, own) = (trust::client_config(extra_roots)?, Arc::new(own));
-        let client = |alpn: &[&[u8]], idle_connections| {
+        let dialer = |alpn: &[&[u8]]| {
             let mut tls = tls.clone();
             tls.alpn_protocols = alpn.iter().map(|protocol| protocol.to_vec()).collect();
-            Client::builder(TokioExecutor::new())
-                .timer(TokioTimer::new())
-                .pool_timer(TokioTimer::new())
-                .pool_idle_timeout(IDLE)
-                .pool_max_idle_per_host(idle_connections)
-                .http1_preserve_header_case(true)
-                .http1_title_case_headers(true)
-                // Browsers take these from a site. The head is written afresh for the client.
-                .http1_allow_obsolete_multiline_headers_in_responses(true)
-                .http1_allow_spaces_after_header_name_in_responses(true)
-                .http1_ignore_invalid_headers_in_responses(true)
-                .http1_max_headers(MOST_ANSWER_HEADERS)
-                .http2_max_header_list_size(256 << 10)
-                .build(Dialer::new(tls, Arc::clone(&own), via.clone()))
+            Dialer::new(tls, Arc::clone(&own), via.clone(), limits)
         };
         Ok(Self {
-            shared: client(&[b"h2", b"http/1.1"], 256),
-            fresh: client(&[b"h2", b"http/1.1"], 0),
-            sockets: client(&[b"http/1.1"], 0),
+            shared: Pools::new(
+                http_client(IDLE_FOR_EACH_SITE),
+                dialer(&[b"h2", b"http/1.1"]),
+            ),
+            fresh: http_client(0).build(dialer(&[b"h2", b"http/1.1"])),
+            sockets: http_client(0).build(dialer(&[b"http/1.1"])),
+            answer_timeout: limits.answer_timeout,
         })
     }
 
+    /// A plain read has no time limit here. Nearly all are quick, so its caller spares it the timer
+    /// and turns to `in_time` once it is slow.
     pub async fn send(&self, permit: Permit<Arc<Outbound>>) -> Reply {
         let (request, route) = permit.spend();
         let client = match route {
             _ if request.opens_websocket => &self.sockets,
             Route::Fresh => &self.fresh,
-            Route::Read | Route::Shared => &self.shared,
+            Route::Read | Route::Shared => &self.shared.of(&request.origin),
         };
+        let once = pin!(exchange(client, &request).map(|response| Reply {
+            response,
+            attempts: 1,
+        }));
         if route != Route::Read {
-            let late = |_| {
-                Err(SendError::Unanswered(format!(
-                    "the site was silent for {} minutes",
-                    LONGEST_WAIT.as_secs() / 60
-                )))
-            };
-            let response = tokio::time::timeout(LONGEST_WAIT, exchange(client, &request)).await;
-            return Reply {
-                response: response.unwrap_or_else(late),
-                attempts: 1,
-            };
+            return self.in_time(once).await;
         }
-        match exchange(client, &request).await {
+        match once.await {
             // A site may close an idle connection just as it is reused. A browser would try again.
-            Err(SendError::Unanswered(_)) if !request.opens_websocket => Reply {
+            Reply {
+                response: Err(SendError::Unanswered(_)),
+                ..
+            } if !request.opens_websocket => Reply {
                 response: Box::pin(exchange(&self.fresh, &request)).await,
                 attempts: 2,
             },
-            response => Reply {
-                response,
-                attempts: 1,
-            },
+            reply => reply,
         }
     }
+
+    pub async fn in_time(&self, sending: impl Future<Output = Reply>) -> Reply {
+        let limit = self.answer_timeout;
+        let reply = tokio::time::timeout(limit.0, sending).await;
+        reply.unwrap_or_else(|_| Reply {
+            response: Err(SendError::Unanswered(format!(
+                "the site was silent for {limit} (--answer-timeout)"
+            ))),
+            attempts: 1,
+        })
+    }
+}
+
+fn http_client(idle_connections: usize) -> legacy::Builder {
+    let mut client = Client::builder(TokioExecutor::new());
+    client
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE)
+        .pool_max_idle_per_host(idle_connections)
+        .http1_preserve_header_case(true)
+        .http1_title_case_headers(true)
+        // Browsers take these from a site. The head is written afresh for the client.
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_ignore_invalid_headers_in_responses(true)
+        .http1_max_headers(MOST_ANSWER_HEADERS)
+        .http2_initial_connection_window_size(CONNECTION_WINDOW)
+        .http2_max_header_list_size(256 << 10);
+    client
 }
 
 async fn exchange(

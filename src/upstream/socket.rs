@@ -25,7 +25,9 @@ pub(crate) fn socket_config() -> Option<WebSocketConfig> {
     Some(
         config
             .max_message_size(Some(LARGEST_MESSAGE))
-            .max_frame_size(Some(LARGEST_MESSAGE)),
+            .max_frame_size(Some(LARGEST_MESSAGE))
+            // Pongs pile up here for a peer that pings and never reads.
+            .max_write_buffer_size(LARGEST_MESSAGE + (1 << 20)),
     )
 }
 

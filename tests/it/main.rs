@@ -51,6 +51,7 @@ mod run_browsers;
 mod secrets;
 mod shared_ca;
 mod spa;
+mod stalls;
 mod steady;
 mod suggest;
 mod support;

@@ -1,4 +1,4 @@
-//! Many clients, silent ones, and too few file descriptors.
+//! Many clients, many hosts, too few file descriptors, and nothing to do.
 #![cfg(target_os = "linux")]
 
 use std::time::Duration;
@@ -114,4 +114,58 @@ async fn a_gate_that_is_out_of_descriptors_waits_without_spinning_and_recovers()
     .await;
     client.post(site.url("/save")).send().await.assert_passed();
     assert_eq!(site.requests(), ["GET /", "POST /save"]);
+}
+
+/// The number after `name` in a status file of `/proc`.
+fn status(path: impl AsRef<std::path::Path>, name: &str) -> u64 {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    let line = text.lines().find_map(|line| line.strip_prefix(name));
+    line.map_or(0, |line| {
+        line.split_whitespace().next().unwrap().parse().unwrap()
+    })
+}
+
+/// The gate takes `*.localhost` for loopback by itself, so no resolver hears these names.
+#[tokio::test]
+async fn a_flood_of_new_host_names_leaves_a_bounded_number_of_connections() {
+    let site = Origin::plain().await;
+    let gate = Gate::with().args(&["--only-host", "*.localhost"]);
+    let gate = gate.start().await;
+    let (client, at_rest) = (gate.client(), descriptors(&gate));
+    let url = |number| format!("http://h{number}.localhost:{}/", site.port);
+    let mut connection = client.connect(&url(0)).await;
+    for number in 1..=600 {
+        for url in [url(number), url(0)] {
+            let answer = client.get(url).send_on(&mut connection).await;
+            answer.assert_passed();
+        }
+    }
+    assert!(descriptors(&gate) < at_rest + 300);
+    // The site in steady use kept its connection.
+    assert!(site.connections() < 650, "{}", site.connections());
+}
+
+#[tokio::test]
+async fn an_idle_gate_hardly_wakes() {
+    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let client = gate.client();
+    client.post(site.url("/save")).send().await.assert_passed();
+    let _open = (
+        client.dial().await,
+        client.tunnel_to(&site.url("/")).await,
+        client.clone().http2().connect(&site.url("/")).await,
+        client.websocket(&site.url("/socket"), &[]).await.unwrap(),
+    );
+    let wakings = || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", gate.process.id())).unwrap();
+        let files = threads.map(|thread| thread.unwrap().path().join("status"));
+        let counts = files.map(|file| status(file, "voluntary_ctxt_switches:"));
+        counts.sum::<u64>()
+    };
+    eventually("a quiet second", async || {
+        let before = wakings();
+        let ticks = ticks_in_a_second(&gate).await;
+        (ticks <= 1 && wakings().abs_diff(before) <= 10).then_some(())
+    })
+    .await;
 }

@@ -58,18 +58,19 @@ impl Call {
 
     /// Sends it on a new connection and reads the whole answer.
     pub async fn send(self) -> Answer {
-        Answer::read(self.stream().await).await
+        Answer::read(self.stream().await).await.unwrap()
     }
 
     pub async fn send_on(self, connection: &mut Connection) -> Answer {
-        Answer::read(self.stream_on(connection).await.unwrap()).await
+        let response = self.stream_on(connection).await.unwrap();
+        Answer::read(response).await.unwrap()
     }
 
     /// Sends it in the background, for a request that will be held.
     pub fn start(self) -> InFlight {
         InFlight(AbortOnDropHandle::new(tokio::spawn(async move {
             let mut connection = self.client.connect(&self.url).await;
-            Ok(Answer::read(self.stream_on(&mut connection).await?).await)
+            Answer::read(self.stream_on(&mut connection).await?).await
         })))
     }
 
@@ -112,15 +113,15 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    async fn read(response: Response<Incoming>) -> Self {
+    async fn read(response: Response<Incoming>) -> hyper::Result<Self> {
         let (head, body) = response.into_parts();
-        let body = within("the answer's body", body.collect()).await.unwrap();
-        Self {
+        let body = within("the answer's body", body.collect()).await?;
+        Ok(Self {
             status: head.status.as_u16(),
             version: head.version,
             headers: head.headers,
             body: body.to_bytes(),
-        }
+        })
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
