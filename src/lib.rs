@@ -22,6 +22,8 @@ mod demo;
 mod diagnostics;
 mod doctor;
 mod draft;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gate;
 mod headers;
 mod hold;
