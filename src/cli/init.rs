@@ -149,7 +149,12 @@ impl Args {
             |npx| absolute(&npx),
         )?;
         // npx runs behind the gate too, so it asks the registry for nothing that it can do without.
-        let quiet = ["--prefer-offline", "--no-audit", "--no-update-notifier"];
+        // It would take the word after a bare `--no-audit` for that flag's value.
+        let quiet = [
+            "--prefer-offline",
+            "--audit=false",
+            "--update-notifier=false",
+        ];
         let profile = absolute(&profile)?;
         // A screenshot's path goes to the other server, which may have another working folder.
         let own = ["--user-data-dir", &profile, "--file-paths", "absolute"];

@@ -24,6 +24,9 @@ impl Gate {
         let subject = Subject::message(socket, &message);
         let Judged { facts, action, .. } = self.judge.judge(&subject).await;
         let admitted: Result<(), Refusal> = async {
+            if !matches!(action, Action::Refuse(_)) {
+                self.check_trail(socket, &facts).await?;
+            }
             match action {
                 Action::Refuse(refusal) => return Err(refusal),
                 Action::Pass => {

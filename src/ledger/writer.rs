@@ -16,6 +16,9 @@ use crate::store::Store;
 
 /// How long a note waits for others to share its commit.
 const LINGER: Duration = Duration::from_millis(10);
+/// The same, after a commit of at least `MANY`: fewer and larger commits cost less.
+const LINGER_WHEN_BUSY: Duration = Duration::from_millis(50);
+const MANY: usize = 32;
 const RETRY: Duration = Duration::from_millis(250);
 /// Reads and refusals kept in memory while the store is out of reach. The rest are counted.
 const MOST_NOTES: usize = 50_000;
@@ -160,7 +163,7 @@ impl<F: FnOnce(&mut Batch<'_>) -> Result<T> + Send, T: Send> Commit for Job<F, T
 }
 
 fn write_until_closed(mut scribe: Scribe, shared: &Shared) {
-    let mut is_down = false;
+    let (mut is_down, mut linger) = (false, LINGER);
     loop {
         let (mut commits, closed) = {
             let mut queue = shared.queue.lock();
@@ -171,13 +174,18 @@ fn write_until_closed(mut scribe: Scribe, shared: &Shared) {
                 Some(pause) => drop(shared.wake.wait_while_for(&mut queue, is_idle, pause)),
                 None => shared.wake.wait_while(&mut queue, is_idle),
             }
-            let pause = if is_down { RETRY } else { LINGER };
+            let pause = if is_down { RETRY } else { linger };
             shared
                 .wake
                 .wait_while_for(&mut queue, |queue| queue.commits.is_empty(), pause);
             scribe.backlog.notes.append(&mut queue.notes);
             scribe.backlog.lost += std::mem::take(&mut queue.lost);
             queue.taken = scribe.backlog.notes.len();
+            linger = if queue.taken < MANY {
+                LINGER
+            } else {
+                LINGER_WHEN_BUSY
+            };
             (std::mem::take(&mut queue.commits), queue.closed)
         };
         let committed = scribe

@@ -51,7 +51,11 @@ impl Glob {
     pub fn matches(&self, text: &str, case: Case) -> bool {
         self.exact.matches(text)
             || case == Case::Folded
-                && (self.folded.as_deref().unwrap_or(&self.exact)).matches(&fold(text))
+                && match (&self.folded, fold(text)) {
+                    (Some(folded), text) => folded.matches(&text),
+                    (None, Cow::Owned(text)) => self.exact.matches(&text),
+                    (None, Cow::Borrowed(_)) => false,
+                }
     }
 
     /// True only if this matches all that `other` does when compared in this `case`.

@@ -32,6 +32,13 @@ impl Words {
     }
 
     pub fn matches(&self, text: &str) -> bool {
+        // Most names are one plain word or number, which needs no respelling.
+        let all = |kind: fn(&u8) -> bool| text.as_bytes().iter().all(kind);
+        if all(u8::is_ascii_lowercase) || all(u8::is_ascii_digit) {
+            let is_it =
+                |phrase: &String| phrase.len() == text.len() + 2 && phrase.trim_ascii() == text;
+            return self.phrases.iter().any(is_it);
+        }
         let text = spaced(text);
         self.phrases.iter().any(|phrase| match self.only_first {
             true => text.starts_with(phrase),
