@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -9,22 +10,25 @@ from collections import defaultdict
 from contextlib import nullcontext
 from pathlib import Path
 
+import chart
 import load
 import rig
 
 CONTENDERS = ["no proxy", "hudsucker", "squid", "mitmproxy", "writegate"]
+FULL = "writegate, full ledger"
 WORKLOADS = [*load.LOADS, "download", "page"]
 Results = dict[str, dict[str, load.Figures]]
 
 
-def measure(workload: str, name: str, site: rig.Site, seconds: int) -> load.Figures:
+def measure(workload: str, name: str, site: rig.Site, options: argparse.Namespace) -> load.Figures:
     # A new process each time, so that a peak of memory belongs to one load.
-    with nullcontext() if name == "no proxy" else rig.proxy(name, site.folder) as proxy:
+    program, flags = ("writegate", ["--state", str(options.full)]) if name == FULL else (name, [])
+    with nullcontext() if name == "no proxy" else rig.proxy(program, site.folder, flags) as proxy:
         if workload == "download":
             return load.download(site, proxy)
         if workload == "page":
             return load.page(site, proxy)
-        return load.requests(workload, site, proxy, seconds)
+        return load.requests(workload, site, proxy, options.seconds)
 
 
 def table(workload: str, rows: dict[str, load.Figures]) -> str:
@@ -39,12 +43,16 @@ def table(workload: str, rows: dict[str, load.Figures]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=int, default=3, help="for each load of requests")
     parser.add_argument("--proxies", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--loads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--json", type=Path, help="also write the medians here")
+    parser.add_argument("--chart", type=Path, help="also draw them here, as SVG")
+    parser.add_argument("--full", type=os.path.abspath, help="also on this folder of ledger.py's")
     options = parser.parse_args()
+    if options.full:
+        options.proxies = [*options.proxies, FULL]
 
     results: Results = {}
     # Not /tmp, which may be in memory, where a sync costs nothing.
@@ -53,7 +61,7 @@ def main() -> None:
             rounds: dict[str, list[load.Figures]] = defaultdict(list)
             for name in options.proxies * options.rounds:
                 print(f"{workload}: {name}", file=sys.stderr)
-                rounds[name].append(measure(workload, name, site, options.seconds))
+                rounds[name].append(measure(workload, name, site, options))
             results[workload] = {
                 name: {key: statistics.median(each[key] for each in runs) for key in runs[0]}
                 for name, runs in rounds.items()
@@ -61,6 +69,8 @@ def main() -> None:
             print(table(workload, results[workload]), end="\n\n", flush=True)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
+    if options.chart:
+        options.chart.write_text(chart.svg(results))
 
 
 if __name__ == "__main__":

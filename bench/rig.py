@@ -4,7 +4,7 @@ import os
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,8 +47,9 @@ def free_port() -> int:
 @contextmanager
 def listening(command: list[str], port: int, folder: Path) -> Iterator[int]:
     log = folder / f"{port}.log"
+    env = os.environ | {"WRITEGATE_STATE": "state", "WRITEGATE_STORE": ""}
     with log.open("w") as output:
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + 60
         while True:
@@ -106,15 +107,15 @@ def site(folder: Path, log: str = "off") -> Iterator[Site]:
 
 
 @contextmanager
-def proxy(name: str, folder: Path, state: Path | None = None) -> Iterator[Proxy]:
+def proxy(name: str, folder: Path, flags: Sequence[str] = ()) -> Iterator[Proxy]:
     port = free_port()
     commands = {
         "hudsucker": f"{RELEASE}/stock-hudsucker {port} ca.pem ca.key ca.pem",
         "squid": f"/usr/sbin/squid -N -f {configure('squid.conf', folder, port=port)}",
         "mitmproxy": f"mitmdump -q --listen-host 127.0.0.1 -p {port} --set confdir=mitm"
         " --set ssl_verify_upstream_trusted_ca=ca.pem --set stream_large_bodies=1m",
-        "writegate": f"{WRITEGATE} --state {state or 'state'} serve --listen 127.0.0.1:{port}"
+        "writegate": f"{WRITEGATE} serve --listen 127.0.0.1:{port}"
         " --admin 127.0.0.1:0 --only-host localhost --upstream-ca ca.pem",
     }
-    with listening(commands[name].split(), port, folder) as pid:
+    with listening([*commands[name].split(), *flags], port, folder) as pid:
         yield Proxy(f"http://127.0.0.1:{port}", pid)

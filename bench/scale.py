@@ -1,4 +1,4 @@
-"""The time to start, and the time to classify a request among 100 rules and among 10,000."""
+"""The time to start, the time to classify among 100 rules and 10,000, and an entry's size."""
 
 import json
 import resource
@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import load
 import rig
 
 REQUESTS = 200_000
@@ -15,7 +16,7 @@ REQUESTS = 200_000
 
 def start_milliseconds(folder: Path) -> float:
     began = time.monotonic()
-    command = [
+    command: list[str | Path] = [
         rig.WRITEGATE,
         "--state",
         folder,
@@ -38,7 +39,7 @@ def cpu_seconds(rules: Path, requests: str) -> float:
         return usage.ru_utime + usage.ru_stime
 
     before = used()
-    command = [rig.WRITEGATE, "rules", "classify", "--rules", rules]
+    command: list[str | Path] = [rig.WRITEGATE, "rules", "classify", "--rules", rules]
     output = subprocess.run(command, input=requests, text=True, capture_output=True, check=True)
     assert output.stdout.count('"tier":"write"') == requests.count("\n")
     return used() - before
@@ -46,7 +47,10 @@ def cpu_seconds(rules: Path, requests: str) -> float:
 
 def classify_microseconds(folder: Path, count: int) -> float:
     rules = folder / f"{count}.toml"
-    rule = '[[rule]]\nid = "r{0}"\ntier = "write"\nhosts = "*.site{1}.test"\nmethods = "POST"\npaths = "/api/kind{0}/*/save"\n'
+    rule = (
+        '[[rule]]\nid = "r{0}"\ntier = "write"\nhosts = "*.site{1}.test"\n'
+        'methods = "POST"\npaths = "/api/kind{0}/*/save"\n'
+    )
     rules.write_text("".join(rule.format(number, number % 50) for number in range(count)))
     urls = (f"https://www.site{n % 50}.test/api/kind{n % count}/{n}/save" for n in range(REQUESTS))
     requests = "".join(json.dumps({"method": "POST", "url": url}) + "\n" for url in urls)
@@ -55,15 +59,23 @@ def classify_microseconds(folder: Path, count: int) -> float:
     return statistics.median(times) / REQUESTS * 1e6
 
 
+def bytes_on_disk(kind: str, site: rig.Site) -> float:
+    with rig.proxy("writegate", site.folder, ["--state", kind]) as gate:
+        count = load.requests(kind, site, gate, 3)["count"]
+    return (site.folder / kind / "ledger.db").stat().st_size / count
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         folder = Path(name)
         print(f"first start: {start_milliseconds(folder):.0f} ms")
-        print(
-            f"later starts: {statistics.median(start_milliseconds(folder) for _ in range(9)):.0f} ms"
-        )
+        later = statistics.median(start_milliseconds(folder) for _ in range(9))
+        print(f"later starts: {later:.0f} ms")
         for count in (100, 10_000):
             print(f"{count} rules: {classify_microseconds(folder, count):.1f} µs a request")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name, rig.site(Path(name)) as site:
+        for kind in ("reads", "writes"):
+            print(f"{kind}: {bytes_on_disk(kind, site):.0f} bytes each")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Steady reads, writes and new connections through one gate: is it flat, and is the ledger whole?"""
+"""Steady reads, writes and new connections through a gate: is it flat, and the ledger whole?"""
 
 import argparse
 import json
@@ -34,14 +34,12 @@ def main() -> None:
             for sample in range(1, SAMPLES + 1):
                 time.sleep((seconds - 1) / SAMPLES)
                 memory, descriptors = gate.mebibytes("VmRSS"), gate.descriptors()
-                print(
-                    f"{sample * seconds // SAMPLES:4} s {memory:5.1f} MiB {descriptors:3} descriptors",
-                    flush=True,
-                )
+                at = sample * seconds // SAMPLES
+                print(f"{at:4} s {memory:5.1f} MiB {descriptors:3} descriptors", flush=True)
             for process in loads:
                 process.wait(60)
         received = Counter((folder / "access.log").read_text().split())
-        verify = [rig.WRITEGATE, "--state", folder / "state", "verify", "--json"]
+        verify = [str(rig.WRITEGATE), "--state", str(folder / "state"), "verify", "--json"]
         findings = json.loads(subprocess.check_output(verify))
     recorded = Counter(GET=findings["reads"], POST=findings["left"]["count"])
     print(f"the site received {dict(received)}, and the ledger has {dict(recorded)}")

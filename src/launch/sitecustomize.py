@@ -8,6 +8,11 @@ import re
 import subprocess
 import sys
 
+# Importing `typing` would slow the start of every Python process.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 HERE = os.path.dirname(__file__)
 FOLDER = os.path.dirname(HERE)
 start = subprocess.Popen.__init__
@@ -21,7 +26,7 @@ def lines(name: str) -> "list[str]":
 BROWSER_NAMES = lines("browser-names")[0]
 
 
-def exempt_control_port(args: "list[object]") -> None:
+def exempt_control_port(args: "Any") -> None:
     for port in re.findall(r"--(?:remote-debugging-)?port=(\d+)", " ".join(map(str, args))):
         exempt = os.environ.get("no_proxy", "")
         os.environ["no_proxy"] = f"{exempt},localhost:{port},127.0.0.1:{port}"
@@ -34,7 +39,7 @@ def gate_selenium() -> None:
         return
     capabilities = module.ChromiumOptions.to_capabilities
 
-    def to_capabilities(self: object) -> dict:
+    def to_capabilities(self: "Any") -> "Any":
         asked = capabilities(self)
         browser, replaced = asked[self.KEY], lines("replaced")
         own = [arg for arg in browser["args"] if arg.lstrip("-").split("=")[0] not in replaced]
@@ -46,7 +51,7 @@ def gate_selenium() -> None:
     module.ChromiumOptions.writegate = True
 
 
-def start_gated(self: subprocess.Popen, args: object, *rest: object, **options: object) -> None:
+def start_gated(self: "Any", args: "Any", *rest: "Any", **options: "Any") -> None:
     if isinstance(args, (list, tuple)) and args and not options.get("executable"):
         program = os.fsdecode(args[0])
         name = os.path.basename(program)
@@ -69,5 +74,5 @@ def load_the_one_this_hides() -> None:
         spec.loader.exec_module(module)
 
 
-subprocess.Popen.__init__ = start_gated
+subprocess.Popen.__init__ = start_gated  # type: ignore[method-assign]
 load_the_one_this_hides()

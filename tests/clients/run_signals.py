@@ -12,7 +12,7 @@ if sys.argv[1:]:
     if pid == 0:
         os.execv(sys.argv[1], sys.argv[1:])
     screen = b""
-    while b"terminal: " not in screen:
+    while b"\n" not in screen.partition(b"terminal: ")[2]:
         screen += os.read(terminal, 4096)
     os.write(terminal, b"\x03")
     with contextlib.suppress(OSError):

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Fills a new state folder with signed entries, then times `verify` and `export` on it.
 
-    bench/ledger target/release/writegate /tmp/big [ENTRIES]
+    python3 bench/ledger.py NEW_FOLDER [ENTRIES]
 
 Needs OpenSSL 3. The entries are 80% plain reads, 16% writes and 4% approved holds. Only the run's
 last commit has a true signature, as that is the one that `verify` checks in a whole chain.
@@ -18,6 +17,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import rig
 
 RUN = "bench"
 Record = dict[str, Any]
@@ -37,7 +38,7 @@ def request(number: int) -> list[Record]:
     write = read | {
         "method": "POST", "tier": "write", "rule": "web/save", "digest": f"{number:032x}",
         "body_digest": f"{number:032x}", "body_bytes": 512,
-        "preview": [{"name": name, "value": "An ordinary value"} for name in ("title", "slug", "body")],
+        "preview": [{"name": name, "value": "Some ordinary text"} for name in ("title", "body")],
     }  # fmt: skip
     if number % 89:
         return [write | {"outcome": "sending"}, write]
@@ -66,7 +67,9 @@ def sign(state: Path, claim: str) -> bytes:
 def fill(state: Path, count: int) -> None:
     head = bytes(32)
     database = sqlite3.connect(state / "ledger.db")
-    insert = f"INSERT INTO entries (run, seq, body, hash, signature, {', '.join(COLUMNS)}) VALUES (?{', ?' * 10})"
+    database.execute("PRAGMA journal_mode = OFF")
+    names = ("run", "seq", "body", "hash", "signature", *COLUMNS)
+    insert = f"INSERT INTO entries ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
     for seq, record in enumerate(records((state / "ledger.pub").read_text().strip(), count), 1):
         entry = {"ts": "2026-01-01T00:00:00.123456789Z", "run": RUN, "seq": seq} | record
         body = json.dumps(entry, separators=(",", ":"))
@@ -81,6 +84,7 @@ def fill(state: Path, count: int) -> None:
         (count, head),
     )
     database.commit()
+    database.execute("PRAGMA journal_mode = WAL")
     database.close()
 
 
@@ -96,16 +100,19 @@ def measure(name: str, command: list[str]) -> None:
 
 
 def main() -> None:
-    if len(sys.argv) not in (3, 4) or Path(sys.argv[2]).exists():
+    if len(sys.argv) not in (2, 3) or Path(sys.argv[1]).exists():
         sys.exit(__doc__)
-    state, count = Path(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 1_000_000
-    writegate, bundle = [sys.argv[1], "--state", str(state)], str(state / "bundle.jsonl")
-    # Makes the empty store and its key.
-    subprocess.run([*writegate, "export"], check=True, capture_output=True)
+    state, count = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1_000_000
+    writegate = [str(rig.WRITEGATE), "--state", str(state)]
+    # These make the empty store and its key.
+    for command in ("pending", "export"):
+        subprocess.run([*writegate, command], check=True, capture_output=True)
     fill(state, count)
     measure("verify", [*writegate, "verify"])
-    measure("export", [*writegate, "export", bundle])
-    measure("verify --bundle", [*writegate, "verify", "--bundle", bundle])
+    if count <= 1_000_000:
+        bundle = str(state / "bundle.jsonl")
+        measure("export", [*writegate, "export", bundle])
+        measure("verify --bundle", [*writegate, "verify", "--bundle", bundle])
 
 
 if __name__ == "__main__":
