@@ -7,7 +7,7 @@ use rcgen::{
     CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
 };
-use rustls::ServerConfig;
+use rustls::{NamedGroup, ServerConfig};
 use time::{Duration, OffsetDateTime};
 
 use super::random_serial;
@@ -31,8 +31,12 @@ impl Leaf {
         let certificate = params(host, now)?.signed_by(&key, &root.issuer)?;
         // Chromium's trust by SPKI hash looks only at certificates that the server sends.
         let chain = [&[certificate.into()], &*root.anchor.chain].concat();
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let mut config = ServerConfig::builder_with_provider(provider)
+        let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+        // rustls would ask a client that offered X25519 for a second, much slower, key.
+        provider
+            .kx_groups
+            .sort_by_key(|group| group.name() == NamedGroup::secp384r1);
+        let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, key.into())?;

@@ -90,11 +90,15 @@ pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 }
 
 fn newest_gate(state: &StateDir, store: &StoreArg) -> Result<ProxyAddress> {
-    let newest = store.open(state)?.live_runs()?.pop().with_context(|| {
-        format!(
-            "no gate is running on {}; start one with `writegate serve`, or pass --proxy ADDR",
-            state.path().display()
-        )
-    })?;
+    let newest = store
+        .open(state)?
+        .local_runs(state)?
+        .pop()
+        .with_context(|| {
+            format!(
+                "no gate is running on {}; start one with `writegate serve`, or pass --proxy ADDR",
+                state.path().display()
+            )
+        })?;
     Ok(newest.listen.parse()?)
 }

@@ -176,7 +176,7 @@ fn store_for_config(state: &StateDir, url: &str) -> Result<String> {
         Location::Server(address) => {
             ensure!(
                 !address.has_password,
-                "the agent can read its client's config, and whoever has the store's password can approve; leave it out of the URL, and give the servers a client certificate or PGPASSWORD"
+                "the agent can read its client's config, and whoever has the store's password can approve; leave it out of the URL, and give the servers a client certificate that the agent cannot read"
             );
             Ok(url.into())
         }
@@ -215,6 +215,12 @@ fn write(named: &Path, servers: &[Server]) -> Result<()> {
         "{} now has the servers writegate-browser and writegate. Restart the MCP client.",
         named.display()
     ));
+    if servers.iter().all(|server| server.env.is_empty()) && merged.text.contains("WRITEGATE_STORE")
+    {
+        say(format_args!(
+            "warning: it still sets WRITEGATE_STORE, so holds go to that store; remove it to use the state folder's"
+        ));
+    }
     for name in merged.ungated {
         say(format_args!(
             "warning: its server `{}` starts a browser that is not behind the gate; remove it, or the agent can use that one",

@@ -62,23 +62,18 @@ impl List {
 impl Keys {
     pub fn trusted(&self, state: &StateDir, store: &Store) -> Result<Vec<PublicKey>> {
         let mut keys = self.given_or_own(state)?;
-        if self.takes_the_word_of(store) {
-            keys.extend(store.keys()?.into_iter().map(|(key, _)| key));
+        if self.keys.is_empty() {
+            keys.extend(store.fleet_keys()?);
         }
         Ok(keys)
     }
 
     pub fn say_if_unpinned(&self, store: &Store) {
-        if self.takes_the_word_of(store) {
+        if self.keys.is_empty() && store.location().file().is_none() {
             say(format_args!(
                 "Trusting every key that the store lists, to which whoever can write to it can add. --key pins them."
             ));
         }
-    }
-
-    /// A fleet's gates each have a key. A file's gates share the state folder's.
-    fn takes_the_word_of(&self, store: &Store) -> bool {
-        self.keys.is_empty() && store.location().file().is_none()
     }
 
     pub fn bundle(&self, path: PathBuf, state: &StateDir) -> Result<Bundle> {

@@ -148,7 +148,10 @@ impl WhichGate {
     pub fn link(&self, state: &StateDir) -> Result<Link> {
         match &self.proxy {
             Some(proxy) => Link::to(proxy),
-            None => Link::find(&self.store.open(state)?, self.task.as_ref()),
+            None => Link::find(
+                self.store.open(state)?.local_runs(state)?,
+                self.task.as_ref(),
+            ),
         }
     }
 

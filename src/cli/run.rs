@@ -165,6 +165,10 @@ async fn run_behind_gate(
         for name in environment::CLEARED {
             command.env_remove(name);
         }
+        // Beside a file, it is for some database of the command's own.
+        if server.store.file().is_none() {
+            command.env_remove("PGPASSWORD");
+        }
         command
             .args(arguments)
             .envs(environment::variables(server.listen, &ca_file, &run, task));

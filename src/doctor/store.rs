@@ -42,7 +42,9 @@ pub(crate) fn store(state: &StateDir, url: Option<&str>) -> Finding {
 }
 
 fn open(state: &StateDir, url: Option<&str>) -> Result<Finding> {
-    let gates = Store::open(state, url)?.transaction(|store| store.live_runs())?;
+    let store = Store::open(state, url)?;
+    store.check_writable()?;
+    let gates = store.live_runs()?;
     Ok(Finding::ok(format!(
         "it answers; gates running on it: {}",
         gates.len()

@@ -161,7 +161,13 @@ impl Judge {
             (&subject.request.task, subject.view(), subject.inspect());
         let (mut verdict, policy) = self.verdict(&inspection);
         let operations = inspection.as_deref().unwrap_or_default();
-        let of_rule = verdict.rule.as_ref().and_then(|rule| rule.snapshot.clone());
+        let of_rule = match (
+            verdict.rule.as_ref().and_then(|rule| rule.snapshot.clone()),
+            operations,
+        ) {
+            (None, [only]) if verdict.tier == Tier::Irreversible => policy.snapshot_for(only),
+            (own, _) => own,
+        };
         let (step, info) = by_plan
             .then(|| self.courses.apply(task, operations, &mut verdict))
             .flatten()

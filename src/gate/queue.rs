@@ -131,6 +131,22 @@ impl Queued {
                     gate.notices.send(Notice::Ended(hold.into())).ok();
                     return Err(refusal);
                 }
+                Ok(Conclusion::Missing) => {
+                    let refusal = Refusal {
+                        decision: Decision::Aborted,
+                        hold: Some(self.id.clone()),
+                        ..Refusal::blocked(
+                            "The hold was interrupted: the store no longer has it. Nothing was sent.",
+                        )
+                    };
+                    let event = Event {
+                        decision: Decision::Interrupted,
+                        hold: Some(self.id.clone()),
+                        ..refusal.event()
+                    };
+                    gate.ledger.note_surely(event.of(&self.facts));
+                    return Err(refusal);
+                }
                 Ok(Conclusion::StillPending(hold)) if late && !overdue => {
                     overdue = true;
                     gate.notices.send(Notice::Overdue(hold.into())).ok();

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use http::header::LOCATION;
+use jiff::Timestamp;
 
 use super::Refusal;
 use crate::hold::{Hold, HoldState};
 use crate::id::HoldId;
-use crate::ledger::{Batch, Decision, Event, Facts, Ledger, LedgerDown, Outcome};
+use crate::ledger::{Batch, Decision, Draft, Event, Facts, Ledger, LedgerDown, Outcome};
 use crate::policy::{Tier, WhilePending};
 use crate::task::TaskState;
 use crate::upstream::{Reply, SendError};
@@ -53,7 +54,10 @@ pub(super) async fn pass<T>(
             Receipt::new(ledger, facts, event),
         ));
     }
-    let recorded = Arc::clone(facts);
+    let (recorded, draft) = (
+        Arc::clone(facts),
+        Draft::of(&event.clone().of(facts), Timestamp::now()),
+    );
     // Checked in the same transaction, so that no write slips past a pause or a hold made elsewhere.
     let commit = ledger.commit(move |batch| {
         if recorded.tier == Tier::Write {
@@ -67,7 +71,7 @@ pub(super) async fn pass<T>(
                 return Ok(Err(Refusal::behind(hold)));
             }
         }
-        batch.append(Event::new(Decision::Passed).sending().of(&recorded))?;
+        batch.add(&draft?)?;
         batch.if_unheard(move |batch| {
             batch.append(never_left(Event::new(Decision::Passed)).of(&recorded))
         });
@@ -95,6 +99,8 @@ fn never_left(event: Event) -> Event {
 pub(super) enum Conclusion<T> {
     StillPending(Box<Hold>),
     Stopped(Box<Hold>),
+    /// Pruned while its gate was taken for dead, or lost with a standby that lagged.
+    Missing,
     Approved(Box<(Permit<T>, Receipt)>),
 }
 
@@ -109,6 +115,9 @@ pub(super) async fn conclude<T>(
     let hold = ledger
         .commit(move |batch| take_decision(batch, &id, interrupt))
         .await?;
+    let Some(hold) = hold else {
+        return Ok(Conclusion::Missing);
+    };
     Ok(match hold.state {
         HoldState::Pending => Conclusion::StillPending(Box::new(hold)),
         HoldState::Sending => {
@@ -130,11 +139,10 @@ pub(super) fn take_decision(
     batch: &mut Batch<'_>,
     id: &HoldId,
     interrupt: Option<&str>,
-) -> Result<Hold> {
-    let mut hold = batch
-        .store
-        .locked_hold(id)?
-        .context("a hold is missing from the store")?;
+) -> Result<Option<Hold>> {
+    let Some(mut hold) = batch.store.locked_hold(id)? else {
+        return Ok(None);
+    };
     if let Some(reason) = interrupt.filter(|_| hold.state.can_become(HoldState::Interrupted)) {
         hold.state = HoldState::Interrupted;
         hold.reason = Some(reason.into());
@@ -146,11 +154,12 @@ pub(super) fn take_decision(
         hold.state = HoldState::Cancelled;
     }
     match hold.state {
-        HoldState::Pending | HoldState::Failed => return Ok(hold),
+        HoldState::Pending | HoldState::Failed => return Ok(Some(hold)),
         HoldState::Approved => {
             batch.append(hold.event().of(&hold.card.facts))?;
             batch.append(hold.event().sending().of(&hold.card.facts))?;
             hold.state = HoldState::Sending;
+            batch.needs_lease = true;
         }
         // An earlier attempt committed and reported failure. Its permit is gone for good.
         HoldState::Sending => {
@@ -160,7 +169,7 @@ pub(super) fn take_decision(
         _ => batch.append(hold.event().of(&hold.card.facts))?,
     }
     batch.store.close_hold(id, hold.state, None)?;
-    Ok(hold)
+    Ok(Some(hold))
 }
 
 /// Records the outcome of what was permitted when it is dropped: `unknown`, unless told better.

@@ -118,7 +118,7 @@ enum Opening {
 impl Opening {
     fn of(data: &[u8]) -> Self {
         let head = &data[..data.len().min(HEAD_BYTES)];
-        let is_binary = head.iter().any(|byte| matches!(byte, 1..=8 | 14..=31));
+        let is_binary = || head.iter().any(|byte| matches!(byte, 1..=8 | 14..=31));
         let is_padding = |byte: &u8| {
             // Byte order marks and NULs are skipped so that JSON in UTF-16 is noticed.
             byte.is_ascii_whitespace() || matches!(byte, 0 | 0xef | 0xbb | 0xbf | 0xfe | 0xff)
@@ -126,7 +126,8 @@ impl Opening {
         let mut marks = data.iter().filter(|byte| !is_padding(byte));
         match (marks.next(), marks.next()) {
             (Some(b'{'), Some(b'"')) | (Some(b'['), Some(b'{')) => Self::Json,
-            _ if is_binary => Self::Other,
+            (Some(first), _) if !b"{[<".contains(first) => Self::Other,
+            _ if is_binary() => Self::Other,
             (Some(b'{'), Some(b'}' | b'\'')) | (Some(b'['), Some(b'[' | b'"' | b']')) => Self::Json,
             (Some(b'{' | b'['), _) => Self::PerhapsJson,
             (None, _) if head.iter().any(u8::is_ascii_whitespace) => Self::PerhapsJson,

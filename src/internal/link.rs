@@ -15,7 +15,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::id::TaskId;
-use crate::store::Store;
+use crate::store::Run;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -58,8 +58,7 @@ impl Link {
     }
 
     /// The running gate of that task, or the only one.
-    pub fn find(store: &Store, task: Option<&TaskId>) -> Result<Self> {
-        let mut runs = store.live_runs()?;
+    pub fn find(mut runs: Vec<Run>, task: Option<&TaskId>) -> Result<Self> {
         runs.retain(|run| task.is_none() || run.task.as_ref() == task);
         match (&runs[..], task) {
             ([.., newest], Some(_)) | ([newest], None) => Self::to(&newest.listen),

@@ -2,6 +2,7 @@
 //! Nothing here approves, resumes or lets anything leave.
 
 mod claims;
+mod last_write;
 mod link;
 mod questions;
 mod status;

@@ -77,7 +77,13 @@ pub(super) async fn report(
     shared.gate.flush().await.ok();
     let report = shared
         .store
-        .call(move |store| report::of(store, &task, vec![shared.key]))
+        .call(move |store| {
+            report::of(
+                store,
+                &task,
+                [vec![shared.key], store.fleet_keys()?].concat(),
+            )
+        })
         .await?;
     Ok(Json(json!(report.ok_or(Problem(
         StatusCode::NOT_FOUND,

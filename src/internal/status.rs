@@ -5,6 +5,7 @@ use axum::{Extension, Json};
 use http::StatusCode;
 use serde_json::{Value, json};
 
+use super::last_write::LastWrite;
 use super::{Answer, HOST, Problem, Shared};
 use crate::hold::{Hold, HoldState};
 use crate::id::{HoldId, TaskId};
@@ -13,14 +14,16 @@ use crate::task::{NoteKind, TaskState};
 const LATEST_HOLDS: u32 = 50;
 
 pub(super) async fn task(State(shared): State<Shared>, Extension(id): Extension<TaskId>) -> Answer {
+    shared.gate.flush().await.ok();
     let read = shared.store.call(move |store| {
         Ok((
             store.task(&id)?,
             store.holds_of_task(&id, LATEST_HOLDS)?,
             store.a_pending_hold(&id)?,
+            LastWrite::of(store, &id)?,
         ))
     });
-    let (task, holds, pending) = read.await?;
+    let (task, holds, pending, last_write) = read.await?;
     let advice = match task.state {
         TaskState::Cancelled => "A person cancelled this task. Stop working on it.",
         TaskState::Paused | TaskState::NeedsHuman => {
@@ -32,11 +35,14 @@ pub(super) async fn task(State(shared): State<Shared>, Extension(id): Extension<
         TaskState::Active if pending.is_some() => {
             "A request waits for a person. Do not retry it, and do not try another way."
         }
-        TaskState::Active => "Nothing is waiting.",
+        TaskState::Active => last_write
+            .as_ref()
+            .and_then(LastWrite::advice)
+            .unwrap_or("Nothing is waiting."),
     };
     let holds: Vec<_> = holds.iter().map(view).collect();
     Ok(Json(
-        json!({ "task": task.id, "state": task.state, "reason": task.reason, "advice": advice, "holds": holds, "plan": shared.gate.course(&task.id).as_ref().map(super::steps::view) }),
+        json!({ "task": task.id, "state": task.state, "reason": task.reason, "changed_at": task.changed_at, "advice": advice, "last_write": last_write, "holds": holds, "plan": shared.gate.course(&task.id).as_ref().map(super::steps::view) }),
     ))
 }
 
@@ -64,7 +70,7 @@ fn view(hold: &Hold) -> Value {
         .filter(|_| hold.wants_screenshot());
     json!({
         "id": hold.id, "state": hold.state, "method": facts.method, "url": facts.url, "summary": facts.summary, "rule": facts.rule,
-        "created": hold.created, "overdue": hold.overdue, "reason": hold.reason, "status": hold.status,
+        "created": hold.created, "decided_at": hold.decided_at, "overdue": hold.overdue, "reason": hold.reason, "status": hold.status,
         "screenshot_requested": asked.is_some(),
         "screenshot_message": asked.and_then(|note| note.text.as_ref()),
         "screenshot_url": (hold.state == HoldState::Pending).then(|| format!("http://{HOST}/holds/{}/screenshot", hold.id)),

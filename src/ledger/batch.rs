@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry as Slot;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Claim, Entry, Head, Record, Signer};
+use super::{Claim, Draft, Head, Record, Signer};
 use crate::id::{HoldId, RunId, TaskId};
 use crate::metrics::COUNTS;
 use crate::store::{NewEntry, Store};
@@ -23,9 +23,11 @@ pub(crate) struct Batch<'a> {
     pub run: &'a RunId,
     pub now: Timestamp,
     head: Head,
-    unwritten: Vec<(Entry, String, [u8; 32])>,
+    unwritten: Vec<NewEntry>,
     last_request: Option<Timestamp>,
     amends: Vec<Amend>,
+    /// Past the lease, others have seen the run as dead, so the commit counts as failed.
+    pub needs_lease: bool,
     standings: HashMap<TaskId, Standing>,
     standings_as_of: u64,
 }
@@ -46,6 +48,7 @@ impl<'a> Batch<'a> {
             unwritten: Vec::new(),
             last_request: None,
             amends: Vec::new(),
+            needs_lease: false,
             standings: HashMap::new(),
             standings_as_of: store.changes(),
         }
@@ -53,25 +56,27 @@ impl<'a> Batch<'a> {
 
     pub fn append(&mut self, record: Record) -> Result<()> {
         COUNTS.saw(&record);
-        self.append_at(self.now, record)
+        self.add(&Draft::of(&record, self.now)?)
     }
 
-    pub(super) fn append_at(&mut self, ts: Timestamp, record: Record) -> Result<()> {
+    pub fn add(&mut self, draft: &Draft) -> Result<()> {
         if self.unwritten.len() >= ENTRIES_AT_ONCE {
-            self.write(None)?;
+            self.store.add_entries(&self.unwritten)?;
+            self.unwritten.clear();
         }
-        if matches!(record, Record::Request { .. }) {
-            self.last_request = Some(ts);
+        if draft.labels.host.is_some() {
+            self.last_request = Some(draft.ts);
         }
-        let entry = Entry {
-            ts,
-            run: self.run.clone(),
-            seq: self.head.seq + 1,
-            record,
-        };
-        let body = serde_json::to_string(&entry)?;
+        let body = draft.body(self.run, self.head.seq + 1)?;
         self.head = self.head.after(&body);
-        self.unwritten.push((entry, body, self.head.hash));
+        self.unwritten.push(NewEntry {
+            id: None,
+            run: self.run.clone(),
+            head: self.head,
+            body,
+            signature: None,
+            labels: draft.labels.clone(),
+        });
         Ok(())
     }
 
@@ -97,24 +102,12 @@ impl<'a> Batch<'a> {
 
     /// Signing each commit is small beside its sync, and leaves no run with an unsigned tail.
     pub(super) fn seal(mut self, signer: &Signer) -> Result<(Head, Vec<Amend>)> {
-        if !self.unwritten.is_empty() {
-            let last = self.write(Some(&signer.sign(&Claim::Checkpoint(self.run, self.head))))?;
+        if let Some(last) = self.unwritten.last_mut() {
+            last.signature = Some(signer.sign(&Claim::Checkpoint(self.run, self.head)));
+            let position = self.store.add_entries(&self.unwritten)?;
             self.store
-                .set_head(self.run, self.head, last, self.last_request)?;
+                .set_head(self.run, self.head, position, self.last_request)?;
         }
         Ok((self.head, self.amends))
-    }
-
-    fn write(&mut self, signature: Option<&[u8]>) -> Result<i64> {
-        let entries = self.unwritten.iter();
-        let mut entries: Vec<_> = entries
-            .map(|(entry, body, hash)| NewEntry::of(entry, body, hash))
-            .collect();
-        if let Some(last) = entries.last_mut() {
-            last.signature = signature;
-        }
-        let last = self.store.add_entries(&entries)?;
-        self.unwritten.clear();
-        Ok(last)
     }
 }

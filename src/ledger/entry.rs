@@ -223,6 +223,11 @@ impl Outcome {
 }
 
 impl Facts {
+    /// False for what was turned away before any rule, such as a browser's own calls to other hosts.
+    pub fn was_judged(&self) -> bool {
+        self.source.is_some() || self.digest.is_some()
+    }
+
     /// The only kind of request that may leave before it is on disk.
     pub fn is_plain_read(&self) -> bool {
         self.tier == Tier::Read

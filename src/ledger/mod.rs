@@ -2,6 +2,7 @@
 
 mod batch;
 mod chain;
+mod draft;
 mod entry;
 mod progress;
 mod scribe;
@@ -12,6 +13,7 @@ mod writer;
 
 pub(crate) use batch::Batch;
 pub(crate) use chain::Head;
+pub(crate) use draft::{Draft, Labels};
 pub(crate) use entry::*;
 pub(crate) use progress::{Progress, Values};
 pub(crate) use signing::{Claim, PUBLIC_FILE, PublicKey, Signer};

@@ -1,12 +1,11 @@
 //! Commits a run's batches, and keeps what failed to commit until it has, exactly once.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use jiff::Timestamp;
+use anyhow::{Result, ensure};
 
 use super::batch::Amend;
-use super::{Batch, Head, Record, Signer, Start};
+use super::{Batch, Draft, Head, Record, Signer, Start};
 use crate::id::RunId;
 use crate::store::{Lease, Store};
 
@@ -18,13 +17,15 @@ pub(super) struct Scribe {
     pub backlog: Backlog,
     doubt: Option<Doubt>,
     lease: Lease,
+    /// When the last transaction began that is known to have committed.
+    renewed: Instant,
 }
 
 /// What the next commit starts with.
 #[derive(Default)]
 pub(super) struct Backlog {
     amends: Vec<Amend>,
-    pub notes: Vec<(Timestamp, Record)>,
+    pub notes: Vec<Draft>,
     pub lost: u64,
 }
 
@@ -56,6 +57,7 @@ impl Scribe {
             head: Head::default(),
             backlog: Backlog::default(),
             doubt: None,
+            renewed: Instant::now(),
         };
         scribe.commit(|batch| {
             start.previous = batch.store.last_run()?;
@@ -68,7 +70,7 @@ impl Scribe {
 
     /// How often it must commit, even with nothing to record, to count as alive.
     pub fn renew_every(&self) -> Option<Duration> {
-        self.lease.renew_every
+        self.lease.lasts.map(|lease| lease / 6)
     }
 
     /// The backlog, and then `work`.
@@ -82,7 +84,8 @@ impl Scribe {
             doubt,
             ..
         } = self;
-        store.transaction(|store| {
+        let began = Instant::now();
+        let needs_lease = store.transaction(|store| {
             // This waits for the run's last transaction to end, one way or the other.
             store.renew(run)?;
             if doubt.is_some() {
@@ -97,15 +100,17 @@ impl Scribe {
                 .amends
                 .iter()
                 .try_for_each(|amend| amend(&mut batch))?;
-            for (ts, record) in &backlog.notes {
-                batch.append_at(*ts, record.clone())?;
-            }
+            backlog
+                .notes
+                .iter()
+                .try_for_each(|draft| batch.add(draft))?;
             if backlog.lost > 0 {
                 batch.append(Record::Lost {
                     count: backlog.lost,
                 })?;
             }
             work(&mut batch)?;
+            let needs_lease = batch.needs_lease;
             let (head, amends) = batch.seal(signer)?;
             *doubt = Some(Doubt {
                 head,
@@ -113,8 +118,13 @@ impl Scribe {
                 lost: backlog.lost,
                 amends,
             });
-            Ok(())
+            Ok(needs_lease)
         })?;
+        let silence = std::mem::replace(&mut self.renewed, began).elapsed();
+        ensure!(
+            !needs_lease || self.lease.lasts.is_none_or(|lease| silence < lease),
+            "the store took longer than the gate's lease to confirm a commit"
+        );
         if let Some(committed) = doubt.take() {
             backlog.clear_of(&committed);
             *head = committed.head;

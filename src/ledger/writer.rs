@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::scribe::Scribe;
-use super::{Batch, Record, Signer, Start};
+use super::{Batch, Draft, Record, Signer, Start};
 use crate::id::RunId;
 use crate::metrics::COUNTS;
 use crate::store::Store;
@@ -39,7 +38,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Queue {
-    notes: Vec<(Timestamp, Record)>,
+    notes: Vec<Draft>,
     /// Notes that the writer has taken and not yet committed.
     taken: usize,
     lost: u64,
@@ -81,13 +80,15 @@ impl Ledger {
 
     fn push_note(&self, record: Record, most: usize) {
         COUNTS.saw(&record);
+        let draft = Draft::of(&record, jiff::Timestamp::now());
         let mut queue = self.0.queue.lock();
-        if queue.notes.len() + queue.taken >= most {
-            queue.lost += 1;
-            COUNTS.entries_lost.inc();
-            return;
+        match draft {
+            Ok(draft) if queue.notes.len() + queue.taken < most => queue.notes.push(draft),
+            _ => {
+                queue.lost += 1;
+                COUNTS.entries_lost.inc();
+            }
         }
-        queue.notes.push((Timestamp::now(), record));
         if queue.notes.len() == 1 {
             self.0.wake.notify_one();
         }

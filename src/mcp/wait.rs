@@ -18,6 +18,9 @@ pub(super) fn advised(mut task: Value) -> Value {
 pub(super) fn standing(task: &Value, hold: Option<&Value>) -> (bool, Value) {
     let state = hold.and_then(|hold| hold["state"].as_str());
     let wants_screenshot = hold.is_some_and(|hold| hold["screenshot_requested"] == true);
+    let last = &task["last_write"];
+    let site_failed_it =
+        last["failure"].is_string() && hold.is_some_and(|hold| hold["id"] == last["hold"]);
     let (over, advice) = match (task["state"].as_str(), state) {
         (Some("cancelled"), _) => (true, "A person cancelled the task. Stop working on it."),
         (_, Some("pending")) if wants_screenshot => (true, SCREENSHOT_FIRST),
@@ -32,6 +35,10 @@ pub(super) fn standing(task: &Value, hold: Option<&Value>) -> (bool, Value) {
         (Some("paused" | "needs_human"), _) => (
             false,
             "The task waits for a person to resume it. Leave the browser as it is, and wait again.",
+        ),
+        (_, Some("sent")) if site_failed_it => (
+            true,
+            "Approved and sent once, and the site's answer says that it failed. Do not send it again. Tell your user.",
         ),
         (_, Some("sent")) => (
             true,
@@ -66,8 +73,14 @@ pub(super) fn awaited(task: &Value) -> Option<&str> {
             Some("pending" | "approved" | "sending")
         )
     });
-    open.or(holds
-        .first()
-        .filter(|_| task["state"] != "paused" && task["state"] != "needs_human"))?["id"]
-        .as_str()
+    let time = |value: &Value| value.as_str()?.parse::<jiff::Timestamp>().ok();
+    let is_news = |hold: &&Value| match task["state"].as_str() {
+        Some("paused" | "needs_human") => false,
+        // What was decided before a resume is not what the agent has been waiting for.
+        Some("active") => {
+            time(&hold["decided_at"]).or(time(&hold["created"])) >= time(&task["changed_at"])
+        }
+        _ => true,
+    };
+    open.or(holds.first().filter(is_news))?["id"].as_str()
 }

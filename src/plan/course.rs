@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Owner, Plan, Step};
 use crate::inspect::Operation;
-use crate::policy::{Tier, Verdict};
+use crate::policy::{RuleInfo, Tier, Verdict};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Course {
@@ -91,6 +91,12 @@ impl Course {
         };
         let step = &self.plan.steps[position];
         let id = &step.outline.id;
+        // It is held all the same, but must not pass for what the step describes, or complete it.
+        let is_stray = step.outline.needs_confirming()
+            && verdict.tier >= Tier::Write
+            && step.requests.is_some()
+            && !operations.iter().any(|each| step.names(each));
+        let own = (!is_stray).then_some(position);
         let (tier, reason) = match (step.outline.risk, verdict.tier) {
             (_, Tier::Read) if !operations.iter().any(|each| step.holds_get(each)) => {
                 return Some(position);
@@ -111,19 +117,32 @@ impl Course {
                 Tier::Irreversible,
                 format!("Step {id} holds this request until a person approves it."),
             ),
-            _ => return Some(position),
+            _ => return own,
+        };
+        let info = match is_stray {
+            true => Arc::new(RuleInfo {
+                id: Arc::clone(&step.info.id),
+                source: Arc::clone(&step.info.source),
+                category: None,
+                impact: None,
+                snapshot: None,
+            }),
+            false => Arc::clone(&step.info),
         };
         for (each, operation) in verdict.operations.iter_mut().zip(operations) {
             if each.tier != tier && (each.tier >= Tier::Write || step.holds_get(operation)) {
-                (each.tier, each.rule) = (tier, Some(Arc::clone(&step.info)));
+                (each.tier, each.rule) = (tier, Some(Arc::clone(&info)));
             }
         }
         (verdict.tier, verdict.rule, verdict.reason) =
-            (tier, Some(Arc::clone(&step.info)), Some(reason));
+            (tier, Some(Arc::clone(&info)), Some(reason));
         if tier == Tier::Irreversible {
-            verdict.summary = step.outline.description.clone();
+            verdict.summary = match is_stray {
+                true => Some(format!("A request that step {id} does not name")),
+                false => step.outline.description.clone(),
+            };
         }
-        Some(position)
+        own
     }
 
     /// No request ends an irreversible step by itself before a person has confirmed that step.

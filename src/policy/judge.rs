@@ -1,11 +1,12 @@
 //! The verdict on each operation, and on the request.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use super::reading::TooManyReadings;
 use super::rule::Rule;
 use super::standing::{Contest, Standing};
-use super::{OperationVerdict, Policy, Tier, Verdict};
+use super::{OperationVerdict, Policy, Snapshot, Tier, Verdict};
 use crate::inspect::{Body, Inspection, Operation};
 
 #[derive(Clone, Copy)]
@@ -53,6 +54,19 @@ impl Policy {
             summary: summary.map(|summary| summary.fill(operation)),
             operations: each,
         }
+    }
+
+    /// Of any rule that matches, so that a save keeps its snapshot where a stricter rule holds it.
+    pub fn snapshot_for(&self, operation: &Operation) -> Option<Arc<Snapshot>> {
+        let contest = Contest::new(self, operation).ok()?;
+        let mut standings = contest.standings(contest.readings_that_matter().next()?);
+        standings.find_map(|(at, standing)| {
+            self.rules[at]
+                .info
+                .snapshot
+                .clone()
+                .filter(|_| matches!(standing, Standing::Counts))
+        })
     }
 
     pub(super) fn names(&self, operation: &Operation) -> bool {

@@ -75,6 +75,11 @@ impl ResponseRule {
                 .navigation
                 .is_none_or(|navigation| navigation == answer.navigation)
             && (self.text.is_empty() || self.text.iter().any(|text| answer.text.contains(text)))
+            && !self
+                .matcher
+                .rules
+                .iter()
+                .all(|rule| rule.wants_fields(answer.exchange))
             && self.matcher.names(answer.exchange)
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::matcher::{Case, Condition, FieldKey, Given, Glob, OperationNames, PathPattern};
+use super::matcher::{Case, Condition, FieldKey, Given, Glob, OperationNames, PathPattern, Test};
 use super::reach::Reach;
 use super::summary::Summary;
 use super::{HostPattern, RuleInfo, Tier};
@@ -62,6 +62,21 @@ impl Rule {
     pub fn overrides(&self, other: &Self) -> bool {
         let names = |(_, glob): &(_, Glob)| glob.matches(&other.info.id, Case::Exact);
         !std::ptr::eq(self, other) && self.overrides.iter().any(names)
+    }
+
+    /// True only if it cannot match for want of any field, which is quicker to see than a match.
+    pub fn wants_fields(&self, operation: &Operation) -> bool {
+        let has_none = operation.query.is_empty()
+            && match &operation.body {
+                Body::Fields(fields) => fields.is_empty(),
+                body => matches!(body, Body::Empty),
+            };
+        has_none
+            && self
+                .query
+                .iter()
+                .chain(&self.fields)
+                .any(|condition| !matches!(condition.test, Test::Absent))
     }
 
     pub fn takes_method(&self, method: &str) -> bool {

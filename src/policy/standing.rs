@@ -55,11 +55,13 @@ impl<'a> Contest<'a> {
         let readings = Readings::of(operation)?;
         let entrants = (policy.index.candidates(operation, &readings).into_iter())
             .map(|at| (at, &policy.rules[at]))
+            .filter(|(_, rule)| !rule.wants_fields(operation))
             .filter(|(_, rule)| {
-                readings
-                    .methods
-                    .iter()
-                    .any(|method| rule.takes_method(method))
+                (rule.operations.is_none() || operation.name.is_some())
+                    && readings
+                        .methods
+                        .iter()
+                        .any(|method| rule.takes_method(method))
                     && (readings.paths.iter())
                         .any(|p| rule.takes_path(&p.text, Case::Folded, false))
             })

@@ -9,6 +9,9 @@ const LONGEST_NAME: usize = 64;
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 pub(super) fn scrub(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() && memchr::memchr3(b':', b'=', b'>', text.as_bytes()).is_none() {
+        return text.into();
+    }
     let mut edits = Edits::of(text);
     let mut done = 0;
     for (at, separator) in text.match_indices([':', '=', '：', '>']) {

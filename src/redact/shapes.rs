@@ -69,7 +69,7 @@ pub(super) fn bearer_values(text: &str) -> Cow<'_, str> {
 
 pub(super) fn card_numbers(text: &str) -> Cow<'_, str> {
     let mut edits = Edits::of(text);
-    if text.bytes().filter(u8::is_ascii_digit).nth(13).is_some() {
+    if text.bytes().filter(u8::is_ascii_digit).count() >= 14 {
         for number in CARD
             .find_iter(text)
             .filter(|found| passes_luhn(found.as_str()))

@@ -108,9 +108,19 @@ impl Report {
                 rows: self.writes.iter().map(request).collect(),
             },
             Section {
+                title: "Writes before this plan began",
+                columns: &["step", "request", "what happened"],
+                rows: self.earlier_writes.iter().map(request).collect(),
+            },
+            Section {
                 title: "Changes, as the gate read them from the site",
                 columns: &["request", "field", "before", "after"],
-                rows: self.writes.iter().flat_map(changes).collect(),
+                rows: self
+                    .earlier_writes
+                    .iter()
+                    .chain(&self.writes)
+                    .flat_map(changes)
+                    .collect(),
             },
             Section {
                 title: "Requests outside the plan",

@@ -21,7 +21,7 @@ use crate::verify::{self, Check, Question};
 use story::Story;
 
 const PAGE: u32 = 2000;
-const MOST_NOTES: u32 = 200;
+const MOST_NOTES: u32 = 5000;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Report {
@@ -37,6 +37,8 @@ pub(crate) struct Report {
     /// Every write and irreversible request, sent or not.
     pub writes: Vec<Write>,
     pub outside_plan: Vec<Write>,
+    /// Those from before its latest plan began.
+    pub earlier_writes: Vec<Write>,
     /// Requests past the number that a report lists.
     pub more_requests: u64,
     /// The client's own claims.
@@ -106,7 +108,7 @@ pub(crate) struct Verdict {
     pub checks: Vec<Check>,
 }
 
-/// Of a task that has had several plans, the latest. None if nothing is known of the task.
+/// The steps are those of the latest plan. None if nothing is known of the task.
 pub(crate) fn of(store: &Store, task: &TaskId, keys: Vec<PublicKey>) -> Result<Option<Report>> {
     let mut story = Story::default();
     let mut search = Search {
@@ -178,17 +180,18 @@ pub(crate) fn of(store: &Store, task: &TaskId, keys: Vec<PublicKey>) -> Result<O
             .count(),
         total_steps: rows.len(),
         steps: rows,
-        url_before: story.first_page,
-        url_after: story.last_page,
+        url_before: story.first_page.take(),
+        url_after: story.last_page.take(),
         outside_plan: story
-            .writes
+            .writes_in_plan()
             .iter()
             .filter(|write| {
                 story.plan.is_some() && (write.step.is_none() || write.tier == Tier::Block)
             })
             .cloned()
             .collect(),
-        writes: story.writes,
+        writes: story.writes.split_off(story.before_plan),
+        earlier_writes: story.writes,
         more_requests: story.more,
         screenshots: claims(NoteKind::Screenshot),
         notes: claims(NoteKind::Note),

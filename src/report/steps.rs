@@ -16,7 +16,7 @@ pub(super) fn rows(story: &Story, state: TaskState, is_live: bool) -> Vec<StepRo
         .and_then(|last| steps.iter().position(|step| step.id == *last));
     let row = |(position, step): (usize, &Outline)| {
         let writes: Vec<_> = story
-            .writes
+            .writes_in_plan()
             .iter()
             .filter(|write| write.step.as_ref() == Some(&step.id))
             .collect();
@@ -40,7 +40,7 @@ pub(super) fn rows(story: &Story, state: TaskState, is_live: bool) -> Vec<StepRo
             number: position + 1,
             id: step.id.clone(),
             kind: step.label(),
-            result: result(story, step, &writes).unwrap_or(unfinished),
+            result: result(story, step, &writes, is_live).unwrap_or(unfinished),
             wire: if wire.is_empty() {
                 "no request".into()
             } else {
@@ -53,7 +53,7 @@ pub(super) fn rows(story: &Story, state: TaskState, is_live: bool) -> Vec<StepRo
 }
 
 /// None if nothing shows that the step came to an end.
-fn result(story: &Story, step: &Outline, writes: &[&Write]) -> Option<StepResult> {
+fn result(story: &Story, step: &Outline, writes: &[&Write], is_live: bool) -> Option<StepResult> {
     let claimed = story.claims.get(&step.id).map(|claim| claim.passed);
     // A retry stands for the earlier tries, and a refusal for none that was permitted or held.
     let is_attempt = |write: &&&Write| write.hold.is_some() || write.outcome != Outcome::NotSent;
@@ -72,6 +72,13 @@ fn result(story: &Story, step: &Outline, writes: &[&Write]) -> Option<StepResult
     let any = |decision| attempts.iter().any(|write| write.decision == decision);
     Some(match () {
         () if any(Decision::Pending) => StepResult::Pending,
+        () if is_live
+            && attempts
+                .iter()
+                .any(|write| write.outcome == Outcome::Sending) =>
+        {
+            StepResult::Pending
+        }
         () if any(Decision::Cancelled) => StepResult::Cancelled,
         () if any(Decision::Denied) => StepResult::Denied,
         () if claimed == Some(false) || attempts.iter().any(|write| !write.succeeded()) => {
@@ -137,6 +144,20 @@ pub(super) fn follow_up(
             row.number, row.id, row.result
         ));
     }
+    let is_only_claimed = |row: &&StepRow| {
+        row.result == StepResult::Done
+            && row.kind == Tier::Write.as_str()
+            && !story
+                .writes_in_plan()
+                .iter()
+                .any(|write| write.step.as_ref() == Some(&row.id))
+    };
+    left.extend(rows.iter().filter(is_only_claimed).map(|row| {
+        format!(
+            "Check step {} ({}) on the site: the client says that it passed, but it made no write.",
+            row.number, row.id
+        )
+    }));
     left.extend(verdict.checks.iter().filter_map(|check| {
         Some(format!(
             "The check `{}` failed: {}",

@@ -1,6 +1,7 @@
 //! A task's entries, folded into what a report needs. Pure.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -22,6 +23,8 @@ pub(super) struct Story {
     pub claims: HashMap<Arc<str>, Claim>,
     pub reads: HashMap<Arc<str>, u64>,
     pub writes: Vec<Write>,
+    /// How many of them came before the latest plan began.
+    pub before_plan: usize,
     pub more: u64,
     pub first_page: Option<String>,
     pub last_page: Option<String>,
@@ -74,6 +77,11 @@ impl Story {
                         owner: *owner,
                         steps: steps.clone(),
                     }),
+                    before_plan: self.writes.len(),
+                    writes: take(&mut self.writes),
+                    more: self.more,
+                    positions: take(&mut self.positions),
+                    runs: take(&mut self.runs),
                     ..Self::default()
                 }
             }
@@ -102,11 +110,7 @@ impl Story {
         if let (Some(step), Tier::Read, Outcome::Sent) = (&facts.step, facts.tier, event.outcome) {
             *self.reads.entry(Arc::clone(step)).or_default() += 1;
         }
-        // A refusal with no source came before any rule, as for the browser's own calls to other hosts.
-        if facts.tier < Tier::Write
-            || facts.tier == Tier::Drop
-            || (facts.source.is_none() && facts.digest.is_none())
-        {
+        if facts.tier < Tier::Write || facts.tier == Tier::Drop || !facts.was_judged() {
             return;
         }
         let (url_before, url_after) = pages(facts, event);
@@ -167,6 +171,10 @@ impl Story {
                 write.decision = Decision::Interrupted;
             }
         }
+    }
+
+    pub fn writes_in_plan(&self) -> &[Write] {
+        &self.writes[self.before_plan..]
     }
 
     pub fn only_run(&self) -> Option<&RunId> {

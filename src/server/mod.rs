@@ -28,7 +28,7 @@ use crate::plan::Plan;
 use crate::policy::{HostPattern, LiveRules, WhilePending};
 use crate::proxy::{Naming, Passwords, Proxy};
 use crate::state::StateDir;
-use crate::store::{Pool, Store};
+use crate::store::{Location, Pool, Store};
 use crate::terminal::say;
 use crate::upstream::{OwnAddresses, Upstream, Via};
 
@@ -89,6 +89,7 @@ pub(crate) struct Server {
     pub listen: SocketAddr,
     pub ca: Ca,
     pub sign_in_url: String,
+    pub store: Location,
     console_url: String,
     state: StateDir,
     rules: String,
@@ -134,6 +135,7 @@ impl Server {
             config.via,
         )?;
         let store = Store::open(&config.state, config.store.as_deref())?;
+        let location = store.location().clone();
         let pool = Pool::beside(&store);
         let console = Console::new(admin_listener, config.exposure, &config.state, pool.clone())?;
         let (console_url, sign_in_url) = (console.url.clone(), console.sign_in_url.clone());
@@ -203,6 +205,7 @@ impl Server {
             sign_in_url,
             console_url,
             state: config.state,
+            store: location,
             rules,
             gate,
             closing,
@@ -235,19 +238,21 @@ impl Server {
                 console = self.console_url,
                 ca = %self.ca.anchor().path().display(),
                 state = %self.state.path().display(),
+                store = %self.store,
                 "running with {}; whoever can open the state folder can approve",
                 self.rules
             );
         }
         let console = &self.sign_in_url;
         say(format_args!(
-            "writegate {} is running with {}\n  proxy    http://{}\n  console  {console}\n  ca       {}\n  state    {}\n\n\
+            "writegate {} is running with {}\n  proxy    http://{}\n  console  {console}\n  ca       {}\n  state    {}\n  store    {}\n\n\
              Whoever can open the state folder can approve. Start a client that has a shell with `writegate run --confine`, or as another user.\n",
             env!("CARGO_PKG_VERSION"),
             self.rules,
             self.listen,
             self.ca.anchor().path().display(),
             self.state.path().display(),
+            self.store,
         ));
     }
 

@@ -1,11 +1,13 @@
 //! What the store needs of a database. The SQL in `sql/` is common to all; the rest is here.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::value::{Row, Value};
 use crate::id::{HoldId, RunId};
+use crate::ledger::{Head, Labels};
 
 pub(super) trait Database: Send {
     /// Returns how many rows it changed. Parameters are written `?1`.
@@ -26,7 +28,7 @@ pub(super) trait Database: Send {
     fn lock(&self, lock: Lock<'_>) -> Result<()>;
 
     /// Returns the position of the last.
-    fn add_entries(&self, entries: &[NewEntry<'_>]) -> Result<i64>;
+    fn add_entries(&self, entries: &[NewEntry]) -> Result<i64>;
     /// No entry can still appear at or before this position.
     fn settled(&self) -> Result<i64>;
 
@@ -35,6 +37,11 @@ pub(super) trait Database: Send {
     /// Opens each of a run's transactions. If the lease had lapsed, interrupts the run's holds.
     fn renew(&self, run: &RunId) -> Result<()>;
     fn is_alive(&self, run: &RunId) -> Result<bool>;
+    /// Holds each of these that is alive.
+    fn living(&self, runs: &mut dyn Iterator<Item = &RunId>) -> Result<HashSet<RunId>> {
+        let alive = |run: &RunId| Ok(self.is_alive(run)?.then(|| run.clone()));
+        runs.map(alive).filter_map(Result::transpose).collect()
+    }
     /// Whether this transaction is the one to tidy up after a run that was seen dead.
     fn claim_dead(&self, run: &RunId) -> Result<bool>;
 }
@@ -55,24 +62,18 @@ pub(super) enum Lock<'a> {
 }
 
 pub(crate) struct Lease {
-    /// How often an idle run must renew it, if at all.
-    pub renew_every: Option<Duration>,
+    /// How long after a renewal it ends, unless it lasts as long as the process.
+    pub lasts: Option<Duration>,
     pub(super) _held: Box<dyn Send>,
 }
 
-/// An entry, with the copies of its parts that it is searched by.
-pub(crate) struct NewEntry<'a> {
+pub(crate) struct NewEntry {
     /// The next free position, if none.
     pub id: Option<i64>,
-    pub run: &'a str,
-    pub seq: i64,
-    pub body: &'a str,
-    pub hash: &'a [u8],
-    pub signature: Option<&'a [u8]>,
-    pub request: Option<i64>,
-    pub task: Option<&'a str>,
-    pub host: Option<&'a str>,
-    pub tier: Option<&'a str>,
-    pub decision: Option<&'a str>,
-    pub outcome: Option<&'a str>,
+    pub run: RunId,
+    /// Of the chain that ends with it.
+    pub head: Head,
+    pub body: String,
+    pub signature: Option<Vec<u8>>,
+    pub labels: Labels,
 }

@@ -21,54 +21,9 @@ pub(crate) struct Search {
     pub everything: bool,
 }
 
-impl<'a> NewEntry<'a> {
-    pub fn of(entry: &'a Entry, body: &'a str, hash: &'a [u8]) -> Self {
-        let bare = Self {
-            id: None,
-            run: entry.run.as_str(),
-            seq: entry.seq as i64,
-            body,
-            hash,
-            signature: None,
-            request: None,
-            task: None,
-            host: None,
-            tier: None,
-            decision: None,
-            outcome: None,
-        };
-        match &entry.record {
-            Record::Request { facts, event } => {
-                // A read that was answered at once has one entry, and nothing to be joined with.
-                let alone = facts.is_plain_read()
-                    && event.outcome != Outcome::Sending
-                    && !event.follows_sending();
-                Self {
-                    request: (!alone).then_some(facts.request as i64),
-                    task: Some(facts.task.as_str()),
-                    host: Some(&facts.host),
-                    tier: Some(facts.tier.as_str()),
-                    decision: Some(event.decision.as_str()),
-                    outcome: Some(event.outcome.as_str()),
-                    ..bare
-                }
-            }
-            Record::Progress { task, .. } => Self {
-                task: Some(task.as_str()),
-                ..bare
-            },
-            Record::Lost { .. } => Self {
-                outcome: Some("lost"),
-                ..bare
-            },
-            Record::Start(_) | Record::Close => bare,
-        }
-    }
-}
-
 impl Store {
     /// Returns the position of the last.
-    pub fn add_entries(&self, entries: &[NewEntry<'_>]) -> Result<i64> {
+    pub fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
         self.db.add_entries(entries)
     }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{NewEntry, Store};
 use crate::id::RunId;
-use crate::ledger::{Entry, Head, PublicKey, Record};
+use crate::ledger::{Entry, Head, Labels, PublicKey, Record};
 use crate::verify::{Listed, Row, Source, Visitor};
 
 const ENTRIES_AT_ONCE: usize = 500;
@@ -40,7 +40,7 @@ struct Import<'a> {
     store: &'a Store,
     listed: Vec<Listed>,
     ends: HashMap<RunId, End>,
-    waiting: Vec<Copied>,
+    waiting: Vec<NewEntry>,
     added: u64,
 }
 
@@ -48,14 +48,6 @@ struct End {
     head: Head,
     ts: Timestamp,
     closed: bool,
-}
-
-struct Copied {
-    id: i64,
-    entry: Entry,
-    body: String,
-    hash: [u8; 32],
-    signature: Option<Vec<u8>>,
 }
 
 impl Visitor for Import<'_> {
@@ -80,11 +72,12 @@ impl Visitor for Import<'_> {
             closed: matches!(entry.record, Record::Close),
         };
         self.ends.insert(entry.run.clone(), end);
-        self.waiting.push(Copied {
-            id: row.id,
-            entry,
+        self.waiting.push(NewEntry {
+            id: Some(row.id),
+            labels: Labels::of(&entry.record),
+            run: entry.run,
             body: row.body.into(),
-            hash: head.hash,
+            head,
             signature: row.signature.map(Vec::from),
         });
         if self.waiting.len() >= ENTRIES_AT_ONCE {
@@ -96,12 +89,7 @@ impl Visitor for Import<'_> {
 
 impl Import<'_> {
     fn flush(&mut self) -> Result<()> {
-        let entries = self.waiting.iter().map(|copied| NewEntry {
-            id: Some(copied.id),
-            signature: copied.signature.as_deref(),
-            ..NewEntry::of(&copied.entry, &copied.body, &copied.hash)
-        });
-        self.store.add_entries(&entries.collect::<Vec<_>>())?;
+        self.store.add_entries(&self.waiting)?;
         self.added += self.waiting.drain(..).len() as u64;
         Ok(())
     }

@@ -11,6 +11,15 @@ impl Store {
         self.execute(sql!("add_key"), params![key.to_string(), Timestamp::now()])
     }
 
+    /// The keys that count unless others are pinned. A file's gates share the state folder's, so
+    /// one more in the file would only be a forger's.
+    pub fn fleet_keys(&self) -> Result<Vec<PublicKey>> {
+        if self.location.file().is_some() {
+            return Ok(Vec::new());
+        }
+        Ok(self.keys()?.into_iter().map(|(key, _)| key).collect())
+    }
+
     /// Oldest first, each with when it was first used.
     pub fn keys(&self) -> Result<Vec<(PublicKey, Timestamp)>> {
         self.rows(sql!("keys"), &[], |row| {

@@ -31,9 +31,14 @@ impl Location {
             (_, Some(_)) | ("postgres" | "postgresql", _) => bail!(
                 "a `{scheme}` store is not supported; --store takes sqlite:PATH or postgres://USER@HOST/DATABASE"
             ),
-            _ if url.contains('=') => bail!(
-                "--store takes sqlite:PATH or postgres://USER@HOST/DATABASE, and no list of key=value"
-            ),
+            _ if url.contains(['=', '@'])
+                || url.contains("://")
+                || url.starts_with("postgres//") =>
+            {
+                bail!(
+                    "--store takes sqlite:PATH or postgres://USER@HOST/DATABASE, and this is neither"
+                )
+            }
             _ => url,
         };
         Ok(Self::File(std::path::absolute(path)?))

@@ -45,6 +45,7 @@ pub(crate) use notes::NewNote;
 pub(crate) use pool::Pool;
 pub(crate) use proof::OneRun;
 pub(crate) use reveals::Question;
+pub(crate) use runs::Run;
 pub(crate) use tasks::Order;
 
 use crate::state::StateDir;
@@ -100,6 +101,11 @@ impl Store {
         self.db.begin(access)?;
         let committed = work(self).and_then(|result| self.db.commit().map(|()| result));
         committed.inspect_err(|_| self.db.roll_back())
+    }
+
+    /// Changes nothing.
+    pub fn check_writable(&self) -> Result<()> {
+        self.transaction(|store| store.execute("UPDATE runs SET seq = seq WHERE 0 = 1", &[]))
     }
 
     /// Differs once this connection has changed anything but entries.

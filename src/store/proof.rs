@@ -30,6 +30,8 @@ impl Store {
     fn walk_runs(&self, only: Option<&RunId>, visitor: &mut dyn Visitor) -> Result<()> {
         // Asked first: a run that was dead before the snapshot cannot have closed within it.
         let dead: Vec<_> = self.dead_runs()?.into_iter().map(|run| run.id).collect();
+        let which = only.map_or("CAST(?1 AS text) IS NULL", |_| "run = ?1");
+        let query = format!("{}AND {which} ORDER BY id LIMIT ?3", sql!("all_entries"));
         self.within(Access::Snapshot, |store| {
             let mut from = i64::MIN;
             visitor.runs(store.rows(sql!("all_runs"), params![only], |row| {
@@ -44,7 +46,7 @@ impl Store {
                     let id = entry.id;
                     visitor.row(entry).map(|()| id)
                 };
-                let page = store.rows(sql!("all_entries"), params![only, from, PAGE], visit)?;
+                let page = store.rows(&query, params![only, from, PAGE], visit)?;
                 match page
                     .get(PAGE as usize - 1)
                     .and_then(|last| last.checked_add(1))

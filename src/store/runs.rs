@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::database::Lock;
 use super::{Lease, Row, Store};
 use crate::id::{RunId, TaskId};
-use crate::ledger::{Head, Previous, Start};
+use crate::ledger::{Head, Previous, Signer, Start};
+use crate::state::StateDir;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Run {
@@ -38,24 +39,36 @@ impl Store {
         self.open_runs(true)
     }
 
+    /// The live runs that can be dialled from here. Of a fleet's, those with this state folder's key.
+    pub fn local_runs(&self, state: &StateDir) -> Result<Vec<Run>> {
+        let mut runs = self.live_runs()?;
+        if self.location.file().is_none() {
+            let key = Signer::open(state)?.public_key().to_string();
+            let own: Vec<RunId> = self.column(sql!("runs_with_key"), params![key])?;
+            runs.retain(|run| own.contains(&run.id));
+        }
+        Ok(runs)
+    }
+
     /// Runs that died without closing and that no later run has tidied up after.
     pub fn dead_runs(&self) -> Result<Vec<Run>> {
         self.open_runs(false)
     }
 
     fn open_runs(&self, alive: bool) -> Result<Vec<Run>> {
-        let runs = self.rows(sql!("open_runs"), &[], |row| {
-            let run = Run {
+        let mut runs = self.rows(sql!("open_runs"), &[], |row| {
+            Ok(Run {
                 id: row.get("id")?,
                 listen: row.get("listen")?,
                 admin: row.get("admin")?,
                 task: row.get("task")?,
                 started: row.get("started")?,
                 last_request: row.get("last_request")?,
-            };
-            Ok((self.is_alive(&run.id)? == alive).then_some(run))
+            })
         })?;
-        Ok(runs.into_iter().flatten().collect())
+        let living = self.db.living(&mut runs.iter().map(|run| &run.id))?;
+        runs.retain(|run| living.contains(&run.id) == alive);
+        Ok(runs)
     }
 
     pub fn add_run(&self, run: &RunId, start: &Start, now: Timestamp) -> Result<()> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::database::Lock;
-use super::{NewNote, Ruling, Store};
+use super::{NewNote, Row, Ruling, Store};
 use crate::hold::HoldState;
 use crate::id::{TaskId, random_hex};
 use crate::redact;
@@ -31,21 +31,13 @@ pub(crate) struct NotChanged {
 impl Store {
     /// Every name has a state, whether or not it has been seen.
     pub fn task(&self, id: &TaskId) -> Result<Task> {
-        let task = self.rows(sql!("task"), params![id], |row| {
-            Ok(Task {
-                id: id.clone(),
-                state: row.get::<&str>("state")?.parse()?,
-                reason: row.get("reason")?,
-                changed_by: row.get("changed_by")?,
-                changed_at: row.get("changed_at")?,
-            })
-        });
+        let task = self.rows(sql!("task"), params![id], |row| read_task(id.clone(), row));
         task?.pop().context("the store's table of tasks is damaged")
     }
 
     /// Those that have traffic, a password or a state of their own.
     pub fn tasks(&self) -> Result<Vec<Task>> {
-        self.rows(sql!("task_names"), &[], |row| self.task(&row.get("name")?))
+        self.rows(sql!("tasks"), &[], |row| read_task(row.get("id")?, row))
     }
 
     /// Whether a task that has not been seen yet would start paused.
@@ -138,10 +130,14 @@ impl Store {
     /// Replaces any earlier password. Only its hash is kept.
     pub fn issue_task_password(&self, id: &TaskId) -> Result<String> {
         let password = random_hex::<16>();
-        self.execute(
-            sql!("set_task_password"),
-            params![id, hash_secret(&password)],
-        )?;
+        self.transaction(|store| {
+            // A new task starts paused if all are.
+            store.lock_tasks()?;
+            store.execute(
+                sql!("set_task_password"),
+                params![id, hash_secret(&password)],
+            )
+        })?;
         Ok(password)
     }
 
@@ -149,4 +145,14 @@ impl Store {
         let stored: Vec<String> = self.column(sql!("task_password"), params![id])?;
         Ok(stored.contains(&hash_secret(password)))
     }
+}
+
+fn read_task(id: TaskId, row: &Row<'_>) -> Result<Task> {
+    Ok(Task {
+        id,
+        state: row.get::<&str>("state")?.parse()?,
+        reason: row.get("reason")?,
+        changed_by: row.get("changed_by")?,
+        changed_at: row.get("changed_at")?,
+    })
 }

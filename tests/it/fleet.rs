@@ -372,3 +372,37 @@ async fn a_commit_whose_answer_is_lost_sends_nothing_and_the_ledger_says_so() {
         "{found:#}"
     );
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn an_approval_is_not_sent_if_its_commit_outlasts_the_lease_or_its_hold_is_gone() {
+    let (server, site) = (Server::start().await, Origin::plain().await);
+    let gate = gate_on(&format!("{}?lease=6s", server.url())).await;
+    server.sql(
+        "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(6.5); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER stall AFTER UPDATE ON holds INITIALLY DEFERRED
+        FOR EACH ROW WHEN (NEW.state = 'sending') EXECUTE FUNCTION stall()",
+    );
+    let slow = gate.client().post(site.url("/publish/slow")).start();
+    gate.cli(&["approve", &gate.hold().await]).await;
+    assert_eq!(slow.answer().await.status, 403);
+
+    let gone = gate.client().post(site.url("/publish/gone")).start();
+    server.sql(&format!(
+        "DELETE FROM holds WHERE id = '{}'",
+        gate.hold().await
+    ));
+    gone.answer().await.assert_stopped(403, "aborted");
+    gate.client()
+        .post(site.url("/save/later"))
+        .send()
+        .await
+        .assert_passed();
+    assert_eq!(site.requests(), ["POST /save/later"]);
+    let found = verify(&gate, &[]).await;
+    assert_eq!(
+        (&found["ok"], &found["failed"]["count"]),
+        (&json!(true), &json!(1)),
+        "{found:#}"
+    );
+}

@@ -311,3 +311,42 @@ async fn step_and_mcp_work_inside_a_run() {
 async fn step_and_mcp_work_inside_a_confined_run() {
     step_and_mcp_find_the_gate_of_their_run(&["--confine"]).await;
 }
+
+#[tokio::test]
+async fn status_tells_of_a_refusal_and_a_failure_and_a_wait_repeats_no_old_denial() {
+    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let mut mcp = Mcp::of(&gate).await;
+    site.answers(
+        "/save",
+        200,
+        &[("content-type", "application/json")],
+        br#"{"code": 500}"#,
+    );
+    for (path, advice) in [
+        ("/frobnicate", "was stopped"),
+        ("/save", "it failed"),
+        ("/notes/1/save", "Nothing is waiting"),
+    ] {
+        gate.client()
+            .post(site.url(path))
+            .form("title=a")
+            .send()
+            .await;
+        let status = mcp.call("status", json!({})).await;
+        assert_eq!(status["last_write"]["url"], site.url(path));
+        assert!(
+            status["advice"].as_str().unwrap().contains(advice),
+            "{status:#}"
+        );
+    }
+    let denied = gate.client().delete(site.url("/notes/1")).start();
+    gate.deny(&gate.hold().await).await;
+    denied.answer().await.assert_stopped(403, "denied");
+    for order in ["pause", "resume"] {
+        gate.cli(&[order, "default"]).await.ok();
+    }
+    assert_eq!(
+        mcp.call("wait_for_decision", json!({})).await["hold"],
+        Value::Null
+    );
+}

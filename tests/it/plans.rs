@@ -372,3 +372,62 @@ async fn a_step_refuses_or_holds_the_messages_of_an_open_socket() {
     eventually("the message", async || site.messages().pop()).await;
     assert_eq!(site.messages(), [Message::text("late")]);
 }
+
+#[tokio::test]
+async fn a_request_that_an_irreversible_step_does_not_name_cannot_pass_for_it() {
+    let plan = "task = 'release'\n[[steps]]\nid = 'ship'\nrisk = 'irreversible'\ndescription = 'Ship it'\n\
+        impact = 'Everyone sees it'\nrequests = { paths = '/notes/*/save' }";
+    let (site, gate) = with_plan(plan, "").await;
+    gate.cli(&["step", "ship"]).await.ok();
+    for (path, is_named) in [
+        ("/frobnicate", false),
+        ("/board/update", false),
+        ("/notes/1/save", true),
+    ] {
+        let held = gate.client().post(site.url(path)).form("title=a").start();
+        let hold = gate.hold().await;
+        let card = gate.show(&hold).await;
+        assert_eq!(
+            (card["summary"] == "Ship it", card["impact"].is_string()),
+            (is_named, is_named)
+        );
+        gate.approve(&hold).await;
+        held.answer().await.assert_passed();
+        gate.logged(json!({"url": site.url(path), "outcome": "sent"}))
+            .await;
+        assert_eq!(
+            report(&gate, "release").await.0["completed_steps"],
+            u8::from(is_named)
+        );
+    }
+    assert_eq!(
+        report(&gate, "release").await.0["outside_plan"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+}
+
+#[tokio::test]
+async fn a_new_plan_hides_no_earlier_write_and_a_bare_claim_is_followed_up() {
+    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    post(&gate, &site, "/notes/1/save").await.assert_passed();
+    let plan = json!({"steps": [{"id": "edit", "risk": "write"}]});
+    assert_eq!(tell(&gate, "/plan", plan).await.status, 200);
+    gate.cli(&["step", "edit", "--pass"]).await.ok();
+    let (found, _) = report(&gate, "default").await;
+    assert_eq!(found["earlier_writes"][0]["url"], site.url("/notes/1/save"));
+    assert!(
+        found["follow_up"][0]
+            .as_str()
+            .unwrap()
+            .contains("made no write")
+    );
+    assert!(
+        gate.cli(&["report", "default"])
+            .await
+            .ok()
+            .contains("/notes/1/save")
+    );
+}

@@ -158,3 +158,63 @@ async fn a_bundle_carries_a_ledger_into_another_file() {
     let folder = tempfile::tempdir().unwrap();
     a_ledger_moves_to(&format!("sqlite:{}/new.db", folder.path().display())).await;
 }
+
+#[tokio::test]
+async fn a_mistyped_address_starts_no_ledger_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    for url in [
+        "jdbc:postgresql://db/fleet",
+        "postgres//gate:hunter2@db/fleet",
+        "gate:hunter2@db/fleet",
+        "host=db password=hunter2",
+        "mysql://gate:hunter2@db/fleet",
+    ] {
+        let output = run(writegate(folder.path())
+            .current_dir(&folder)
+            .args(["pending", "--store", url]))
+        .await;
+        assert!(
+            output.code == 2
+                && output.stderr.contains("postgres://USER@HOST")
+                && !output.stderr.contains("hunter2"),
+            "{output:?}"
+        );
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn commands_keep_the_password_and_their_own_gate_and_doctor_tries_a_write() {
+    let (server, state) = (Server::start().await, tempfile::tempdir().unwrap());
+    let url = format!("postgres://gate@127.0.0.1:{}/fleet", server.port);
+    let cli = async |args: &[&str]| {
+        run(writegate(state.path())
+            .env("WRITEGATE_STORE", &url)
+            .env("PGPASSWORD", "p@ss word")
+            .args(args))
+        .await
+    };
+    let seen = cli(&["run", "--only-host", "127.0.0.1", "--", "env"])
+        .await
+        .stdout;
+    assert!(
+        seen.contains("HTTPS_PROXY") && !seen.contains("p@ss") && !seen.contains("postgres://"),
+        "{seen}"
+    );
+
+    let _elsewhere = Gate::with().store(&server.url()).start().await;
+    assert!(
+        cli(&["step", "one"])
+            .await
+            .stderr
+            .contains("no gate is running")
+    );
+
+    server.sql("ALTER DATABASE fleet SET default_transaction_read_only = on");
+    let doctor = cli(&["doctor"]).await;
+    assert!(
+        doctor.code == 1 && doctor.stdout.contains("read-only"),
+        "{doctor:?}"
+    );
+}

@@ -369,3 +369,22 @@ async fn a_wrong_password_calls_nobody_even_where_the_rules_call_sign_in_a_write
         .await
         .assert_passed();
 }
+
+#[tokio::test]
+async fn a_save_keeps_its_snapshot_where_a_stricter_rule_holds_it() {
+    let rules = "include = ['builtin:default']\n[[rule]]\nid = 'save'\ntier = 'write'\npaths = '/notes/*/save'\n\
+        snapshot = { url = '/notes/{path.2}', fields = ['state'] }";
+    let (site, gate) = (
+        Origin::plain().await,
+        Gate::with().rules(rules).start().await,
+    );
+    site.answers("/notes/7", 200, JSON, br#"{"state": "draft"}"#);
+    let _held = gate
+        .client()
+        .post(site.url("/notes/7/save"))
+        .form("state=published")
+        .start();
+    let card = gate.show(&gate.hold().await).await;
+    assert_eq!(card["current"]["values"][0]["value"], "draft", "{card:#}");
+    assert_eq!(site.requests(), ["GET /notes/7"]);
+}

@@ -13,7 +13,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Problem> {
         Problem::new(
             lines.at(error.span().map_or(0, |span| span.start)),
             format!("not valid TOML: {}", error.message()),
-            "text goes in straight quotes and each rule under `[[rule]]`; YAML needs a name ending in `.yaml`",
+            "text goes in straight quotes and each rule or step under `[[rule]]` or `[[steps]]`; YAML needs a name ending in `.yaml`",
         )
     })?;
     Ok(lines.node("".into(), 0, DeValue::Table(table.into_inner())))

@@ -46,6 +46,9 @@ impl Segments {
         loop {
             match parts {
                 [Part::AnyNumber] => return true,
+                [Part::AnyNumber, Part::One(glob)] => {
+                    return pieces.last().is_some_and(|last| glob.matches(last, case));
+                }
                 [Part::AnyNumber, rest @ ..] => {
                     retry = Some((rest, pieces.clone()));
                     parts = rest;

@@ -104,7 +104,7 @@ impl Address {
     }
 
     /// A gate counts its own lease as lapsed this long before others do, and the server ends a
-    /// transaction that stalls for this long. So no hold that was seen interrupted is ever sent.
+    /// transaction that stalls for this long.
     pub(super) fn margin(&self) -> Duration {
         self.lease / 3
     }

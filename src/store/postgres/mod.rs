@@ -7,10 +7,10 @@ mod tls;
 mod values;
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use tokio_postgres::types::ToSql;
 
 pub(crate) use address::Address;
 pub(super) use listen::listen;
@@ -18,7 +18,7 @@ pub(super) use listen::listen;
 use super::database::{Access, Database, Lease, Lock, NewEntry};
 use super::steps_from;
 use super::value::{Row, Value};
-use crate::id::RunId;
+use crate::id::{RunId, TaskId};
 use session::Session;
 
 /// Each step takes the schema from its position to the next version.
@@ -139,19 +139,24 @@ impl Database for Postgres {
         .map(drop)
     }
 
-    fn add_entries(&self, entries: &[NewEntry<'_>]) -> Result<i64> {
+    fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
         let mut last = 0;
         for entries in entries.chunks(ENTRIES_A_STATEMENT) {
-            macro_rules! arrays {
-                ($($column:ident),+) => {
-                    [$(&entries.iter().map(|entry| entry.$column).collect::<Vec<_>>() as &(dyn ToSql + Sync)),+]
-                };
-            }
             let added = self.session()?.query(
                 include_str!("add_entries.sql"),
-                &arrays![
-                    id, run, seq, body, hash, signature, request, task, host, tier, decision,
-                    outcome
+                &[
+                    &column(entries, |it| it.id),
+                    &column(entries, |it| it.run.as_str()),
+                    &column(entries, |it| it.head.seq as i64),
+                    &column(entries, |it| &it.body),
+                    &column(entries, |it| &it.head.hash[..]),
+                    &column(entries, |it| &it.signature),
+                    &column(entries, |it| it.labels.request.map(u64::cast_signed)),
+                    &column(entries, |it| it.labels.task.as_ref().map(TaskId::as_str)),
+                    &column(entries, |it| it.labels.host.as_deref()),
+                    &column(entries, |it| it.labels.tier),
+                    &column(entries, |it| it.labels.decision),
+                    &column(entries, |it| it.labels.outcome),
                 ],
             )?;
             last = added.first().context("no entry was added")?.try_get(0)?;
@@ -168,7 +173,7 @@ impl Database for Postgres {
 
     fn lease(&self, _: &RunId) -> Result<Lease> {
         Ok(Lease {
-            renew_every: Some(self.address.lease / 6),
+            lasts: Some(self.address.lease),
             _held: Box::new(()),
         })
     }
@@ -184,7 +189,20 @@ impl Database for Postgres {
         Ok(self.number(include_str!("is_alive.sql"), params![run])? != 0)
     }
 
+    fn living(&self, _: &mut dyn Iterator<Item = &RunId>) -> Result<HashSet<RunId>> {
+        let mut living = HashSet::new();
+        self.query(include_str!("living.sql"), &[], &mut |row| {
+            living.insert(row.get("id")?);
+            Ok(())
+        })?;
+        Ok(living)
+    }
+
     fn claim_dead(&self, run: &RunId) -> Result<bool> {
         Ok(self.number(include_str!("claim_dead.sql"), params![run])? != 0)
     }
+}
+
+fn column<'a, T>(entries: &'a [NewEntry], value: impl Fn(&'a NewEntry) -> T) -> Vec<T> {
+    entries.iter().map(value).collect()
 }

@@ -41,6 +41,7 @@ CREATE TABLE entries (
     outcome   text COLLATE "C",
     signature bytea
 );
+CREATE INDEX entries_run ON entries (run, id);
 CREATE INDEX entries_task ON entries (task, id);
 CREATE INDEX entries_host ON entries (host, id);
 CREATE INDEX entries_tier ON entries (tier, id) WHERE tier <> 'read';

@@ -1,1 +1,2 @@
-DELETE FROM holds WHERE open = 0 AND state <> 'sending' AND created < ?1
+DELETE FROM holds
+WHERE open = 0 AND created < ?1 AND (state <> 'sending' OR run IN (SELECT id FROM runs WHERE ended IS NOT NULL))

@@ -134,22 +134,23 @@ impl Database for Sqlite {
         Ok(())
     }
 
-    fn add_entries(&self, entries: &[NewEntry<'_>]) -> Result<i64> {
+    fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
         let mut statement = self.db.prepare_cached(include_str!("add_entry.sql"))?;
         for it in entries {
+            let labels = &it.labels;
             statement.execute(params_from_iter(params![
                 it.id,
                 it.run,
-                it.seq,
+                it.head.seq as i64,
                 it.body,
-                it.hash,
-                it.signature,
-                it.request,
-                it.task,
-                it.host,
-                it.tier,
-                it.decision,
-                it.outcome
+                it.head.hash,
+                it.signature.as_deref(),
+                labels.request.map(u64::cast_signed),
+                labels.task,
+                labels.host.as_deref(),
+                labels.tier,
+                labels.decision,
+                labels.outcome
             ]))?;
         }
         Ok(self.db.last_insert_rowid())
@@ -162,7 +163,7 @@ impl Database for Sqlite {
 
     fn lease(&self, run: &RunId) -> Result<Lease> {
         Ok(Lease {
-            renew_every: None,
+            lasts: None,
             _held: Box::new(self.locks.lease(run.as_str())?),
         })
     }
