@@ -1,6 +1,6 @@
 //! A site's scheme, host and port, in the one spelling that is judged, dialled and sent.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use http::uri::Authority;
@@ -43,17 +43,22 @@ impl Origin {
 
     /// The host, with the port unless it is the scheme's own.
     pub fn authority(&self) -> String {
-        if self.port == default_port(self.secure) {
-            self.host.to_string()
-        } else {
-            format!("{}:{}", self.host, self.port)
+        let mut authority = String::with_capacity(self.host.len() + ":65535".len());
+        authority.push_str(&self.host);
+        if self.port != default_port(self.secure) {
+            write!(authority, ":{}", self.port).ok();
         }
+        authority
     }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", self.scheme(), self.authority())
+        write!(f, "{}://{}", self.scheme(), self.host)?;
+        if self.port != default_port(self.secure) {
+            write!(f, ":{}", self.port)?;
+        }
+        Ok(())
     }
 }
 

@@ -30,7 +30,7 @@ impl Asker {
 /// Browsers send no `Sec-Fetch-Mode` over plain HTTP, and a service worker that passes a
 /// navigation on turns it into `same-origin`.
 pub(super) fn is_navigation(headers: &HeaderMap) -> bool {
-    match headers::text(headers, "sec-fetch-mode") {
+    match headers::text(headers, headers::SEC_FETCH_MODE) {
         Some("navigate") => true,
         None | Some("same-origin") => {
             headers.contains_key(UPGRADE_INSECURE_REQUESTS)

@@ -1,13 +1,18 @@
 //! Query strings and `application/x-www-form-urlencoded` bodies.
 
+use memchr::{memchr, memchr_iter, memchr2};
+
 use super::fields::{Fields, field_key};
 use super::{Uninspectable, limits};
 
 pub(super) fn read(data: &[u8], shadow: bool, fields: &mut Fields) -> Result<(), Uninspectable> {
-    for pair in data.split(|&byte| byte == b'&') {
+    let mut start = 0;
+    for end in memchr_iter(b'&', data).chain([data.len()]) {
+        let pair = &data[start..end];
+        start = end + 1;
         read_pair(pair, shadow, fields)?;
         // Perl, and older Python, Go and Rack, also split at `;`.
-        if pair.contains(&b';') {
+        if memchr(b';', pair).is_some() {
             for piece in pair.split(|&byte| byte == b';') {
                 read_pair(piece, true, fields)?;
             }
@@ -17,6 +22,14 @@ pub(super) fn read(data: &[u8], shadow: bool, fields: &mut Fields) -> Result<(),
 }
 
 fn read_pair(pair: &[u8], shadow: bool, fields: &mut Fields) -> Result<(), Uninspectable> {
+    // The decoder goes byte by byte, and most pairs have nothing to decode.
+    if memchr2(b'%', b'+', pair).is_none()
+        && let Some((name, value)) = str::from_utf8(pair)
+            .ok()
+            .and_then(|pair| pair.split_once('='))
+    {
+        return add(name, value, shadow, fields);
+    }
     form_urlencoded::parse(pair).try_for_each(|(name, value)| add(&name, &value, shadow, fields))
 }
 

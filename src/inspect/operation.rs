@@ -84,3 +84,14 @@ pub(crate) struct Field {
 pub(crate) struct Uninspectable(pub String);
 
 pub(crate) type Inspection = Result<Vec<Operation>, Uninspectable>;
+
+impl Operation {
+    /// In its query or its body, which may also be one that cannot be read.
+    pub fn may_have_fields(&self) -> bool {
+        !self.query.is_empty()
+            || match &self.body {
+                Body::Fields(fields) => !fields.is_empty(),
+                body => !matches!(body, Body::Empty),
+            }
+    }
+}

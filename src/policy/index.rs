@@ -82,24 +82,29 @@ impl Index {
         index
     }
 
-    /// Positions in the rule list, ascending.
-    pub fn candidates(&self, operation: &Operation, readings: &Readings) -> Vec<usize> {
+    /// Positions in the rule list, ascending, of those that are `wanted`.
+    pub fn candidates(
+        &self,
+        operation: &Operation,
+        readings: &Readings,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Vec<usize> {
         let mut present = Vec::with_capacity(16);
         present.extend(words(&operation.origin.host, HOST));
         present.extend(words(operation.name.as_deref().unwrap_or_default(), NAME));
         for path in &readings.paths {
             present.extend(words(inner(&path.text), PATH));
         }
-        let mut found = Vec::with_capacity(16);
-        self.collect(&distinct(present), &mut found);
+        let mut found = Vec::with_capacity(64);
+        self.collect(&distinct(present), &wanted, &mut found);
         distinct(found)
     }
 
-    fn collect(&self, present: &[Word], found: &mut Vec<usize>) {
-        found.extend(&self.always);
+    fn collect(&self, present: &[Word], wanted: &impl Fn(usize) -> bool, found: &mut Vec<usize>) {
+        found.extend(self.always.iter().filter(|at| wanted(**at)));
         if !self.filed.is_empty() {
             for entry in present.iter().filter_map(|word| self.filed.get(word)) {
-                entry.collect(present, found);
+                entry.collect(present, wanted, found);
             }
         }
     }

@@ -131,7 +131,8 @@ fn rivals<'a>(policy: &'a Policy, [host, path, name]: &[String; 3]) -> Vec<&'a R
         body: Body::Empty,
         name: Some(name.clone()),
     };
-    let found = Readings::of(&probe).map(|readings| policy.index.candidates(&probe, &readings));
+    let found =
+        Readings::of(&probe).map(|readings| policy.index.candidates(&probe, &readings, |_| true));
     let found = found.into_iter().flatten().map(|at| &policy.rules[at]);
     let mut rivals: Vec<_> = found.filter(|rule| !rule.escalates).collect();
     rivals.sort_by_key(|rule| rule.query.len() + rule.headers.len() + rule.fields.len());

@@ -15,6 +15,7 @@ mod reach;
 mod reading;
 mod response;
 mod rule;
+mod shape;
 mod snapshot;
 mod standing;
 mod summary;
@@ -45,6 +46,8 @@ pub(crate) struct Policy {
     /// In order of precedence: of the rules that count, the first decides.
     rules: Vec<Rule>,
     index: Index,
+    /// One for each rule.
+    shapes: Vec<shape::Shape>,
     fallbacks: Fallbacks,
     settings: GateSettings,
     hold_writes: bool,

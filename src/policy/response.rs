@@ -79,7 +79,7 @@ impl ResponseRule {
                 .matcher
                 .rules
                 .iter()
-                .all(|rule| rule.wants_fields(answer.exchange))
+                .all(|rule| rule.asks_for_fields() && !answer.exchange.may_have_fields())
             && self.matcher.names(answer.exchange)
     }
 }

@@ -64,19 +64,9 @@ impl Rule {
         !std::ptr::eq(self, other) && self.overrides.iter().any(names)
     }
 
-    /// True only if it cannot match for want of any field, which is quicker to see than a match.
-    pub fn wants_fields(&self, operation: &Operation) -> bool {
-        let has_none = operation.query.is_empty()
-            && match &operation.body {
-                Body::Fields(fields) => fields.is_empty(),
-                body => matches!(body, Body::Empty),
-            };
-        has_none
-            && self
-                .query
-                .iter()
-                .chain(&self.fields)
-                .any(|condition| !matches!(condition.test, Test::Absent))
+    pub fn asks_for_fields(&self) -> bool {
+        (self.query.iter().chain(&self.fields))
+            .any(|condition| !matches!(condition.test, Test::Absent))
     }
 
     pub fn takes_method(&self, method: &str) -> bool {

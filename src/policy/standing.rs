@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::matcher::Case;
 use super::reading::{Readings, TooManyReadings};
 use super::rule::{Fit, Rule};
+use super::shape::Shape;
 use super::{Policy, RuleInfo, Tier};
 use crate::inspect::Operation;
 
@@ -53,21 +54,23 @@ pub(super) struct Contest<'a> {
 impl<'a> Contest<'a> {
     pub fn new(policy: &'a Policy, operation: &'a Operation) -> Result<Self, TooManyReadings> {
         let readings = Readings::of(operation)?;
-        let entrants = (policy.index.candidates(operation, &readings).into_iter())
-            .map(|at| (at, &policy.rules[at]))
-            .filter(|(_, rule)| !rule.wants_fields(operation))
-            .filter(|(_, rule)| {
-                (rule.operations.is_none() || operation.name.is_some())
-                    && readings
-                        .methods
-                        .iter()
-                        .any(|method| rule.takes_method(method))
-                    && (readings.paths.iter())
-                        .any(|p| rule.takes_path(&p.text, Case::Folded, false))
-            })
-            .map(|(at, rule)| (at, rule, rule.fit(operation)))
-            .filter(|(.., fit)| *fit != Fit::No)
-            .collect();
+        let shape = Shape::of(operation, &readings);
+        let in_shape = |at: usize| shape.may_satisfy(policy.shapes[at]);
+        let entrants = (policy
+            .index
+            .candidates(operation, &readings, in_shape)
+            .into_iter())
+        .map(|at| (at, &policy.rules[at]))
+        .filter(|(_, rule)| {
+            readings
+                .methods
+                .iter()
+                .any(|method| rule.takes_method(method))
+                && (readings.paths.iter()).any(|p| rule.takes_path(&p.text, Case::Folded, false))
+        })
+        .map(|(at, rule)| (at, rule, rule.fit(operation)))
+        .filter(|(.., fit)| *fit != Fit::No)
+        .collect();
         Ok(Self { readings, entrants })
     }
 

@@ -57,6 +57,9 @@ pub(super) fn origin(head: &Parts, tunnel: Option<&Origin>) -> Result<Origin, Re
 
 /// The port may be left out, since `Host` is written afresh from the origin.
 fn names(authority: &str, origin: &Origin) -> bool {
+    if authority == &*origin.host {
+        return true;
+    }
     let has_port = authority
         .rsplit(']')
         .next()

@@ -48,9 +48,12 @@ pub(super) fn keys(text: &str) -> Cow<'_, str> {
 }
 
 fn has_long_word(text: &str) -> bool {
-    text.as_bytes()
-        .split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'_' | b'-' | b'.'))
-        .any(|word| word.len() >= 16)
+    let mut length = 0;
+    text.bytes().any(|byte| {
+        let in_word = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+        length = if in_word { length + 1 } else { 0 };
+        length >= 16
+    })
 }
 
 pub(super) fn bearer_values(text: &str) -> Cow<'_, str> {

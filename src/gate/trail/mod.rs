@@ -103,7 +103,7 @@ impl Gate {
                 .to_ascii_lowercase(),
         );
         let is_page = facts.navigation
-            && headers::text(&request.headers, "sec-fetch-dest")
+            && headers::text(&request.headers, headers::SEC_FETCH_DEST)
                 .is_none_or(|place| place == "document" || place == "empty");
         // Many sites send the JSON answer to a write as plain text or as HTML.
         let has_words = kind.contains("json")
@@ -241,7 +241,7 @@ impl Gate {
 }
 
 fn is_subresource(request: &HeaderMap) -> bool {
-    match headers::text(request, "sec-fetch-dest") {
+    match headers::text(request, headers::SEC_FETCH_DEST) {
         Some(place) => place != "empty",
         None => headers::text(request, http::header::ACCEPT)
             .is_some_and(|accept| accept.starts_with("image/") || accept.starts_with("text/css")),

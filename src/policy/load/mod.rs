@@ -28,6 +28,7 @@ use super::Policy;
 use super::index::Index;
 use super::reach::Fallbacks;
 use super::rule::Rule;
+use super::shape::Shape;
 use error::Problem;
 use include::{Document, FILE_KEYS};
 use settings::Settings;
@@ -96,6 +97,7 @@ impl Draft {
         self.rules.sort_by_cached_key(Rule::precedence);
         Policy {
             index: Index::new(&self.rules),
+            shapes: self.rules.iter().map(Shape::asked_by).collect(),
             rules: self.rules,
             responses: self.responses,
             fallbacks: self.fallbacks,

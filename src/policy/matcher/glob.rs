@@ -51,6 +51,7 @@ impl Glob {
     pub fn matches(&self, text: &str, case: Case) -> bool {
         self.exact.matches(text)
             || case == Case::Folded
+                && (self.folded.is_some() || !is_folded(text))
                 && match (&self.folded, fold(text)) {
                     (Some(folded), text) => folded.matches(&text),
                     (None, Cow::Owned(text)) => self.exact.matches(&text),
@@ -157,12 +158,17 @@ impl Form {
 
 /// Goes through upper case, since servers that compare that way take `ſ` for `s` and `ı` for `i`.
 pub(crate) fn fold(text: &str) -> Cow<'_, str> {
-    if !text.is_ascii() {
-        let upper = text.chars().flat_map(char::to_uppercase);
-        Cow::Owned(upper.flat_map(char::to_lowercase).collect())
-    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+    if is_folded(text) {
+        Cow::Borrowed(text)
+    } else if text.is_ascii() {
         Cow::Owned(text.to_ascii_lowercase())
     } else {
-        Cow::Borrowed(text)
+        let upper = text.chars().flat_map(char::to_uppercase);
+        Cow::Owned(upper.flat_map(char::to_lowercase).collect())
     }
+}
+
+fn is_folded(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase())
 }

@@ -146,4 +146,10 @@ impl<'a> Iterator for Pieces<'a> {
         self.rest = end.map(|end| &rest[end + 1..]);
         Some(&rest[..end.unwrap_or(rest.len())])
     }
+
+    fn last(self) -> Option<&'a str> {
+        let rest = self.rest?;
+        let start = rest.bytes().rposition(|byte| byte == self.separator);
+        Some(&rest[start.map_or(0, |start| start + 1)..])
+    }
 }

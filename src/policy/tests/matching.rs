@@ -248,7 +248,7 @@ fn few_of_ten_thousand_rules_are_tried() {
     assert_eq!(
         policy
             .index
-            .candidates(&request, &Readings::of(&request).unwrap())
+            .candidates(&request, &Readings::of(&request).unwrap(), |_| true)
             .len(),
         1
     );

@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::policy::reading::Readings;
 use crate::policy::rule::Fit;
+use crate::policy::shape::Shape;
 
 fn path(segments: &'static [&'static str]) -> impl Strategy<Value = String> {
     vec(select(segments), 1..4).prop_map(|segments| format!("/{}", segments.join("/")))
@@ -15,7 +16,7 @@ fn any_rules() -> impl Strategy<Value = Vec<String>> {
     let rule = (
         select(&["read", "support", "write", "drop", "irreversible", "block"][..]),
         select(&["*", "a.test", "*.test", "{a,b}.test"][..]),
-        select(&["*", "GET", "POST"][..]),
+        select(&["*", "GET", "POST", "PURGE"][..]),
         path(&["a", "b", "B", "*", "**", "{a,c}", "b*"]),
         0..40_usize,
     );
@@ -30,7 +31,7 @@ fn any_rules() -> impl Strategy<Value = Vec<String>> {
 
 fn any_requests() -> impl Strategy<Value = Vec<String>> {
     let request = (
-        select(&["GET", "POST"][..]),
+        select(&["GET", "HEAD", "POST", "PURGE", "LOCK"][..]),
         select(&["a.test", "c.test"][..]),
         path(&["a", "b", "B", "c", "%61", "b.json", "..", "a;x", ""]),
     );
@@ -114,10 +115,12 @@ proptest! {
         let policy = rules(&written);
         for request in requests.iter().map(|request| operation(request)) {
             let readings = Readings::of(&request).unwrap();
-            let candidates = policy.index.candidates(&request, &readings);
+            let shape = Shape::of(&request, &readings);
+            let candidates = policy.index.candidates(&request, &readings, |at| shape.may_satisfy(policy.shapes[at]));
             for (at, rule) in policy.rules.iter().enumerate() {
                 let takes_path = readings.paths.iter().any(|p| rule.takes_path(&p.text, matcher::Case::Folded, false));
-                prop_assert!(candidates.contains(&at) || !takes_path || rule.fit(&request) == Fit::No);
+                let takes_method = readings.methods.iter().any(|method| rule.takes_method(method));
+                prop_assert!(candidates.contains(&at) || !takes_method || !takes_path || rule.fit(&request) == Fit::No);
             }
         }
     }

@@ -1,1 +1,1 @@
-SELECT * FROM tasks WHERE name IN (?1, '*') ORDER BY name = '*' LIMIT 1
+SELECT * FROM tasks WHERE name = coalesce((SELECT name FROM tasks WHERE name = ?1), '*')
