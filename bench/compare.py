@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -18,6 +19,13 @@ CONTENDERS = ["no proxy", "hudsucker", "squid", "mitmproxy", "writegate"]
 FULL = "writegate, full ledger"
 WORKLOADS = [*load.LOADS, "download", "page"]
 Results = dict[str, dict[str, load.Figures]]
+# A figure of the first, over the same figure of the second.
+RATIOS = [
+    ("writegate", "hudsucker", "per second"),
+    ("writegate", "mitmproxy", "per second"),
+    ("writegate", "no proxy", "ms"),
+    (FULL, "writegate", "per second"),
+]
 
 
 def measure(workload: str, name: str, site: rig.Site, options: argparse.Namespace) -> load.Figures:
@@ -41,9 +49,18 @@ def table(workload: str, rows: dict[str, load.Figures]) -> str:
     return "\n".join(lines)
 
 
+def ratios(rounds: dict[str, list[load.Figures]]) -> Iterator[str]:
+    """Within each round, so that a machine whose speed drifts slows both sides alike."""
+    for own, other, key in RATIOS:
+        if own in rounds and other in rounds and key in rounds[own][0]:
+            each = [a[key] / b[key] for a, b in zip(rounds[own], rounds[other], strict=True)]
+            spread = f"{min(each):.2f} to {max(each):.2f}"
+            yield f"{own} against {other}: {statistics.median(each):.2f}x ({spread})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--seconds", type=int, default=3, help="for each load of requests")
     parser.add_argument("--proxies", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--loads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
@@ -66,7 +83,8 @@ def main() -> None:
                 name: {key: statistics.median(each[key] for each in runs) for key in runs[0]}
                 for name, runs in rounds.items()
             }
-            print(table(workload, results[workload]), end="\n\n", flush=True)
+            print(table(workload, results[workload]), end="\n\n")
+            print(*ratios(rounds), sep="\n", end="\n\n", flush=True)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
     if options.chart:

@@ -22,8 +22,9 @@ def requests(load: str, site: Site, proxy: Proxy | None, seconds: int) -> Figure
     command = ["hey", "-z", f"{seconds}s", "-c", str(CONNECTIONS), *flags]
     before = proxy.cpu_seconds() if proxy else 0
     through = ["-x", proxy.url] if proxy else []
-    # `-host` is also the name that hey asks TLS for, which must have no port.
-    target = ["-host", "localhost", site.http1 + path]
+    # hey asks TLS for its `Host`, in which rustls takes no port. Squid dials the port in `Host`.
+    host = [] if proxy and proxy.name == "squid" else ["-host", "localhost"]
+    target = [*host, site.http1 + path]
     report = subprocess.check_output([*command, *through, *target], cwd=site.folder, text=True)
     statuses = dict(re.findall(r"\[(\d+)\]\s+(\d+) responses", report))
     if list(statuses) != ["200"] or "Error distribution" in report:

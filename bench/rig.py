@@ -24,6 +24,7 @@ class Site:
 
 @dataclass
 class Proxy:
+    name: str
     url: str
     pid: int
 
@@ -118,4 +119,4 @@ def proxy(name: str, folder: Path, flags: Sequence[str] = ()) -> Iterator[Proxy]
         " --admin 127.0.0.1:0 --only-host localhost --upstream-ca ca.pem",
     }
     with listening([*commands[name].split(), *flags], port, folder) as pid:
-        yield Proxy(f"http://127.0.0.1:{port}", pid)
+        yield Proxy(name, f"http://127.0.0.1:{port}", pid)
