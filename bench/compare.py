@@ -83,8 +83,7 @@ def main() -> None:
                 name: {key: statistics.median(each[key] for each in runs) for key in runs[0]}
                 for name, runs in rounds.items()
             }
-            print(table(workload, results[workload]), end="\n\n")
-            print(*ratios(rounds), sep="\n", end="\n\n", flush=True)
+            print(table(workload, results[workload]), *ratios(rounds), "", sep="\n", flush=True)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
     if options.chart:

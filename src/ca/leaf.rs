@@ -32,10 +32,10 @@ impl Leaf {
         // Chromium's trust by SPKI hash looks only at certificates that the server sends.
         let chain = [&[certificate.into()], &*root.anchor.chain].concat();
         let mut provider = rustls::crypto::aws_lc_rs::default_provider();
-        // rustls would ask a client that offered X25519 for a second, much slower, key.
+        // rustls ranks P-384 above X25519, and would spend a round trip on asking for that slower key.
         provider
             .kx_groups
-            .sort_by_key(|group| group.name() == NamedGroup::secp384r1);
+            .retain(|group| group.name() != NamedGroup::secp384r1);
         let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()

@@ -62,6 +62,28 @@ async fn each_leaf_has_its_own_key_and_serial_and_the_ca_in_its_chain() {
 }
 
 #[tokio::test]
+async fn a_client_that_begins_with_x25519_is_not_asked_for_a_second_key() {
+    use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
+    let ca = Ca::ephemeral().unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add(ca.anchor().certificate().clone()).unwrap();
+    let mut provider = default_provider();
+    provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    let client = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    let (near, far) = tokio::io::duplex(1 << 16);
+    let (connected, _accepted) = tokio::join!(
+        TlsConnector::from(Arc::new(client)).connect("a.test".try_into().unwrap(), near),
+        TlsAcceptor::from(ca.server_config("a.test").unwrap()).accept(far),
+    );
+    let kind = connected.unwrap().get_ref().1.handshake_kind();
+    assert_eq!(kind, Some(rustls::HandshakeKind::Full));
+}
+
+#[tokio::test]
 #[ignore = "needs openssl"]
 async fn leaves_pass_strict_openssl() {
     let (_folder, state) = new_state();
