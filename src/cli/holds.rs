@@ -8,9 +8,10 @@ use anyhow::Result;
 
 use super::{StoreArg, card};
 use crate::hold::{Hold, HoldState};
-use crate::id::HoldId;
+use crate::id::{HoldId, TaskId};
 use crate::state::StateDir;
 use crate::store::{NotDecided, Ruling, Store};
+use crate::task::TaskState;
 use crate::terminal::{self, printable, say};
 
 /// How long `approve` stays to report the site's answer.
@@ -76,21 +77,30 @@ struct HoldArg {
 
 impl Pending {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
-        let mut holds = self.store.open(state)?.pending_holds()?;
-        holds.retain(|hold| {
-            self.task
-                .as_ref()
-                .is_none_or(|task| task == hold.card.facts.task.as_str())
-        });
+        let store = self.store.open(state)?;
+        let is_asked_for =
+            |task: &TaskId| self.task.as_ref().is_none_or(|own| own == task.as_str());
+        let mut holds = store.pending_holds()?;
+        holds.retain(|hold| is_asked_for(&hold.card.facts.task));
         let mut out = stdout().lock();
         if self.json {
             writeln!(out, "{}", terminal::json(&holds)?)?;
-        } else if holds.is_empty() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        for hold in &holds {
+            writeln!(out, "{}", card::line(hold))?;
+        }
+        let mut tasks = store.tasks()?;
+        tasks.retain(|task| task.state == TaskState::NeedsHuman && is_asked_for(&task.id));
+        for task in &tasks {
+            let reason = printable(task.reason.as_deref().unwrap_or_default());
+            say(format_args!(
+                "Task {} needs a person, and is paused until `resume`: {reason}",
+                task.id
+            ));
+        }
+        if holds.is_empty() && tasks.is_empty() {
             say(format_args!("Nothing is waiting."));
-        } else {
-            holds
-                .iter()
-                .try_for_each(|hold| writeln!(out, "{}", card::line(hold)))?;
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -149,6 +149,8 @@ async fn calling_for_help_stops_writes_and_nothing_here_frees_or_approves() {
     };
     assert_eq!(help().await.json()["state"], "needs_human");
     gate.process.announces("A CAPTCHA").await;
+    let listed = gate.cli(&["pending"]).await.stderr;
+    assert!(listed.contains("Task own needs a person"), "{listed}");
     for path in [
         "/resume".into(),
         format!("/holds/{hold}"),
