@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -15,7 +16,7 @@ import chart
 import load
 import rig
 
-CONTENDERS = ["no proxy", "hudsucker", "squid", "mitmproxy", "writegate"]
+CONTENDERS = ["no proxy", "hudsucker", "writegate", "mitmproxy", "squid"]
 FULL = "writegate, full ledger"
 WORKLOADS = [*load.LOADS, "download", "page"]
 Results = dict[str, dict[str, load.Figures]]
@@ -29,7 +30,8 @@ RATIOS = [
 
 
 def measure(workload: str, name: str, site: rig.Site, options: argparse.Namespace) -> load.Figures:
-    # A new process each time, so that a peak of memory belongs to one load.
+    # A new process and an empty ledger each time, so that every figure belongs to one load.
+    shutil.rmtree(site.folder / "state", ignore_errors=True)
     program, flags = ("writegate", ["--state", str(options.full)]) if name == FULL else (name, [])
     with nullcontext() if name == "no proxy" else rig.proxy(program, site.folder, flags) as proxy:
         if workload == "download":
@@ -76,9 +78,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, rig.site(Path(folder)) as site:
         for workload in options.loads:
             rounds: dict[str, list[load.Figures]] = defaultdict(list)
-            for name in options.proxies * options.rounds:
-                print(f"{workload}: {name}", file=sys.stderr)
-                rounds[name].append(measure(workload, name, site, options))
+            for number in range(options.rounds):
+                for name in reversed(options.proxies) if number % 2 else options.proxies:
+                    print(f"{workload}: {name}", file=sys.stderr)
+                    rounds[name].append(measure(workload, name, site, options))
             results[workload] = {
                 name: {key: statistics.median(each[key] for each in runs) for key in runs[0]}
                 for name, runs in rounds.items()

@@ -21,7 +21,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         folder = Path(name)
-        with rig.site(folder, "access.log method") as site, rig.proxy("writegate", folder) as gate:
+        with rig.site(folder, "access.log line") as site, rig.proxy("writegate", folder) as gate:
             common = ["hey", "-z", f"{seconds}s", "-x", gate.url, "-host", "localhost", "-c", "8"]
             loads = [
                 subprocess.Popen(
@@ -38,7 +38,8 @@ def main() -> None:
                 print(f"{at:4} s {memory:5.1f} MiB {descriptors:3} descriptors", flush=True)
             for process in loads:
                 process.wait(60)
-        received = Counter((folder / "access.log").read_text().split())
+        lines = (folder / "access.log").read_text().splitlines()
+        received = Counter(line.split()[0] for line in lines)
         verify = [str(rig.WRITEGATE), "--state", str(folder / "state"), "verify", "--json"]
         findings = json.loads(subprocess.check_output(verify))
     recorded = Counter(GET=findings["reads"], POST=findings["left"]["count"])

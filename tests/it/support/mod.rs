@@ -11,8 +11,6 @@
 //! assert_eq!(site.requests(), ["POST /articles/1/publish"]);
 //! ```
 
-#![allow(dead_code, unused_imports, reason = "each test takes what it needs")]
-
 mod admin;
 mod api;
 mod call;
