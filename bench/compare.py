@@ -19,6 +19,7 @@ import rig
 CONTENDERS = ["no proxy", "hudsucker", "writegate", "mitmproxy", "squid"]
 FULL = "writegate, full ledger"
 WORKLOADS = [*load.LOADS, "download", "page"]
+WARM_UP_SECONDS = 1
 Results = dict[str, dict[str, load.Figures]]
 # A figure of the first, over the same figure of the second.
 RATIOS = [
@@ -38,6 +39,7 @@ def measure(workload: str, name: str, site: rig.Site, options: argparse.Namespac
             return load.download(site, proxy)
         if workload == "page":
             return load.page(site, proxy)
+        load.requests(workload, site, proxy, WARM_UP_SECONDS)
         return load.requests(workload, site, proxy, options.seconds)
 
 

@@ -38,7 +38,8 @@ def requests(load: str, site: Site, proxy: Proxy | None, seconds: int) -> Figure
         "count": count,
         "per second": figure("Requests/sec:"),
         "p50 ms": figure("50% in") * 1000,
-        "p99 ms": figure("99% in") * 1000,
+        # hey gives no 99th percentile of fewer than a hundred.
+        "p99 ms": figure("99% in" if "99% in" in report else "Slowest:") * 1000,
     }
     if proxy:
         figures["CPU µs"] = (proxy.cpu_seconds() - before) / count * 1e6
