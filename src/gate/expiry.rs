@@ -101,6 +101,7 @@ mod tests {
             name,
             value,
             shadow: false,
+            in_form: false,
         };
         let query: Vec<_> = form_urlencoded::parse(query.as_bytes())
             .into_owned()

@@ -5,8 +5,13 @@ use std::sync::Arc;
 use super::limits::{self, Budget};
 use super::{Field, Uninspectable, json};
 
-/// Sets off a JSON key that would otherwise pass for a position in some list.
+/// Sets off a JSON key that would otherwise pass for some other key, or for a position in a list.
 pub(super) const QUOTE: char = '"';
+
+/// Whether `key` would read as something other than one key if it stood bare in a name.
+pub(super) fn needs_quotes(key: &str) -> bool {
+    key.is_empty() || key.contains(['.', '[', ']', QUOTE])
+}
 
 /// The key that rules know a field by: `post[status]` is `post.status`, `a[0][b]` is `a.b`.
 pub(crate) fn field_key(name: &str) -> String {
@@ -46,6 +51,7 @@ impl<'a> Fields<'a> {
             key,
             value: value.to_owned(),
             shadow,
+            in_form: false,
         });
         Ok(())
     }
@@ -61,10 +67,40 @@ impl<'a> Fields<'a> {
         limits::check_depth(depth)?;
         let parent = self.list.len();
         self.add(name, value, shadow)?;
-        if json::expand(name, value, shadow, depth, self)? {
+        if json::expand(name, value, shadow, depth, self)? && !name.is_empty() {
             self.list[parent].shadow = true;
         }
         Ok(())
+    }
+
+    /// As `add_text`, under a name that a query or a form gave.
+    pub fn add_form_text(
+        &mut self,
+        name: &str,
+        value: &str,
+        shadow: bool,
+        depth: usize,
+    ) -> Result<(), Uninspectable> {
+        let parent = self.list.len();
+        self.add_text(name, value, shadow, depth)?;
+        self.list[parent].in_form = true;
+        self.mark_below(name, parent + 1);
+        Ok(())
+    }
+
+    /// Adds the fields of any JSON in a file that a form gave under `name`.
+    pub fn add_form_file(&mut self, name: &str, text: &str) -> Result<(), Uninspectable> {
+        let first = self.list.len();
+        json::expand(name, text, false, 0, self)?;
+        self.mark_below(name, first);
+        Ok(())
+    }
+
+    /// The dots and brackets in a form's name must not pass for those of the JSON in its value.
+    fn mark_below(&mut self, form_name: &str, first: usize) {
+        for field in &mut self.list[first..] {
+            field.in_form = needs_quotes(form_name);
+        }
     }
 
     /// Counts work that adds no field.

@@ -43,9 +43,9 @@ pub(super) fn add(
     // The brackets of a shadow name may be those of JSON, which are not nesting.
     let depth = if shadow { 0 } else { name.matches('[').count() };
     limits::check_depth(depth)?;
-    fields.add_text(name, value, shadow, depth)?;
+    fields.add_form_text(name, value, shadow, depth)?;
     match php_name(name) {
-        Some(other) => fields.add_text(&other, value, true, depth),
+        Some(other) => fields.add_form_text(&other, value, true, depth),
         None => Ok(()),
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::fields::{Fields, QUOTE};
+use super::fields::{Fields, QUOTE, needs_quotes};
 use super::{Fault, Uninspectable, limits};
 
 const BOM: char = '\u{feff}';
@@ -36,7 +36,8 @@ pub(super) fn expand(
     if !text.starts_with(['{', '[']) || !is_valid(text.as_bytes()) {
         return Ok(false);
     }
-    flatten(name, text, shadow, depth, fields)
+    // Under an empty name they would pass for the request's own top-level fields.
+    flatten(name, text, shadow || name.is_empty(), depth, fields)
 }
 
 /// Whether all of `text` was JSON.
@@ -168,7 +169,7 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
             if parent > 0 {
                 self.name.push('.');
             }
-            if key.contains('[') {
+            if needs_quotes(&key) {
                 write!(self.name, "{QUOTE}{key}{QUOTE}").map_err(de::Error::custom)?;
             } else {
                 self.name.push_str(&key);

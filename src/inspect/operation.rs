@@ -76,6 +76,9 @@ pub(crate) struct Field {
     /// Seen only under a second reading of the bytes, such as JSON sent as a form. It can fire a
     /// stopping rule or spoil a passing one, but never satisfies a passing rule and is never shown.
     pub shadow: bool,
+    /// The name is the client's own text, from a query or a form, and each site decides what its
+    /// dots and brackets mean. Otherwise they stand for the structure of a document such as JSON.
+    pub in_form: bool,
 }
 
 /// Why a request is refused whatever the rules say, such as a limit that it is past.

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::matcher::{Case, Condition, FieldKey, Given, Glob, OperationNames, PathPattern, Test};
+use super::matcher::{
+    Case, Condition, FieldKey, Given, Glob, Name, OperationNames, PathPattern, Test,
+};
 use super::reach::Reach;
 use super::summary::Summary;
 use super::{HostPattern, RuleInfo, Tier};
@@ -39,6 +41,26 @@ pub(super) enum Fit {
     No,
     /// It depends on a body that cannot be read.
     Unknown,
+}
+
+/// Which servers must find a condition true.
+#[derive(Clone, Copy)]
+enum Servers {
+    Any,
+    Every,
+}
+
+impl Servers {
+    fn accept<'a>(
+        self,
+        conditions: &[Condition],
+        given: impl Iterator<Item = Given<'a>> + Clone,
+    ) -> bool {
+        conditions.iter().all(|condition| match self {
+            Self::Any => condition.may_hold(given.clone()),
+            Self::Every => condition.must_hold(given.clone()),
+        })
+    }
 }
 
 impl Rule {
@@ -79,6 +101,21 @@ impl Rule {
 
     /// Tries every key but `methods` and `paths`, which differ from one reading to the next.
     pub fn fit(&self, operation: &Operation) -> Fit {
+        match self.tier.stops() {
+            true => self.fit_for(Servers::Any, operation),
+            false => self.fit_for(Servers::Every, operation),
+        }
+    }
+
+    /// Whether its `overrides` count, given its `fit`. Setting a rule aside loosens, so a stopping
+    /// rule must match for that as narrowly as a passing one.
+    pub fn may_override(&self, fit: Fit, operation: &Operation) -> bool {
+        fit == Fit::Yes
+            && !self.overrides.is_empty()
+            && (!self.tier.stops() || self.fit_for(Servers::Every, operation) == Fit::Yes)
+    }
+
+    fn fit_for(&self, servers: Servers, operation: &Operation) -> Fit {
         let (origin, name) = (&operation.origin, operation.name.as_deref());
         let addressed = (self.hosts.is_empty() || self.hosts.iter().any(|h| h.matches(origin)))
             && self.reach.covers(origin)
@@ -93,12 +130,12 @@ impl Rule {
         };
         let query = &operation.query[..];
         let headers = operation.headers.iter().map(|(name, value)| Given {
-            key: name.as_str(),
+            name: Name::of_header(name.as_str()),
             value: String::from_utf8_lossy(value.as_bytes()),
             in_place: true,
         });
         let in_query = given(query, true).chain(given(body, false));
-        if !self.all_hold(&self.query, in_query) || !self.headers_hold(headers) {
+        if !servers.accept(&self.query, in_query) || !self.headers_hold(servers, headers) {
             return Fit::No;
         }
         if self.fields.is_empty() && self.only_fields.is_empty() {
@@ -112,32 +149,25 @@ impl Rule {
         }
         let bodiless = matches!(operation.body, Body::Empty);
         let in_body = given(body, true).chain(given(query, bodiless));
-        match self.all_hold(&self.fields, in_body) && self.lists_every_key(body, query) {
+        match servers.accept(&self.fields, in_body) && self.lists_every_key(body, query) {
             true => Fit::Yes,
             false => Fit::No,
         }
     }
 
-    fn headers_hold<'a>(&self, headers: impl Iterator<Item = Given<'a>>) -> bool {
+    fn headers_hold<'a>(&self, servers: Servers, headers: impl Iterator<Item = Given<'a>>) -> bool {
         self.headers.is_empty()
-            || self.all_hold(&self.headers, headers.collect::<Vec<_>>().iter().cloned())
-    }
-
-    fn all_hold<'a>(
-        &self,
-        conditions: &[Condition],
-        given: impl Iterator<Item = Given<'a>> + Clone,
-    ) -> bool {
-        conditions.iter().all(|condition| match self.tier.stops() {
-            true => condition.may_hold(given.clone()),
-            false => condition.must_hold(given.clone()),
-        })
+            || servers.accept(&self.headers, headers.collect::<Vec<_>>().iter().cloned())
     }
 
     /// The query counts too, since many frameworks merge it with the body.
     fn lists_every_key(&self, body: &[Field], query: &[Field]) -> bool {
-        let listed = |field: &Field| self.only_fields.iter().any(|key| key.is(&field.key));
-        let tested = |field: &Field| self.query.iter().any(|c| c.key.is(&field.key));
+        let listed = |field: &Field| {
+            self.only_fields
+                .iter()
+                .any(|key| key.lists(Name::of(field)))
+        };
+        let tested = |field: &Field| self.query.iter().any(|c| c.key.lists(Name::of(field)));
         self.only_fields.is_empty()
             || body.iter().all(listed) && query.iter().all(|field| listed(field) || tested(field))
     }
@@ -145,7 +175,7 @@ impl Rule {
 
 fn given(fields: &[Field], in_place: bool) -> impl Iterator<Item = Given<'_>> + Clone {
     fields.iter().map(move |field| Given {
-        key: &field.key,
+        name: Name::of(field),
         value: field.value.as_str().into(),
         in_place: in_place && !field.shadow,
     })

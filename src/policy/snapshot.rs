@@ -203,6 +203,7 @@ fn flatten(name: String, value: &Value, fields: &mut Vec<Field>) {
                 .as_str()
                 .map_or_else(|| leaf.to_string(), str::to_owned),
             shadow: false,
+            in_form: false,
         }),
     }
 }
@@ -240,6 +241,7 @@ fn shown_by(element: ElementRef<'_>) -> String {
             name: name.into(),
             value,
             shadow: false,
+            in_form: false,
         };
         redact::field_value(&field, &[]).to_string()
     })

@@ -49,6 +49,8 @@ pub(crate) struct Match {
 pub(super) struct Contest<'a> {
     readings: Readings<'a>,
     entrants: Vec<(usize, &'a Rule, Fit)>,
+    /// The entrants whose `overrides` count.
+    overriders: Vec<&'a Rule>,
 }
 
 impl<'a> Contest<'a> {
@@ -56,7 +58,7 @@ impl<'a> Contest<'a> {
         let readings = Readings::of(operation)?;
         let shape = Shape::of(operation, &readings);
         let in_shape = |at: usize| shape.may_satisfy(policy.shapes[at]);
-        let entrants = (policy
+        let entrants: Vec<_> = (policy
             .index
             .candidates(operation, &readings, in_shape)
             .into_iter())
@@ -71,7 +73,15 @@ impl<'a> Contest<'a> {
         .map(|(at, rule)| (at, rule, rule.fit(operation)))
         .filter(|(.., fit)| *fit != Fit::No)
         .collect();
-        Ok(Self { readings, entrants })
+        let overriders = (entrants.iter())
+            .filter(|(_, rule, fit)| rule.may_override(*fit, operation))
+            .map(|(_, rule, _)| *rule)
+            .collect();
+        Ok(Self {
+            readings,
+            entrants,
+            overriders,
+        })
     }
 
     /// Readings other than the first, plain one matter only to a stopping rule.
@@ -105,11 +115,10 @@ impl<'a> Contest<'a> {
             // exception for `/status.json` could never set aside a stop for `/**`.
             .filter(move |(_, rule, _)| !reading.with_suffix.is_some_and(|path| takes(rule, path)))
             .map(move |&(at, rule, fit)| {
-                let overrider = self.entrants.iter().find(|(_, other, fit)| {
-                    *fit == Fit::Yes && other.overrides(rule) && takes(other, reading.path)
-                });
+                let overrider = (self.overriders.iter())
+                    .find(|other| other.overrides(rule) && takes(other, reading.path));
                 let standing = match overrider {
-                    Some((_, other, _)) => Standing::OverriddenBy(other.info.clone()),
+                    Some(other) => Standing::OverriddenBy(other.info.clone()),
                     None if !reading.plain && !rule.tier.stops() => Standing::NotPlain,
                     None if fit == Fit::Unknown => Standing::NeedsBody,
                     None => Standing::Counts,

@@ -12,6 +12,7 @@ fn list(pairs: &[(&str, &str)]) -> Vec<Field> {
         key: field_key(name),
         value: value.to_owned(),
         shadow: false,
+        in_form: false,
     };
     pairs.iter().map(field).collect()
 }

@@ -22,6 +22,7 @@ mod demo;
 mod django;
 mod doctor;
 mod edges;
+mod exact_keys;
 mod faults;
 mod fleet;
 mod health;

@@ -86,6 +86,7 @@ fn unmatched(facts: &Facts) -> Option<Vec<Operation>> {
             key: field_key(&shown.name),
             value: shown.value.clone(),
             shadow: false,
+            in_form: false,
         });
         request.body = Body::Fields(fields.collect());
     }

@@ -69,7 +69,7 @@ fn read_part(
     let text = String::from_utf8_lossy(&data);
     if let Some(file_name) = file_name {
         form::add(&name, &file_name, false, fields)?;
-        json::expand(&name, &text, false, 0, fields)?;
+        fields.add_form_file(&name, &text)?;
     } else {
         form::add(&name, &text, false, fields)?;
         if is_json && !data.is_empty() && !json::is_valid(&data) {

@@ -71,6 +71,7 @@ pub(super) fn within(field: &Field, parent: &str) -> Option<Field> {
         name,
         value: field.value.clone(),
         shadow: field.shadow,
+        in_form: field.in_form,
     })
 }
 

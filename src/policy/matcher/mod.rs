@@ -3,14 +3,17 @@
 mod condition;
 mod glob;
 mod host;
+mod key;
 mod operation;
 mod path;
 mod segments;
+mod spelling;
 mod words;
 
-pub(super) use condition::{Condition, FieldKey, Given, Test};
+pub(super) use condition::{Condition, Given, Test};
 pub(super) use glob::{Case, Glob, fold};
 pub(crate) use host::HostPattern;
+pub(super) use key::{FieldKey, Name};
 pub(super) use operation::OperationNames;
 pub(super) use path::PathPattern;
 pub(super) use segments::Segments;

@@ -70,6 +70,7 @@ fn a_shadow_field_stops_but_never_passes() {
             key: "s".into(),
             value: value.into(),
             shadow: true,
+            in_form: false,
         };
         assert_eq!(
             policy

@@ -1,0 +1,99 @@
+//! Reads a field's name strictly. One that is not well formed, such as `[a]`, `a.` or `a[b]c`, has
+//! no spelling, and so satisfies nothing that needs one.
+
+/// Stands in a path for a position in a list. No well-formed name holds it.
+pub(super) const POSITION: &str = "\u{1}";
+/// Stands in a path for a dot that is part of a key. No well-formed name holds it.
+pub(super) const OWN_DOT: &str = "\u{2}";
+
+#[derive(Default)]
+pub(super) struct Spelling<'a> {
+    parts: Vec<&'a str>,
+    /// Some part follows a dot, and is not in brackets.
+    pub has_dots: bool,
+}
+
+/// Which of a name's list positions go into its path.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Positions {
+    All,
+    /// Those after the last key, which make `tags[]` another name than `tags`.
+    Last,
+}
+
+impl<'a> Spelling<'a> {
+    /// `a`, `a.b`, `a[b][]`, `a[0].b`.
+    pub fn in_form(name: &'a str) -> Option<Self> {
+        let mut spelling = Self::of(name)?;
+        let mut rest = spelling.take_bare(name)?;
+        while !rest.is_empty() {
+            rest = match rest.strip_prefix('[') {
+                Some(inner) => {
+                    let (part, after) = inner.split_once(']')?;
+                    (!part.contains('[')).then(|| spelling.push(part))?;
+                    after
+                }
+                None => {
+                    spelling.has_dots = true;
+                    spelling.take_bare(rest.strip_prefix('.')?)?
+                }
+            };
+        }
+        Some(spelling)
+    }
+
+    /// `a.b`, `[0].a`, `a[0]."b.c"`. The positions of real lists are left out, since the key that
+    /// holds a list is spelled just as one that holds a single value.
+    pub fn in_document(name: &'a str) -> Option<Self> {
+        let mut spelling = Self::of(name)?;
+        let mut rest = name;
+        while !rest.is_empty() {
+            if let Some(inner) = rest.strip_prefix('[') {
+                rest = inner.split_once(']').filter(|(at, _)| is_position(at))?.1;
+                continue;
+            }
+            if rest.len() < name.len() {
+                rest = rest.strip_prefix('.')?;
+            }
+            rest = match rest.strip_prefix('"') {
+                Some(quoted) => {
+                    let (key, after) = quoted.split_once('"')?;
+                    (!key.is_empty()).then(|| spelling.push(key))?;
+                    after
+                }
+                None => spelling.take_bare(rest)?,
+            };
+        }
+        Some(spelling)
+    }
+
+    fn of(name: &str) -> Option<Self> {
+        (!name.contains(POSITION) && !name.contains(OWN_DOT)).then(Self::default)
+    }
+
+    /// Takes the key that `text` starts with, and gives what follows it.
+    fn take_bare(&mut self, text: &'a str) -> Option<&'a str> {
+        let (key, rest) = text.split_at(text.find(['.', '[', ']']).unwrap_or(text.len()));
+        (!key.is_empty()).then(|| self.push(key))?;
+        Some(rest)
+    }
+
+    fn push(&mut self, part: &'a str) {
+        let in_list = !self.parts.is_empty() && is_position(part);
+        self.parts.push(if in_list { POSITION } else { part });
+    }
+
+    /// The parts, joined by dots.
+    pub fn path(&self, positions: Positions) -> String {
+        let last_key = self.parts.iter().rposition(|part| *part != POSITION);
+        let kept = (self.parts.iter().enumerate()).filter(|(at, part)| {
+            **part != POSITION || positions == Positions::All || Some(*at) > last_key
+        });
+        let parts: Vec<_> = kept.map(|(_, part)| part.replace('.', OWN_DOT)).collect();
+        parts.join(".")
+    }
+}
+
+fn is_position(part: &str) -> bool {
+    part.bytes().all(|byte| byte.is_ascii_digit())
+}
