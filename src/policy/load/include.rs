@@ -7,6 +7,7 @@ use super::Texts;
 use super::error::{LoadError, Problem};
 use super::node::{Node, Table, Value};
 use super::source::Source;
+use super::word_lists;
 use crate::policy::reach::{Hosts, Reach};
 
 const MAX_DEPTH: usize = 16;
@@ -17,6 +18,7 @@ pub(super) const FILE_KEYS: &[&str] = &[
     "hosts",
     "fallback",
     "gate",
+    "words",
     "rule",
     "risk_rules",
     "response",
@@ -115,7 +117,8 @@ impl Document {
     }
 
     fn parse(source: &Source, text: String) -> Result<Self, Problem> {
-        let root = source.parse(&text)?;
+        let mut root = source.parse(&text)?;
+        word_lists::expand(&mut root)?;
         let table = root.table(FILE_KEYS)?;
         let entries = table.get("include").map_or(&[][..], Node::items);
         let includes = entries.iter().map(|entry| include(source, entry));

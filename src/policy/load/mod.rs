@@ -14,6 +14,7 @@ mod rules;
 mod settings;
 mod snapshot;
 mod source;
+mod word_lists;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
