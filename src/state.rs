@@ -76,3 +76,15 @@ pub(crate) fn create_private_dir(path: &Path) -> Result<()> {
         .create(path)
         .with_context(|| format!("cannot create the folder {}", path.display()))
 }
+
+/// Whether the disk under a folder refuses a small file for want of blocks, inodes or quota.
+pub(crate) fn is_disk_full(folder: &Path) -> bool {
+    // Less than SQLite needs to open a ledger would prove nothing.
+    let trial = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&[1; 64 << 10]));
+    trial.is_err_and(|error| {
+        matches!(
+            error.kind(),
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+        )
+    })
+}

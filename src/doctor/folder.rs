@@ -8,7 +8,7 @@ use rustix::fs::{Access, access, statvfs};
 use super::Finding;
 use super::Status::{Fail, Warn};
 use crate::launch::shell_word;
-use crate::state::StateDir;
+use crate::state::{StateDir, is_disk_full};
 
 const ELSEWHERE: &str = "name another folder with --state DIR";
 const LOW_MIB: u64 = 100;
@@ -46,17 +46,25 @@ pub(crate) fn permissions(state: &StateDir) -> Finding {
 }
 
 pub(crate) fn disk(state: &StateDir) -> Finding {
-    let path = nearest(state.path());
-    if let Some(unfit) = unfit_disk(path) {
-        return unfit;
+    disk_under(state.path(), ELSEWHERE)
+}
+
+/// The worst that can be said of it. `elsewhere` tells how to choose another disk.
+pub(super) fn disk_under(path: &Path, elsewhere: &str) -> Finding {
+    let path = nearest(path);
+    let make_room = format!("make room, or {elsewhere}; a gate refuses writes on a full disk");
+    let disk = statvfs(path);
+    // A disk with no set size, such as ramfs, reports no blocks at all.
+    let has_size = disk.as_ref().is_ok_and(|disk| disk.f_blocks > 0);
+    let free = disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20);
+    if (has_size && free == Ok(0)) || is_disk_full(path) {
+        return Fail.because("the disk is full", make_room);
     }
-    let make_room = format!("make room, or {ELSEWHERE}; a gate refuses writes on a full disk");
-    match statvfs(path).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20) {
-        Ok(0) => Fail.because("the disk is full", make_room),
+    unfit_disk(path).unwrap_or_else(|| match free {
         Ok(free @ ..LOW_MIB) => Warn.because(format!("only {free} MiB are free"), make_room),
         Ok(free) => Finding::ok(format!("{free} MiB are free")),
-        Err(error) => Fail.because(format!("cannot examine the disk: {error}"), ELSEWHERE),
-    }
+        Err(error) => Fail.because(format!("cannot examine the disk: {error}"), elsewhere),
+    })
 }
 
 pub(super) fn can_be_made(path: &Path) -> bool {
@@ -64,7 +72,7 @@ pub(super) fn can_be_made(path: &Path) -> bool {
 }
 
 /// The path itself, or the nearest thing above it that exists.
-pub(super) fn nearest(path: &Path) -> &Path {
+fn nearest(path: &Path) -> &Path {
     let exists = |part: &&Path| part.symlink_metadata().is_ok();
     path.ancestors().find(exists).unwrap_or(Path::new("."))
 }
@@ -74,7 +82,7 @@ fn is_writable_folder(path: &Path) -> bool {
 }
 
 #[cfg(target_os = "linux")]
-pub(super) fn unfit_disk(path: &Path) -> Option<Finding> {
+fn unfit_disk(path: &Path) -> Option<Finding> {
     let (status, kind) = match rustix::fs::statfs(path).ok()?.f_type as u32 {
         // The numbers are those of statfs(2).
         0x6969 => (Fail, "NFS, where locks cannot be relied on"),
@@ -92,6 +100,6 @@ pub(super) fn unfit_disk(path: &Path) -> Option<Finding> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn unfit_disk(_: &Path) -> Option<Finding> {
+fn unfit_disk(_: &Path) -> Option<Finding> {
     None
 }

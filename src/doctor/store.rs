@@ -1,8 +1,8 @@
-//! The store.
+//! Checks that the store opens and can be written.
 
 use anyhow::Result;
 
-use super::Status::Fail;
+use super::Status::{self, Fail};
 use super::{Finding, folder};
 use crate::state::StateDir;
 use crate::store::{Location, Store};
@@ -20,6 +20,8 @@ pub(crate) fn store(state: &StateDir, url: Option<&str>) -> Finding {
         return open(state, url).unwrap_or_else(|error| Fail.because(format!("{error:#}"), mend));
     };
     let name = file.display();
+    let elsewhere = "name another file with --store sqlite:PATH";
+    let disk = folder::disk_under(file.parent().unwrap_or(file), elsewhere);
     let found = if file.metadata().is_ok_and(|file| file.len() > 0) {
         let mend = "see that this user can write the file and its folder; if it is damaged, \
                     restore it or move it aside";
@@ -27,16 +29,13 @@ pub(crate) fn store(state: &StateDir, url: Option<&str>) -> Finding {
     } else if file.is_file() || folder::can_be_made(file) {
         Finding::ok(format!("{name} will be made at the first start"))
     } else {
-        Fail.because(
-            format!("{name} cannot be made"),
-            "name another file with --store sqlite:PATH",
-        )
+        Fail.because(format!("{name} cannot be made"), elsewhere)
     };
-    // The disk of the state folder has a check of its own.
-    match url {
-        Some(_) if found.status != Fail => {
-            folder::unfit_disk(folder::nearest(file)).unwrap_or(found)
-        }
+    match (disk.status, found.status) {
+        // An unfit disk is the cause, and a store that cannot be opened is only its effect.
+        (Fail, Fail) => disk,
+        // The disk of the state folder has a check of its own.
+        (Fail | Status::Warn, Status::Ok) if url.is_some() => disk,
         _ => found,
     }
 }

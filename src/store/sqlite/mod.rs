@@ -1,20 +1,22 @@
 //! A store in one SQLite file. One transaction writes at a time, which is all the locking it needs.
 
+mod journal;
 mod locks;
 
+use std::cell::Cell;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rusqlite::types::{Assign, Null, ValueRef};
-use rusqlite::{Connection, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
 use super::database::{Access, Database, Lease, Lock, NewEntry};
 use super::steps_from;
 use super::value::{Row, Value};
 use crate::id::RunId;
-use crate::state::create_private_dir;
+use crate::state::{create_private_dir, is_disk_full};
 use locks::{Locks, private_file};
 
 /// Each step takes the schema from its position to the next version.
@@ -27,10 +29,15 @@ pub(super) struct Sqlite {
     path: PathBuf,
     inode: u64,
     locks: Locks,
+    is_wal: Cell<bool>,
 }
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
+        Self::connect(path).map_err(|error| explain(error, path))
+    }
+
+    fn connect(path: &Path) -> Result<Self> {
         if !path.exists() {
             if let Some(folder) = path.parent() {
                 create_private_dir(folder)?;
@@ -49,6 +56,7 @@ impl Sqlite {
             inode: path.metadata()?.ino(),
             locks: Locks::beside(&path),
             path,
+            is_wal: Cell::new(false),
         };
         if !sqlite.migrations_due()?.is_empty() {
             sqlite.migrate()?;
@@ -64,9 +72,6 @@ impl Sqlite {
     }
 
     fn migrate(&self) -> Result<()> {
-        // Changing the journal mode does not wait for a busy database, so take turns.
-        let _turn = self.locks.take("migration")?;
-        self.db.pragma_update(None, "journal_mode", "WAL")?;
         self.begin(Access::Write)?;
         for step in self.migrations_due()? {
             self.db.execute_batch(step)?;
@@ -75,12 +80,33 @@ impl Sqlite {
             .pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
         self.commit()
     }
+
+    fn explain(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        explain(error.into(), &self.path)
+    }
+}
+
+/// SQLite reports a full disk in several ways, most of which do not say so.
+fn explain(error: anyhow::Error, file: &Path) -> anyhow::Error {
+    use ErrorCode::{CannotOpen, DiskFull, SystemIoFailure};
+    let code = (error.downcast_ref()).and_then(rusqlite::Error::sqlite_error_code);
+    let is_full = match code {
+        Some(DiskFull) => true,
+        Some(SystemIoFailure | CannotOpen) => file.parent().is_some_and(is_disk_full),
+        _ => (error.downcast_ref::<std::io::Error>())
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::StorageFull),
+    };
+    if is_full {
+        return anyhow!("the disk is full");
+    }
+    error
 }
 
 impl Database for Sqlite {
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
-        let mut statement = self.db.prepare_cached(sql)?;
-        Ok(statement.execute(params_from_iter(values))? as u64)
+        let changed = (self.db.prepare_cached(sql))
+            .and_then(|mut statement| statement.execute(params_from_iter(values)));
+        Ok(changed.map_err(|error| self.explain(error))? as u64)
     }
 
     fn query(
@@ -93,7 +119,7 @@ impl Database for Sqlite {
         let names: Vec<String> = statement.column_names().map(Into::into).collect();
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         let mut rows = statement.query(params_from_iter(values))?;
-        while let Some(row) = rows.next()? {
+        while let Some(row) = rows.next().map_err(|error| self.explain(error))? {
             let value = |column| match row.get_ref(column) {
                 Ok(ValueRef::Integer(number)) => Value::Int(number),
                 Ok(ValueRef::Text(text)) => str::from_utf8(text).map_or(Value::Null, Value::Text),
@@ -119,6 +145,7 @@ impl Database for Sqlite {
             file.is_ok_and(|file| file.ino() == self.inode),
             "its file was deleted or replaced; restart the gate"
         );
+        self.ensure_wal()?;
         self.execute("BEGIN IMMEDIATE", &[]).map(drop)
     }
 
@@ -138,20 +165,22 @@ impl Database for Sqlite {
         let mut statement = self.db.prepare_cached(include_str!("add_entry.sql"))?;
         for it in entries {
             let labels = &it.labels;
-            statement.execute(params_from_iter(params![
-                it.id,
-                it.run,
-                it.head.seq as i64,
-                it.body,
-                it.head.hash,
-                it.signature.as_deref(),
-                labels.request.map(u64::cast_signed),
-                labels.task,
-                labels.host.as_deref(),
-                labels.tier,
-                labels.decision,
-                labels.outcome
-            ]))?;
+            statement
+                .execute(params_from_iter(params![
+                    it.id,
+                    it.run,
+                    it.head.seq as i64,
+                    it.body,
+                    it.head.hash,
+                    it.signature.as_deref(),
+                    labels.request.map(u64::cast_signed),
+                    labels.task,
+                    labels.host.as_deref(),
+                    labels.tier,
+                    labels.decision,
+                    labels.outcome
+                ]))
+                .map_err(|error| self.explain(error))?;
         }
         Ok(self.db.last_insert_rowid())
     }
