@@ -143,7 +143,7 @@ impl Gate {
     pub(super) async fn record_refusal(&self, facts: &Arc<Facts>, refusal: &Refusal) {
         tracing::debug!(method = ?facts.method, url = ?facts.url, reason = ?refusal.reason, "refused");
         self.ledger.note(refusal.event().of(facts));
-        if refusal.decision != Decision::Dropped {
+        if refusal.decision != Decision::Dropped && !refusal.is_ledger_down {
             tokio::time::timeout(SLOW_READ, self.flush()).await.ok();
         }
     }

@@ -130,7 +130,7 @@ impl Gate {
             by: None,
             reason: Some(reason),
         };
-        let call = self.ledger.commit(move |batch| {
+        let call = self.ledger.commit_in_time(move |batch| {
             let before = batch.store.task(&task)?;
             let after = batch
                 .store
@@ -153,7 +153,7 @@ impl Gate {
 
     /// Returns once all that has been noted is on disk.
     pub async fn flush(&self) -> Result<(), LedgerDown> {
-        self.ledger.commit(|_| Ok(())).await
+        self.ledger.commit_in_time(|_| Ok(())).await
     }
 
     pub fn is_stopping(&self) -> bool {

@@ -57,7 +57,7 @@ impl Gate {
             .and_then(|course| course.plan.gate)
             .unwrap_or_else(|| self.settings());
         let facts = Arc::clone(&card.facts);
-        let commit = self.ledger.commit(move |batch| {
+        let commit = self.ledger.commit_in_time(move |batch| {
             if let Some(refusal) = Refusal::for_task(&batch.store.task(&card.facts.task)?) {
                 return Ok(Err(refusal));
             }

@@ -59,7 +59,7 @@ pub(super) async fn pass<T>(
         Draft::of(&event.clone().of(facts), Timestamp::now()),
     );
     // Checked in the same transaction, so that no write slips past a pause or a hold made elsewhere.
-    let commit = ledger.commit(move |batch| {
+    let commit = ledger.commit_in_time(move |batch| {
         if recorded.tier == Tier::Write {
             let standing = batch.standing(&recorded.task)?;
             if let Some(refusal) = Refusal::for_task(&standing.task) {

@@ -14,6 +14,8 @@ pub(crate) struct Refusal {
     pub decision: Decision,
     pub reason: String,
     pub hold: Option<HoldId>,
+    /// The client has already waited for the store, and should not wait for it again.
+    pub is_ledger_down: bool,
 }
 
 impl Refusal {
@@ -23,6 +25,7 @@ impl Refusal {
             decision: Decision::Blocked,
             reason: reason.into(),
             hold: None,
+            is_ledger_down: false,
         }
     }
 
@@ -32,6 +35,7 @@ impl Refusal {
             decision,
             reason: reason.into(),
             hold: None,
+            is_ledger_down: false,
         }
     }
 
@@ -41,6 +45,7 @@ impl Refusal {
             decision: Decision::Dropped,
             reason: "A rule drops it.".into(),
             hold: None,
+            is_ledger_down: false,
         }
     }
 
@@ -142,9 +147,10 @@ impl Refusal {
 
 impl From<LedgerDown> for Refusal {
     fn from(error: LedgerDown) -> Self {
-        Self::not_now(
-            Decision::Blocked,
-            format!("Nothing was sent, because {error}."),
-        )
+        let reason = format!("Nothing was sent, because {error}.");
+        Self {
+            is_ledger_down: true,
+            ..Self::not_now(Decision::Blocked, reason)
+        }
     }
 }

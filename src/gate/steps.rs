@@ -121,7 +121,7 @@ impl Gate {
     /// An agent's own plan, which is no way out of a hold, a pause or a cancellation.
     pub async fn submit_plan(&self, task: &TaskId, plan: Plan) -> Result<(), StepError> {
         let id = task.clone();
-        let is_free = self.ledger.commit(move |batch| {
+        let is_free = self.ledger.commit_in_time(move |batch| {
             let standing = batch.standing(&id)?;
             Ok(standing.task.state == TaskState::Active && standing.pending_hold.is_none())
         });

@@ -25,7 +25,7 @@ pub(crate) struct Batch<'a> {
     head: Head,
     unwritten: Vec<NewEntry>,
     last_request: Option<Timestamp>,
-    amends: Vec<Amend>,
+    pub(super) amends: Vec<Amend>,
     /// Past the lease, others have seen the run as dead, so the commit counts as failed.
     pub needs_lease: bool,
     standings: HashMap<TaskId, Standing>,

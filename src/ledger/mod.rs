@@ -2,6 +2,7 @@
 
 mod batch;
 mod chain;
+mod deadline;
 mod draft;
 mod entry;
 mod progress;

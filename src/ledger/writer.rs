@@ -24,7 +24,7 @@ const MOST_NOTES: usize = 50_000;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the ledger cannot be written: {0}")]
-pub(crate) struct LedgerDown(Arc<str>);
+pub(crate) struct LedgerDown(pub(super) Arc<str>);
 
 /// A run's end of the ledger.
 #[derive(Clone)]

@@ -23,6 +23,7 @@ use crate::id::TaskId;
 use crate::ledger::{Facts, Outcome, Progress};
 use crate::outbound::Outbound;
 use crate::policy::{Answer, Meaning, Tier};
+use crate::task::Change;
 use crate::upstream::Reply;
 use crate::{headers, inspect};
 use logins::{Reaction, Sign};
@@ -76,7 +77,7 @@ impl Gate {
         if facts.tier < Tier::Write {
             return Ok(());
         }
-        self.raise_alarm(&facts.task).await;
+        self.raise_alarm(&facts.task).await?;
         let most = self.judge.rules.policy().max_failures();
         if self.trail.failures.lock().knows(facts) {
             let fingerprint = self.judge.fingerprint(request).await?;
@@ -206,18 +207,19 @@ impl Gate {
         let (gate, task) = (Arc::clone(self), facts.task.clone());
         tokio::spawn(async move {
             tokio::time::sleep(wait).await;
-            gate.raise_alarm(&task).await;
+            gate.raise_alarm(&task).await.ok();
         });
     }
 
     /// The alarm stays set until the task's state is on disk, so no write gets in between.
-    async fn raise_alarm(&self, task: &TaskId) {
+    async fn raise_alarm(&self, task: &TaskId) -> Result<(), Refusal> {
         let alarm = self.trail.logins.lock().alarm(task);
-        if let Some(reason) = alarm
-            && self.call_person(task.clone(), reason).await.is_ok()
-        {
+        if let Some(reason) = alarm {
+            self.stop_task(task.clone(), Change::CallPerson, reason)
+                .await?;
             self.trail.logins.lock().clear_alarm(task);
         }
+        Ok(())
     }
 
     fn count_failure(self: &Arc<Self>, request: &Arc<Outbound>, facts: &Arc<Facts>, failed: bool) {

@@ -1,0 +1,95 @@
+//! Commits for a client who is waiting, and who gets a refusal if the store takes too long.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+
+use super::batch::Amend;
+use super::{Batch, Ledger, LedgerDown};
+
+/// Covers the wait behind other commits too, and leaves time to refuse within 3 s.
+const PATIENCE: Duration = Duration::from_millis(2750);
+const RETRY: Duration = Duration::from_millis(250);
+
+/// What a commit shares with the caller who may give up on it.
+#[derive(Default)]
+struct Attempt {
+    is_abandoned: AtomicBool,
+    amends: Mutex<Vec<Amend>>,
+}
+
+impl Attempt {
+    fn run<T>(
+        self: Arc<Self>,
+        batch: &mut Batch<'_>,
+        work: impl FnOnce(&mut Batch<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if self.is_abandoned.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        let others = batch.amends.len();
+        let result = work(batch)?;
+        *self.amends.lock() = batch.amends.split_off(others);
+        batch.if_unheard(move |batch| self.amend(batch));
+        Ok(Some(result))
+    }
+
+    fn amend(&self, batch: &mut Batch<'_>) -> Result<()> {
+        self.amends.lock().iter().try_for_each(|amend| amend(batch))
+    }
+}
+
+impl Ledger {
+    /// Like `commit`, with a limit on the wait. Work that has not begun by then never runs. Work
+    /// that has begun and commits late is amended, as after any commit that was not confirmed.
+    pub async fn commit_in_time<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Batch<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T, LedgerDown> {
+        let attempt = Arc::new(Attempt::default());
+        let mut commit = Box::pin({
+            let ledger = self.clone();
+            let attempt = Arc::clone(&attempt);
+            async move { ledger.commit(|batch| attempt.run(batch, work)).await }
+        });
+        if let Ok(answer) = tokio::time::timeout(PATIENCE, &mut commit).await {
+            return answer?.ok_or_else(LedgerDown::late);
+        }
+        attempt.is_abandoned.store(true, Ordering::Relaxed);
+        let ledger = self.clone();
+        tokio::spawn(async move {
+            if let Ok(Some(_)) = commit.await {
+                ledger.amend_surely(&attempt).await;
+            }
+        });
+        Err(LedgerDown::late())
+    }
+
+    async fn amend_surely(&self, attempt: &Arc<Attempt>) {
+        loop {
+            let attempt = Arc::clone(attempt);
+            // If this commit lands unconfirmed, the next must not amend again.
+            let amend = self.commit(move |batch| {
+                attempt.amend(batch)?;
+                batch.if_unheard(move |_| {
+                    attempt.amends.lock().clear();
+                    Ok(())
+                });
+                Ok(())
+            });
+            if amend.await.is_ok() {
+                return;
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+}
+
+impl LedgerDown {
+    fn late() -> Self {
+        Self("the store is locked, or too slow to answer".into())
+    }
+}
