@@ -16,7 +16,7 @@ use super::retain::{Pruner, Retention};
 use crate::console::{self, Console, Exposure};
 use crate::diagnostics::{self, NOTICE};
 use crate::origin::Origin;
-use crate::server::bind;
+use crate::server::Port;
 use crate::state::StateDir;
 use crate::store::Pool;
 use crate::terminal::say;
@@ -80,13 +80,20 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     super::runtime()?.block_on(async {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
-        let on = |port| bind((Ipv4Addr::LOCALHOST, port).into(), "--admin");
-        let listener = match args.admin {
+        let reserve = |address| Port::reserve(address, "--admin");
+        let on = |port| reserve((Ipv4Addr::LOCALHOST, port).into());
+        let port = match args.admin {
             Some(address) => {
                 exposure.check(address)?;
-                bind(address, "--admin")?
+                reserve(address)?
             }
             None => on(USUAL_PORT).or_else(|_| on(0))?,
+        };
+        // Whoever waits for the port to accept reads the token next.
+        console::token::ensure(state)?;
+        let listener = match args.admin {
+            Some(_) => port.listen()?,
+            None => port.listen().or_else(|_| on(0)?.listen())?,
         };
         let console = Console::new(listener, exposure, state, store)?;
         let opened = args.open.then(|| open(&console.sign_in_url, state));

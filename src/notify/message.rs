@@ -15,7 +15,7 @@ pub(super) struct Message {
     pub task: TaskId,
     pub hold: Option<HoldId>,
     pub link: String,
-    pub body: String,
+    pub body: Value,
 }
 
 impl Message {
@@ -69,8 +69,16 @@ impl Message {
             task: task.clone(),
             hold: hold.map(|hold| hold.id.clone()),
             link,
-            body: body.to_string(),
+            body,
         })
+    }
+
+    /// Mattermost takes `type` for the kind of post, and refuses those it does not know.
+    pub fn body_for_mattermost(&self) -> Value {
+        let mut body = self.body.clone();
+        body["type"] = "".into();
+        body["event"] = self.event.into();
+        body
     }
 }
 

@@ -3,27 +3,24 @@
 
 mod command;
 mod message;
+mod queue;
+mod retry;
 mod webhook;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Result, anyhow};
-use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
+use anyhow::Result;
 use rustls::pki_types::CertificateDer;
-use tokio::sync::broadcast::{self, error::RecvError};
+use tokio::sync::broadcast;
 
 use crate::gate::Notice;
 use crate::state::StateDir;
+use crate::store::Pool;
 use crate::upstream::{Courier, Via};
 use message::Message;
+use queue::Queue;
+use retry::Failure;
 use webhook::Webhook;
-
-/// The wait before each attempt, in seconds.
-const WAITS: [u64; 4] = [0, 1, 4, 16];
-const ATTEMPT: Duration = Duration::from_secs(15);
-const AT_ONCE: usize = 8;
 
 #[derive(Clone, Default, clap::Args)]
 pub(crate) struct Options {
@@ -69,61 +66,19 @@ impl Receivers {
     }
 
     /// `console` is the console's address, with no token.
-    pub fn start(self, notices: &broadcast::Receiver<Notice>, console: &str) {
+    pub fn start(self, notices: &broadcast::Receiver<Notice>, console: &str, store: &Pool) {
         for receiver in self.0 {
-            tokio::spawn(receiver.serve(notices.resubscribe(), console.into()));
+            let queue = Queue::new(receiver, store.clone());
+            tokio::spawn(queue.serve(notices.resubscribe(), console.into()));
         }
     }
 }
 
 impl Receiver {
-    async fn serve(self, notices: broadcast::Receiver<Notice>, console: Arc<str>) {
-        let messages = stream::unfold(notices, async |mut notices| {
-            loop {
-                match notices.recv().await {
-                    Ok(notice)
-                        if let Some(message) = Message::of(&notice, &console, Timestamp::now()) =>
-                    {
-                        return Some((message, notices));
-                    }
-                    Ok(_) => {}
-                    Err(RecvError::Lagged(missed)) => {
-                        tracing::warn!("{} is too slow, and missed {missed} notices", self.name())
-                    }
-                    Err(RecvError::Closed) => return None,
-                }
-            }
-        });
-        messages
-            .for_each_concurrent(AT_ONCE, |message| self.insist(message))
-            .await;
-    }
-
-    async fn insist(&self, message: Message) {
-        let mut told = Ok(());
-        for wait in WAITS {
-            tokio::time::sleep(Duration::from_secs(wait)).await;
-            told = tokio::time::timeout(ATTEMPT, self.tell(&message))
-                .await
-                .unwrap_or_else(|_| Err(anyhow!("it took over {} seconds", ATTEMPT.as_secs())));
-            if told.is_ok() {
-                break;
-            }
-        }
-        if let Err(error) = told {
-            tracing::warn!(
-                "gave up telling {} of {} after {} attempts: {error:#}",
-                self.name(),
-                message.event,
-                WAITS.len()
-            );
-        }
-    }
-
-    async fn tell(&self, message: &Message) -> Result<()> {
+    async fn tell(&self, message: &Message) -> Result<(), Failure> {
         match self {
             Self::Webhook(webhook) => webhook.tell(message).await,
-            Self::Command(line) => command::tell(line, message).await,
+            Self::Command(line) => Ok(command::tell(line, message).await?),
         }
     }
 

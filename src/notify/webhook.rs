@@ -1,25 +1,35 @@
 //! A POST, signed as the Standard Webhooks specification says.
 
-use anyhow::{Context, Result, ensure};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow};
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{CONTENT_TYPE, USER_AGENT};
-use http::{Request, Uri};
+use http::{Request, Response, Uri};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::Message;
+use super::retry::{Failure, retry_after};
 use crate::id::random_bytes;
 use crate::state::StateDir;
 use crate::upstream::Courier;
 
 const SECRET_FILE: &str = "webhook.secret";
 const SECRET_PREFIX: &str = "whsec_";
+const LONGEST_REFUSAL: usize = 16 << 10;
+const REFUSAL_ARRIVES_WITHIN: Duration = Duration::from_secs(2);
 
 pub(super) struct Webhook {
     url: Uri,
     key: hmac::Key,
     courier: Courier,
+    is_mattermost: AtomicBool,
 }
 
 impl Webhook {
@@ -54,6 +64,7 @@ impl Webhook {
             url,
             key: hmac::Key::new(hmac::HMAC_SHA256, &key),
             courier,
+            is_mattermost: AtomicBool::new(false),
         })
     }
 
@@ -61,24 +72,52 @@ impl Webhook {
         format!("the webhook at {}", self.url.host().unwrap_or_default())
     }
 
-    pub async fn tell(&self, message: &Message) -> Result<()> {
+    /// A receiver gets the usual body until it shows itself to be Mattermost by refusing that.
+    pub async fn tell(&self, message: &Message) -> Result<(), Failure> {
+        let mut is_mattermost = self.is_mattermost.load(Ordering::Relaxed);
+        loop {
+            let body = match is_mattermost {
+                true => message.body_for_mattermost().to_string(),
+                false => message.body.to_string(),
+            };
+            let (head, answer) = self.post(&message.id, body).await?.into_parts();
+            if head.status.is_success() {
+                self.is_mattermost
+                    .fetch_or(is_mattermost, Ordering::Relaxed);
+                return Ok(());
+            }
+            let retry_after = retry_after(&head.headers, SystemTime::now());
+            if is_mattermost || retry_after.is_some() || !is_from_mattermost(answer).await {
+                let error = anyhow!("it answered {}", head.status);
+                return Err(Failure { error, retry_after });
+            }
+            is_mattermost = true;
+        }
+    }
+
+    async fn post(&self, id: &str, body: String) -> Result<Response<Incoming>> {
         let now = Timestamp::now().as_second();
-        let signature = hmac::sign(
-            &self.key,
-            format!("{}.{now}.{}", message.id, message.body).as_bytes(),
-        );
+        let signature = hmac::sign(&self.key, format!("{id}.{now}.{body}").as_bytes());
         let request = Request::post(&self.url)
             .header(CONTENT_TYPE, "application/json")
             .header(USER_AGENT, concat!("writegate/", env!("CARGO_PKG_VERSION")))
-            .header("webhook-id", &message.id)
+            .header("webhook-id", id)
             .header("webhook-timestamp", now)
             .header(
                 "webhook-signature",
                 format!("v1,{}", STANDARD.encode(signature)),
             )
-            .body(message.body.clone().into())?;
-        let status = self.courier.deliver(request).await?;
-        ensure!(status.is_success(), "it answered {status}");
-        Ok(())
+            .body(body.into())?;
+        Ok(self.courier.deliver(request).await?)
     }
+}
+
+/// Mattermost refuses a `type` with a plain 500. Only the `id` of its errors tells it apart.
+async fn is_from_mattermost(refusal: Incoming) -> bool {
+    let body = Limited::new(refusal, LONGEST_REFUSAL).collect();
+    let Ok(Ok(body)) = tokio::time::timeout(REFUSAL_ARRIVES_WITHIN, body).await else {
+        return false;
+    };
+    let error: Value = serde_json::from_slice(&body.to_bytes()).unwrap_or_default();
+    (error["id"].as_str()).is_some_and(|id| id.ends_with(".app_error"))
 }

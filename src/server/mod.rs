@@ -1,6 +1,7 @@
 //! One running gate: its parts put together, started and stopped.
 
 mod announce;
+mod port;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -8,14 +9,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustls::pki_types::CertificateDer;
-use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::ca::{Ca, CaSource};
-use crate::console::{Console, Exposure, Registry};
+use crate::console::{Console, Exposure, Registry, token};
 use crate::diagnostics::{self, NOTICE};
 use crate::gate::{Gate, Setup};
 use crate::id::{RunId, TaskId};
@@ -31,6 +31,7 @@ use crate::state::StateDir;
 use crate::store::{Location, Pool, Store};
 use crate::terminal::say;
 use crate::upstream::{OwnAddresses, Upstream, Via};
+pub(crate) use port::Port;
 
 /// How long a stopped gate lets its last answers drain.
 const DRAIN: Duration = Duration::from_secs(1);
@@ -112,12 +113,14 @@ impl Server {
             signal(SignalKind::interrupt())?,
             signal(SignalKind::terminate())?,
         ];
-        let (proxy_listener, admin_listener) = (
-            bind(config.listen, "--listen")?,
-            bind(config.admin, "--admin")?,
-        );
-        let (listen, admin) = (proxy_listener.local_addr()?, admin_listener.local_addr()?);
+        let proxy_port = Port::reserve(config.listen, "--listen")?;
+        let admin_port = Port::reserve(config.admin, "--admin")?;
+        // Whoever waits for a port to accept reads these files next.
         let ca = config.ca.open(&config.state)?;
+        token::ensure(&config.state)?;
+        let proxy_listener = proxy_port.listen()?;
+        let admin_listener = admin_port.listen()?;
+        let (listen, admin) = (proxy_listener.local_addr()?, admin_listener.local_addr()?);
         let own = OwnAddresses {
             listening: vec![listen, admin],
             consoles: Some(Registry::of(&config.state)),
@@ -174,7 +177,7 @@ impl Server {
                 .context("with --require-task, the plan must name its `task`")?;
             gate.adopt_plan(&task, plan).await?;
         }
-        receivers.start(&gate.notices(), &console_url);
+        receivers.start(&gate.notices(), &console_url, &pool);
         announce::start(gate.notices(), &config.state, config.store.as_deref())?;
 
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
@@ -280,21 +283,4 @@ impl Server {
         .ok();
         stopped
     }
-}
-
-pub(crate) fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    let listen = || {
-        let socket = if address.is_ipv4() {
-            TcpSocket::new_v4()?
-        } else {
-            TcpSocket::new_v6()?
-        };
-        socket.set_reuseaddr(true)?;
-        // Accepted connections inherit it.
-        socket.set_nodelay(true)?;
-        socket.bind(address)?;
-        socket.listen(4096)
-    };
-    listen()
-        .with_context(|| format!("cannot listen on {address}; choose another address with {flag}"))
 }

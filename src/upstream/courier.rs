@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use http::{Request, StatusCode};
+use http::{Request, Response};
 use hudsucker::Body;
+use hyper::body::Incoming;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use rustls::pki_types::CertificateDer;
@@ -33,12 +34,10 @@ impl Courier {
         ))
     }
 
-    pub async fn deliver(&self, request: Request<Body>) -> Result<StatusCode, SendError> {
-        Ok(self
-            .0
+    pub async fn deliver(&self, request: Request<Body>) -> Result<Response<Incoming>, SendError> {
+        self.0
             .request(request)
             .await
-            .map_err(|error| explain(&error))?
-            .status())
+            .map_err(|error| explain(&error))
     }
 }
