@@ -52,6 +52,7 @@ mod state;
 mod store;
 mod task;
 mod terminal;
+mod tls;
 mod upstream;
 mod verify;
 

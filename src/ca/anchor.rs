@@ -6,10 +6,9 @@ use anyhow::{Context, Result, ensure};
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use time::OffsetDateTime;
 
-use super::without_bom;
+use crate::tls;
 
 #[derive(Clone)]
 pub(crate) struct Anchor {
@@ -25,9 +24,7 @@ impl Anchor {
     pub(super) fn parse(pem: &str, path: &Path, now: OffsetDateTime) -> Result<Self> {
         let name = path.display();
         let unreadable = || format!("{name} holds no PEM certificate");
-        let chain: Vec<_> = CertificateDer::pem_slice_iter(without_bom(pem).as_bytes())
-            .collect::<Result<_, _>>()
-            .with_context(unreadable)?;
+        let chain = tls::pem::certificates(pem.as_bytes(), path)?;
         let first = chain.first().with_context(unreadable)?;
         let (_, parsed) = x509_parser::parse_x509_certificate(first).with_context(unreadable)?;
         ensure!(

@@ -101,10 +101,6 @@ impl Ca {
     }
 }
 
-fn without_bom(text: &str) -> &str {
-    text.trim_start_matches('\u{feff}')
-}
-
 /// Firefox refuses two certificates that share an issuer and a serial number.
 fn random_serial() -> Result<rcgen::SerialNumber> {
     let mut serial = [0; 16];

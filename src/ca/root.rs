@@ -8,11 +8,10 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData,
 };
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
 use time::{Duration, OffsetDateTime};
 
-use super::{Anchor, random_serial, without_bom};
+use super::{Anchor, random_serial};
+use crate::tls;
 
 const LIFETIME: Duration = Duration::days(3650);
 
@@ -44,9 +43,7 @@ impl Root {
 
 pub(super) fn parse_key(pem: &str, path: &Path) -> Result<KeyPair> {
     let name = path.display();
-    let key = PrivateKeyDer::from_pem_slice(without_bom(pem).as_bytes())
-        .ok()
-        .with_context(|| format!("{name} holds no PEM private key, or an encrypted one"))?;
+    let key = tls::pem::private_key(pem.as_bytes(), path)?;
     KeyPair::try_from(&key).ok().with_context(|| {
         format!("{name} is not an unencrypted RSA (2048 bits or more), ECDSA or Ed25519 key")
     })

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::Notify;
 
-use super::{Address, session};
+use super::Address;
+use super::connect::connect;
 use crate::id::RunId;
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -21,7 +22,7 @@ pub(in crate::store) async fn listen(address: Arc<Address>, run: RunId, notified
 }
 
 async fn until_closed(address: &Arc<Address>, run: &RunId, notified: &Arc<Notify>) -> Result<()> {
-    let (client, connection) = session::connect(Arc::clone(address), Arc::clone(notified)).await?;
+    let (client, connection) = connect(Arc::clone(address), Arc::clone(notified)).await?;
     // The run made its own name, of hex digits.
     client
         .batch_execute(&format!("LISTEN writegate_{run}"))

@@ -1,8 +1,11 @@
 //! A store on a PostgreSQL server. Gates write side by side, each locking only its own rows.
 
 mod address;
+mod connect;
 mod listen;
+mod passfile;
 mod session;
+mod settings;
 mod tls;
 mod values;
 

@@ -1,7 +1,6 @@
 //! One connection, for code that blocks. Every wait on the server has an end.
 
 use std::collections::HashMap;
-use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -9,14 +8,15 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::Notify;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{AsyncMessage, Client, Row, Statement};
+use tokio_postgres::{Client, Row, Statement};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Address;
+use super::connect::connect;
 
-const ANSWERS_WITHIN: Duration = Duration::from_secs(10);
+pub(super) const ANSWERS_WITHIN: Duration = Duration::from_secs(10);
 
 /// Drives the sockets, so that a caller may block on any thread, even one of another runtime.
 static DRIVER: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
@@ -43,36 +43,21 @@ fn driver() -> Result<&'static Runtime> {
 }
 
 /// The server's detail may quote a row, so only its message is kept.
-fn explain(error: tokio_postgres::Error) -> anyhow::Error {
+pub(super) fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     match error.as_db_error() {
+        Some(refusal) if *refusal.code() == SqlState::DISK_FULL => {
+            anyhow!("the database's disk is full: {}", refusal.message())
+        }
         Some(refusal) => anyhow!("PostgreSQL says: {}", refusal.message()),
         None => anyhow!("{:#}", anyhow::Error::from(error)),
     }
 }
 
-fn silence() -> anyhow::Error {
+pub(super) fn silence() -> anyhow::Error {
     anyhow!(
         "PostgreSQL did not answer within {} s",
         ANSWERS_WITHIN.as_secs()
     )
-}
-
-/// `notified` hears of each notification, and the task ends with the connection.
-pub(super) async fn connect(
-    address: Arc<Address>,
-    notified: Arc<Notify>,
-) -> Result<(Client, AbortOnDropHandle<()>)> {
-    let connecting = address.config.connect(address.tls.clone());
-    let connected = tokio::time::timeout(ANSWERS_WITHIN, connecting).await;
-    let (client, mut connection) = connected.map_err(|_| silence())?.map_err(explain)?;
-    let task = tokio::spawn(async move {
-        while let Some(Ok(message)) = poll_fn(|context| connection.poll_message(context)).await {
-            if let AsyncMessage::Notification(_) = message {
-                notified.notify_one();
-            }
-        }
-    });
-    Ok((client, AbortOnDropHandle::new(task)))
 }
 
 impl Session {
