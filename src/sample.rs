@@ -169,7 +169,7 @@ pub(crate) fn for_each_line(
         if json.is_empty() {
             continue;
         }
-        let outcome = match serde_json::from_str(json) {
+        let outcome = match inspect::parse_json(json.as_bytes()) {
             Ok(Value::Object(object)) => each(number, &object),
             Ok(_) => Err(anyhow!("each line must be one JSON object")),
             Err(error) => Err(anyhow!(

@@ -85,6 +85,7 @@ fn call(server: &Server, method: &str, path: &str, described: &Value) -> Option<
             origin: Origin::parse(true, &server.host).ok()?,
             path: fill_template(&template, "1", str::to_owned),
             other_paths: Vec::new(),
+            patch: None,
             query: Default::default(),
             headers: Default::default(),
             body: Body::Empty,

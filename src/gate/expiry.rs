@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp, civil};
 
 use crate::headers;
 use crate::hold::Expiry;
-use crate::inspect::Field;
+use crate::inspect::{Field, parse_json};
 
 /// No AWS service takes a signed header that is older than this.
 const AWS_SIGNATURE: SignedDuration = SignedDuration::from_mins(15);
@@ -46,8 +46,7 @@ fn tokens(text: &str) -> impl Iterator<Item = Timestamp> {
         .filter(|word| word.starts_with("eyJ"))
         .filter_map(|token| {
             let claims: serde_json::Value =
-                serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?)
-                    .ok()?;
+                parse_json(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
             Timestamp::from_second(claims["exp"].as_f64()? as i64).ok()
         })
 }

@@ -38,6 +38,7 @@ pub(crate) fn answer(request: Request, headers: &HeaderMap, start: &[u8]) -> (Op
         query: Arc::default(),
         headers: Arc::new(headers.clone()),
         body: Body::Fields(fields.finish()),
+        patch: None,
         name: None,
     };
     (exchange, String::from_utf8_lossy(&data).into_owned())

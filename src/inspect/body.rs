@@ -6,7 +6,7 @@ use std::io::Read;
 use super::fields::Fields;
 use super::limits::{self, MAX_FIELD_BYTES};
 use super::media::Media;
-use super::{Fault, Request, encoding, form, json, multipart, overrides};
+use super::{Fault, Request, encoding, form, json, multipart};
 
 const HEAD_BYTES: usize = 1024;
 
@@ -14,24 +14,14 @@ pub(super) enum Found {
     Nothing,
     Fields,
     File,
+    /// There may be more, which were left unread for this reason.
+    SomeFields(&'static str),
 }
 
 pub(super) fn read(request: Request, fields: &mut Fields) -> Result<Found, Fault> {
     if request.body.size() == 0 {
         return Ok(Found::Nothing);
     }
-    let found = read_content(request, fields);
-    if let Err(Fault::Unreadable(_)) = found {
-        let mut raw = Vec::new();
-        (request.body.reader().take(MAX_FIELD_BYTES as u64)).read_to_end(&mut raw)?;
-        for method in overrides::mentioned_in(&raw) {
-            fields.add("_method", method, true)?;
-        }
-    }
-    found
-}
-
-fn read_content(request: Request, fields: &mut Fields) -> Result<Found, Fault> {
     let media = Media::of(request.headers)?;
     if media == Media::Form && encoding::codings(request.headers).next().is_some() {
         // Most sites ignore a request's Content-Encoding and parse the bytes as they came.
@@ -49,7 +39,7 @@ fn read_content(request: Request, fields: &mut Fields) -> Result<Found, Fault> {
         (Media::Multipart { .. }, Opening::Json | Opening::PerhapsJson) => {
             return Err(Fault::Unreadable("the multipart body starts like JSON"));
         }
-        (Media::Multipart { boundary }, _) => multipart::read(content, &boundary, fields)?,
+        (Media::Multipart { boundary }, _) => return multipart::read(content, &boundary, fields),
         (media, Opening::Json) => read_disguised_json(&whole(content)?, &media, fields)?,
         (media, Opening::PerhapsJson) => {
             let data = whole(content)?;

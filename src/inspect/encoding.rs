@@ -46,7 +46,22 @@ pub(super) fn codings(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
         .iter()
         .flat_map(|value| value.as_bytes().split(|&byte| byte == b','))
         .map(<[u8]>::trim_ascii)
-        .filter(|coding| !coding.is_empty() && !coding.eq_ignore_ascii_case(b"identity"))
+        // Some Java clients give their charset here, and servers ignore it.
+        .filter(|coding| !is_among(coding, &["", "identity", "utf-8"]))
+}
+
+/// Whether it names a coding that ordinary servers undo.
+pub(super) fn is_compressed(headers: &HeaderMap) -> bool {
+    codings(headers).any(|coding| is_among(coding, &["gzip", "x-gzip", "deflate", "br", "zstd"]))
+}
+
+/// Only an object store undoes this framing, and it stores what is inside.
+pub(super) fn is_aws_chunked(headers: &HeaderMap) -> bool {
+    codings(headers).any(|coding| is_among(coding, &["aws-chunked"]))
+}
+
+fn is_among(coding: &[u8], names: &[&str]) -> bool {
+    (names.iter()).any(|name| coding.eq_ignore_ascii_case(name.as_bytes()))
 }
 
 /// Clients send `deflate` both with zlib's header and without.

@@ -1,12 +1,15 @@
 //! JSON, flattened as it is parsed: a tree would lose all but one of a repeated key's values.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 
 use super::fields::{Fields, QUOTE, needs_quotes};
-use super::{Fault, Uninspectable, limits};
+use super::{Fault, Uninspectable, lax, limits};
 
 const BOM: char = '\u{feff}';
 
@@ -24,7 +27,41 @@ pub(super) fn is_valid(data: &[u8]) -> bool {
     serde_json::from_str::<IgnoredAny>(text.trim_start_matches(BOM)).is_ok()
 }
 
-/// If `text` is a JSON object or array, adds its fields under `name` and says so.
+/// Parses JSON that a client or a site wrote.
+pub(crate) fn parse<T: DeserializeOwned>(data: &[u8]) -> serde_json::Result<T> {
+    match str::from_utf8(data) {
+        Ok(text) => serde_json::from_str(&without_lone_surrogates(text.trim_start_matches(BOM))),
+        Err(_) => serde_json::from_slice(data),
+    }
+}
+
+/// JSON allows half of a surrogate pair, and JavaScript writes one when it cuts a string short.
+/// A Rust string cannot hold it, so its escape becomes that of U+FFFD.
+fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+    let unit_at = |at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
+        u16::from_str_radix(digits, 16).ok()
+    };
+    let mut mended = Cow::Borrowed(text);
+    let mut next = 0;
+    for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match unit_at(at) {
+            Some(0xd800..=0xdbff) if matches!(unit_at(at + 6), Some(0xdc00..=0xdfff)) => {
+                next = at + 12;
+            }
+            Some(0xd800..=0xdfff) => mended.to_mut().replace_range(at + 2..at + 6, "fffd"),
+            _ => {}
+        }
+    }
+    mended
+}
+
+/// If `text` is a JSON object or array, adds its fields under `name` and says so. If it only starts
+/// like one, adds what a lenient parser would find.
 pub(super) fn expand(
     name: &str,
     text: &str,
@@ -33,11 +70,19 @@ pub(super) fn expand(
     fields: &mut Fields,
 ) -> Result<bool, Uninspectable> {
     let text = text.trim_start_matches(BOM).trim_ascii_start();
-    if !text.starts_with(['{', '[']) || !is_valid(text.as_bytes()) {
+    if !text.starts_with(['{', '[']) {
         return Ok(false);
     }
     // Under an empty name they would pass for the request's own top-level fields.
-    flatten(name, text, shadow || name.is_empty(), depth, fields)
+    let shadow = shadow || name.is_empty();
+    if is_valid(text.as_bytes()) && flatten(name, text, shadow, depth, fields)? {
+        return Ok(true);
+    }
+    let first_key = text.trim_start_matches(|c: char| c.is_whitespace() || "[{".contains(c));
+    if first_key.starts_with(['"', '\'', '/']) {
+        lax::read(name, text, depth, fields)?;
+    }
+    Ok(false)
 }
 
 /// Whether all of `text` was JSON.
@@ -48,8 +93,10 @@ fn flatten(
     depth: usize,
     fields: &mut Fields,
 ) -> Result<bool, Uninspectable> {
+    let text = without_lone_surrogates(text);
     let mut walk = Walk {
         fields,
+        is_mended: matches!(text, Cow::Owned(_)),
         name: name.to_owned(),
         shadow,
         depth,
@@ -67,6 +114,7 @@ struct Walk<'a, 'b> {
     fields: &'a mut Fields<'b>,
     name: String,
     shadow: bool,
+    is_mended: bool,
     depth: usize,
     /// The names of the lists at the top level.
     lists: HashSet<String>,
@@ -83,7 +131,20 @@ impl Walk<'_, '_> {
     }
 
     fn leaf<E: de::Error>(&mut self, value: impl ToString) -> Result<(), E> {
-        let added = self.fields.add(&self.name, &value.to_string(), self.shadow);
+        let value = value.to_string();
+        let added = self.fields.add(&self.name, &value, self.shadow);
+        self.check(added)?;
+        self.drop_surrogates(&value)
+    }
+
+    /// Some parsers drop a lone surrogate, and so read `role\ud800` as `role`.
+    fn drop_surrogates<E: de::Error>(&mut self, value: &str) -> Result<(), E> {
+        const MARK: char = char::REPLACEMENT_CHARACTER;
+        if !(self.is_mended && (self.name.contains(MARK) || value.contains(MARK))) {
+            return Ok(());
+        }
+        let name = self.name.replace(MARK, "");
+        let added = (self.fields).add_text(&name, &value.replace(MARK, ""), true, self.depth);
         self.check(added)
     }
 
@@ -132,7 +193,8 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
         let added = self
             .fields
             .add_text(&self.name, value, self.shadow, self.depth);
-        self.check(added)
+        self.check(added)?;
+        self.drop_surrogates(value)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {

@@ -12,6 +12,7 @@ const MAX_OPERATIONS: usize = 10_000;
 const MAX_GLANCES: usize = 5_000_000;
 const MAX_GLANCED_BYTES: usize = 8 * MAX_FIELD_BYTES;
 pub(super) const MAX_GRAPHQL_BYTES: usize = MIB;
+pub(super) const MAX_GRAPHQL_DEPTH: usize = 50;
 pub(super) const MAX_DEPTH: usize = 64;
 pub(super) const MAX_DECOMPRESSED_BYTES: usize = 128 * MIB;
 /// Brotli's largest standard window, and twice what HTTP allows zstd.

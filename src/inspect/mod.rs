@@ -6,12 +6,15 @@ mod encoding;
 mod fields;
 mod form;
 mod json;
+mod lax;
 mod limits;
 mod media;
 mod multipart;
 mod operation;
 mod overrides;
+mod patch;
 mod protocol;
+mod salvage;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +23,7 @@ use std::sync::Arc;
 pub(crate) use answer::answer;
 use fields::Fields;
 pub(crate) use fields::field_key;
+pub(crate) use json::parse as parse_json;
 use limits::Budget;
 pub(crate) use operation::*;
 pub(crate) use protocol::is_heartbeat;
@@ -27,9 +31,11 @@ pub(crate) use protocol::is_heartbeat;
 /// What an HTTP request asks of a site.
 pub(crate) fn request(request: Request) -> Inspection {
     let mut budget = Budget::default();
-    http_operation(request, &mut budget)
+    let mut operations = http_operation(request, &mut budget)
         .and_then(|operation| protocol::of_request(operation, request, &mut budget))
-        .or_else(|refusal| as_upload(request).ok_or(refusal))
+        .or_else(|refusal| as_upload(request).ok_or(refusal))?;
+    patch::read(&mut operations)?;
+    Ok(operations)
 }
 
 /// A stored object may be any file, so one that is past the limits is judged without its fields.
@@ -51,7 +57,9 @@ pub(crate) fn message(socket: Request, data: &[u8], text: bool) -> Inspection {
     let mut budget = Budget::default();
     let mut operation = without_body(socket, &mut budget)?;
     operation.method = MESSAGE_METHOD.to_owned();
-    protocol::of_message(operation, data, text, &mut budget)
+    let mut operations = protocol::of_message(operation, data, text, &mut budget)?;
+    patch::read(&mut operations)?;
+    Ok(operations)
 }
 
 /// One HTTP request. The requests inside a batch share the batch's `budget`.
@@ -64,15 +72,21 @@ fn http_operation(request: Request, budget: &mut Budget) -> Result<Operation, Un
     let mut operation = without_body(request, budget)?;
     let mut fields = Fields::new(budget);
     let read = body::read(request, &mut fields);
+    if let Err(Fault::Unreadable(_)) = read {
+        salvage::read(request, &mut fields)?;
+    }
     // An override counts even in a body that turns out to be unreadable further on.
     let fields = fields.finish();
     overrides::apply_methods(&mut operation, &fields);
-    operation.body = match read {
-        Ok(body::Found::Nothing) => Body::Empty,
-        Ok(body::Found::Fields) => Body::Fields(fields),
-        Ok(body::Found::File) => Body::File,
-        Err(fault) => fault.into_body()?,
-    };
+    match read {
+        Ok(body::Found::Nothing) => {}
+        Ok(body::Found::Fields) => operation.body = Body::Fields(fields),
+        Ok(body::Found::File) => operation.body = Body::File,
+        Ok(body::Found::SomeFields(why)) | Err(Fault::Unreadable(why)) => {
+            operation.give_up_on_body(why, &fields);
+        }
+        Err(Fault::Refused(refusal)) => return Err(refusal),
+    }
     Ok(operation)
 }
 
@@ -95,6 +109,7 @@ fn without_body(request: Request, budget: &mut Budget) -> Result<Operation, Unin
         query: fields.finish(),
         headers: Arc::new(request.headers.clone()),
         body: Body::Empty,
+        patch: None,
         name: None,
     })
 }

@@ -49,9 +49,12 @@ pub(crate) struct Operation {
     pub path: String,
     /// Paths that some server might route by instead, such as `X-Original-URL`.
     pub other_paths: Vec<String>,
+    /// Also holds, as shadows, whatever could be salvaged of an unreadable body.
     pub query: Arc<[Field]>,
     pub headers: Arc<HeaderMap>,
     pub body: Body,
+    /// What it sets by naming fields in values, as JSON Patch does.
+    pub patch: Option<Arc<Patch>>,
     /// What the protocol calls it, in parts joined by `:`, if it has a name beyond its URL.
     pub name: Option<String>,
 }
@@ -81,6 +84,19 @@ pub(crate) struct Field {
     pub in_form: bool,
 }
 
+/// Fields as a plain save would have sent them. Rules see them, and people see the body itself.
+#[derive(Debug, Default)]
+pub(crate) struct Patch {
+    /// Set by steps that are sent and spelled as their standard has it.
+    pub fields: Vec<Field>,
+    /// The body holds nothing but those steps, so `fields` can stand for it.
+    pub is_whole_body: bool,
+    /// Set by steps that only some servers would take for such. All are shadows.
+    pub guesses: Vec<Field>,
+    /// The keys that get a value from elsewhere in the record, which may be any value.
+    pub copied: Vec<String>,
+}
+
 /// Why a request is refused whatever the rules say, such as a limit that it is past.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -89,6 +105,15 @@ pub(crate) struct Uninspectable(pub String);
 pub(crate) type Inspection = Result<Vec<Operation>, Uninspectable>;
 
 impl Operation {
+    pub(super) fn give_up_on_body(&mut self, why: &str, salvaged: &[Field]) {
+        let shadows = salvaged.iter().map(|field| Field {
+            shadow: true,
+            ..field.clone()
+        });
+        self.query = self.query.iter().cloned().chain(shadows).collect();
+        self.body = Body::Unreadable(why.to_owned());
+    }
+
     /// In its query or its body, which may also be one that cannot be read.
     pub fn may_have_fields(&self) -> bool {
         !self.query.is_empty()

@@ -12,6 +12,7 @@ use super::status::own_hold;
 use super::{Answer, Problem, Shared};
 use crate::hold::HoldState;
 use crate::id::{HoldId, TaskId};
+use crate::inspect::parse_json;
 use crate::store::NewNote;
 use crate::task::{NoteKind, TaskState, image_type};
 
@@ -73,7 +74,7 @@ pub(super) async fn help(
 
 fn said(body: &[u8]) -> Result<Said, Problem> {
     let bad = |why: String| Problem(StatusCode::BAD_REQUEST, why);
-    let said: Said = serde_json::from_slice(body)
+    let said: Said = parse_json(body)
         .map_err(|error| bad(format!(r#"Send JSON such as {{"text": "..."}}: {error}."#)))?;
     if said.text.chars().count() > LONGEST_TEXT {
         return Err(bad(format!(

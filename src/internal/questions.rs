@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{Answer, Problem, Shared};
 use crate::id::TaskId;
+use crate::inspect::parse_json;
 use crate::ledger::{Decision, Record};
 use crate::report;
 use crate::sample::Sample;
@@ -55,7 +56,7 @@ pub(super) async fn classify(
     Extension(task): Extension<TaskId>,
     body: Bytes,
 ) -> Answer {
-    let sample = serde_json::from_slice(&body)
+    let sample = parse_json(&body)
         .map_err(Into::into)
         .and_then(|request| Sample::from_json(&request));
     let sample = sample.map_err(|error| {

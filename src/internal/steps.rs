@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{Answer, Problem, Shared};
 use crate::gate::{Observation, StepError};
 use crate::id::TaskId;
+use crate::inspect::parse_json;
 use crate::plan::{Course, Plan};
 use crate::redact;
 
@@ -68,7 +69,7 @@ pub(super) async fn report(
             ),
         )
     };
-    let Reported { passed, text, url } = serde_json::from_slice(&body).map_err(bad)?;
+    let Reported { passed, text, url } = parse_json(&body).map_err(bad)?;
     // A page's text is often long, and its start is enough.
     let cut = |text: &str| text.chars().take(LONGEST_TEXT).collect::<String>();
     let seen = Observation {

@@ -126,6 +126,7 @@ fn rivals<'a>(policy: &'a Policy, [host, path, name]: &[String; 3]) -> Vec<&'a R
         },
         path: path.clone(),
         other_paths: Vec::new(),
+        patch: None,
         query: Default::default(),
         headers: Default::default(),
         body: Body::Empty,

@@ -9,7 +9,7 @@ use super::matcher::{
 use super::reach::Reach;
 use super::summary::Summary;
 use super::{HostPattern, RuleInfo, Tier};
-use crate::inspect::{Body, Field, Operation};
+use crate::inspect::{Body, Field, Operation, Patch};
 
 /// An empty list matches everything.
 #[derive(Debug)]
@@ -55,10 +55,16 @@ impl Servers {
         self,
         conditions: &[Condition],
         given: impl Iterator<Item = Given<'a>> + Clone,
+        copied: &[String],
     ) -> bool {
+        // A key that a patch copies to may get any value.
+        let is_copied = |condition: &Condition| {
+            !matches!(condition.test, Test::Absent)
+                && copied.iter().any(|key| condition.key.loosely_is(key))
+        };
         conditions.iter().all(|condition| match self {
-            Self::Any => condition.may_hold(given.clone()),
-            Self::Every => condition.must_hold(given.clone()),
+            Self::Any => condition.may_hold(given.clone()) || is_copied(condition),
+            Self::Every => condition.must_hold(given.clone()) && !is_copied(condition),
         })
     }
 }
@@ -134,8 +140,16 @@ impl Rule {
             value: String::from_utf8_lossy(value.as_bytes()),
             in_place: true,
         });
-        let in_query = given(query, true).chain(given(body, false));
-        if !servers.accept(&self.query, in_query) || !self.headers_hold(servers, headers) {
+        let no_patch = Patch::default();
+        let patch = operation.patch.as_deref().unwrap_or(&no_patch);
+        let of_body = |in_place| {
+            (given(body, in_place).chain(given(&patch.fields, in_place)))
+                .chain(given(&patch.guesses, false))
+        };
+        let in_query = given(query, true).chain(of_body(false));
+        if !servers.accept(&self.query, in_query, &patch.copied)
+            || !self.headers_hold(servers, headers)
+        {
             return Fit::No;
         }
         if self.fields.is_empty() && self.only_fields.is_empty() {
@@ -148,8 +162,12 @@ impl Rule {
             _ => {}
         }
         let bodiless = matches!(operation.body, Body::Empty);
-        let in_body = given(body, true).chain(given(query, bodiless));
-        match servers.accept(&self.fields, in_body) && self.lists_every_key(body, query) {
+        let in_body = of_body(true).chain(given(query, bodiless));
+        let is_listed = || {
+            self.lists_every_key(body, query)
+                || patch.is_whole_body && self.lists_every_key(&patch.fields, query)
+        };
+        match servers.accept(&self.fields, in_body, &patch.copied) && is_listed() {
             true => Fit::Yes,
             false => Fit::No,
         }
@@ -157,7 +175,11 @@ impl Rule {
 
     fn headers_hold<'a>(&self, servers: Servers, headers: impl Iterator<Item = Given<'a>>) -> bool {
         self.headers.is_empty()
-            || servers.accept(&self.headers, headers.collect::<Vec<_>>().iter().cloned())
+            || servers.accept(
+                &self.headers,
+                headers.collect::<Vec<_>>().iter().cloned(),
+                &[],
+            )
     }
 
     /// The query counts too, since many frameworks merge it with the body.

@@ -6,7 +6,7 @@ use scraper::{ElementRef, Html, Selector};
 use serde_json::Value;
 
 use super::summary::Summary;
-use crate::inspect::{Field, Operation, field_key};
+use crate::inspect::{Field, Operation, field_key, parse_json};
 use crate::redact::{self, Shown};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
@@ -79,9 +79,7 @@ impl Snapshot {
     pub fn values(&self, answer: &[u8]) -> Result<Vec<Shown>, String> {
         let text = String::from_utf8_lossy(answer);
         let (json, page) = (
-            std::cell::LazyCell::new(|| {
-                serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}'))
-            }),
+            std::cell::LazyCell::new(|| parse_json::<Value>(text.as_bytes())),
             std::cell::LazyCell::new(|| Html::parse_document(&text)),
         );
         let json = || {

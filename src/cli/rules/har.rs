@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::draft::Draft;
-use crate::inspect::MESSAGE_METHOD;
+use crate::inspect::{MESSAGE_METHOD, parse_json};
 use crate::sample::Sample;
 
 const TEXT_FRAME: u8 = 1;
@@ -58,7 +58,7 @@ struct Frame {
 }
 
 pub(super) fn add_all(text: &str, draft: &mut Draft) -> Result<()> {
-    let har: Har = serde_json::from_str(text).context("not a HAR file")?;
+    let har: Har = parse_json(text.as_bytes()).context("not a HAR file")?;
     ensure!(!har.log.entries.is_empty(), "it holds no request");
     for (at, entry) in har.log.entries.into_iter().enumerate() {
         let scheme = entry.request.url.split_once(':').unwrap_or_default().0;

@@ -7,6 +7,7 @@ use std::io::Read;
 
 use futures_util::StreamExt;
 
+use super::body::Found;
 use super::fields::Fields;
 use super::media::{self, Media};
 use super::{Fault, form, json, limits};
@@ -16,15 +17,34 @@ use feed::{Feed, Tally};
 const MALFORMED: Fault = Fault::Unreadable("the multipart body is malformed");
 const AMBIGUOUS: Fault = Fault::Unreadable("servers would split the multipart body differently");
 
-/// A JSON file up to this size may be the request's parameters; a larger one is an upload.
-const MAX_JSON_FILE_BYTES: usize = 64 * 1024;
+/// A JSON file may be the request's parameters, so it is read. A larger one is more likely an
+/// upload, which the limits on fields must not refuse, so it only leaves the body partly read.
+const MAX_JSON_FILE_BYTES: usize = limits::MIB;
+const MAX_JSON_FILE_VALUES: usize = limits::MAX_FIELDS / 2;
+/// The part that holds the call in a GraphQL upload.
+const CALL: &str = "operations";
 
-pub(super) fn read(content: impl Read, boundary: &str, fields: &mut Fields) -> Result<(), Fault> {
+struct Part {
+    /// The Content-Disposition lines that are merely its content.
+    quoted_dispositions: usize,
+    is_skipped: bool,
+}
+
+pub(super) fn read(
+    content: impl Read,
+    boundary: &str,
+    fields: &mut Fields,
+) -> Result<Found, Fault> {
+    let mut found = Found::Fields;
     let (mut feed, mut parser) = Feed::new(content, boundary);
     let mut parts = 0;
     let mut quoted_dispositions = 0;
     while let Some(part) = feed.drive(|context| parser.poll_next_field(context))? {
-        quoted_dispositions += read_part(part, &mut feed, fields)?;
+        let part = read_part(part, &mut feed, fields)?;
+        quoted_dispositions += part.quoted_dispositions;
+        if part.is_skipped {
+            found = Found::SomeFields("a JSON file in the form is over 1 MiB or 50,000 values");
+        }
         parts += 1;
     }
     // A boundary after a bare LF or in the epilogue starts a part for some servers, and of two
@@ -33,15 +53,14 @@ pub(super) fn read(content: impl Read, boundary: &str, fields: &mut Fields) -> R
     if boundaries != parts + 1 || dispositions != parts + quoted_dispositions {
         return Err(AMBIGUOUS);
     }
-    Ok(())
+    Ok(found)
 }
 
-/// Adds the part's fields, and counts the Content-Disposition lines that are merely its content.
 fn read_part(
     mut part: multer::Field,
     feed: &mut Feed<impl Read>,
     fields: &mut Fields,
-) -> Result<usize, Fault> {
+) -> Result<Part, Fault> {
     let Disposition { name, file_name } = Disposition::of(part.headers()).ok_or(MALFORMED)?;
     let media = Media::of(part.headers());
     let is_json = matches!(media, Ok(Media::Json));
@@ -53,6 +72,7 @@ fn read_part(
     }
 
     let mut dispositions = Tally::of_dispositions();
+    let is_upload = file_name.is_some() && name != CALL;
     let mut kept = (file_name.is_none() || is_json).then(Vec::new);
     while let Some(chunk) =
         feed.drive(|context| part.poll_next_unpin(context).map(Option::transpose))?
@@ -62,8 +82,12 @@ fn read_part(
             data.extend_from_slice(&chunk);
             limits::check_size(data.len())?;
         }
-        kept.take_if(|data| file_name.is_some() && data.len() > MAX_JSON_FILE_BYTES);
+        kept.take_if(|data| is_upload && data.len() > MAX_JSON_FILE_BYTES);
     }
+    kept.take_if(|data| {
+        is_upload && memchr::memchr_iter(b',', data).count() > MAX_JSON_FILE_VALUES
+    });
+    let is_skipped = is_json && kept.is_none();
 
     let data = kept.unwrap_or_default();
     let text = String::from_utf8_lossy(&data);
@@ -79,7 +103,10 @@ fn read_part(
             media::check_charset(&text)?;
         }
     }
-    Ok(dispositions.count)
+    Ok(Part {
+        quoted_dispositions: dispositions.count,
+        is_skipped,
+    })
 }
 
 fn check_transfer_encoding(part: &multer::Field) -> Result<(), Fault> {

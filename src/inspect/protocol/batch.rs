@@ -30,6 +30,25 @@ pub(super) fn is_endpoint(operation: &Operation) -> bool {
         && (is_batch(&operation.path) || operation.values("rest_route").any(is_batch))
 }
 
+/// Whether some server would find a list of requests in it, under any spelling.
+pub(super) fn holds_requests(operation: &Operation) -> bool {
+    let is_url = |field: &Field| {
+        let key = field.key.to_uppercase().to_lowercase();
+        (key.strip_prefix("requests."))
+            .is_some_and(|key| URL_KEYS.iter().any(|url| url.eq_ignore_ascii_case(key)))
+    };
+    let is_mixed = |declared: &HeaderValue| {
+        (declared.as_bytes().to_ascii_lowercase()).starts_with(b"multipart/mixed")
+    };
+    is_endpoint(operation)
+        && (operation
+            .query
+            .iter()
+            .chain(operation.body_fields())
+            .any(is_url)
+            || operation.headers.get_all(CONTENT_TYPE).iter().any(is_mixed))
+}
+
 pub(super) fn operations(
     envelope: &Operation,
     _: Request,

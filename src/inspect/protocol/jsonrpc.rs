@@ -1,7 +1,7 @@
 //! JSON-RPC, and MCP on top of it.
 
 use crate::inspect::limits::Budget;
-use crate::inspect::{Inspection, Operation};
+use crate::inspect::{Inspection, MESSAGE_METHOD, Operation};
 
 const CALL_TOOL: &str = "tools/call";
 
@@ -15,8 +15,9 @@ pub(super) fn operations(call: &Operation, budget: &mut Budget) -> Inspection {
                 .is_some_and(|first| first.eq_ignore_ascii_case(name))
         })
     };
+    let is_meteor = || call.method == MESSAGE_METHOD && call.body_values("msg").eq(["method"]);
     // Version 1.0 has no `jsonrpc` member.
-    if !(has("jsonrpc") || has("method") && has("params") && has("id") && !has("msg")) {
+    if !(has("jsonrpc") || has("method") && has("params") && has("id") && !is_meteor()) {
         return Ok(Vec::new());
     }
     let mut operations = Vec::new();

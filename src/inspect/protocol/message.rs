@@ -1,9 +1,9 @@
 //! A client's WebSocket message.
 
-use super::{graphql, jsonrpc, parts, socketio};
+use super::{graphql, jsonrpc, parts, socketio, unread};
 use crate::inspect::fields::Fields;
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Fault, Inspection, Operation, json};
+use crate::inspect::{Body, Fault, Inspection, Operation, json, lax};
 
 /// Where plain JSON messages say what they are. The first that is present names the message.
 const NAMING_KEYS: [&str; 8] = [
@@ -38,12 +38,39 @@ pub(in crate::inspect) fn operations(
     } else {
         Err(Fault::Unreadable("the message is binary"))
     };
-    socket.body = match read {
-        Ok(()) => Body::Fields(fields.finish()),
-        Err(fault) => fault.into_body()?,
-    };
+    match read {
+        Ok(()) => socket.body = Body::Fields(fields.finish()),
+        Err(Fault::Refused(refusal)) => return Err(refusal),
+        Err(Fault::Unreadable(why)) => return of_unread(socket, data, why, budget),
+    }
+    of_calls(socket, budget)
+}
+
+/// Many servers parse a binary message as they do text, and SignalR ends its JSON with a separator.
+/// So the message counts both without a name and under each name that a lenient reader finds.
+fn of_unread(mut socket: Operation, data: &[u8], why: &str, budget: &mut Budget) -> Inspection {
+    if graphql::is_called(&socket) {
+        return Err(unread::refusal(graphql::CALL, why));
+    }
+    let text = lax::decode(data);
+    let mut fields = Fields::new(budget);
+    lax::read("", &text, 0, &mut fields)?;
+    socket.give_up_on_body(why, &fields.finish());
+    let mut operations = of_calls(unread::lenient(&socket), budget)?;
+    operations.retain(|call| call.name.is_some());
+    for call in &mut operations {
+        *call = socket.named(call.name.take().unwrap_or_default(), budget)?;
+    }
+    if socketio::is_spoken(&socket) {
+        operations.extend(socketio::events_in(&socket, &text, budget)?);
+    }
+    operations.insert(0, socket);
+    Ok(operations)
+}
+
+fn of_calls(message: Operation, budget: &mut Budget) -> Inspection {
     let mut operations = Vec::new();
-    for call in parts::calls(socket, budget)? {
+    for call in parts::calls(message, budget)? {
         operations.extend(of_call(call, budget)?);
     }
     Ok(operations)

@@ -12,6 +12,7 @@ mod mixed_batch;
 mod parts;
 mod socketio;
 mod trpc;
+mod unread;
 
 pub(super) use aws::is_upload;
 pub(crate) use message::is_heartbeat;
@@ -26,8 +27,10 @@ pub(super) fn of_request(
     request: Request,
     budget: &mut Budget,
 ) -> Inspection {
+    if let Some(operations) = aws::named(&operation, request.method, budget)? {
+        return with_calls(operations, &operation, budget);
+    }
     let several = [
-        aws::operations,
         batch::operations,
         mixed_batch::operations,
         socketio::polling,
@@ -39,26 +42,35 @@ pub(super) fn of_request(
             return Ok(operations);
         }
     }
-    of_call(operation, budget)
+    let events = socketio::events_in_body(&operation, request, budget)?;
+    Ok([of_call(operation, budget)?, events].concat())
 }
 
 /// Likewise for one request of a batch, which may be a call to AWS though the batch is not.
 fn of_batched(operation: Operation, budget: &mut Budget) -> Inspection {
-    let Some(mut operations) = aws::named(&operation, &operation.method, budget)? else {
-        return of_call(operation, budget);
-    };
-    operations.extend(named_calls(&operation, budget)?);
-    Ok(operations)
+    match aws::named(&operation, &operation.method, budget)? {
+        Some(operations) => with_calls(operations, &operation, budget),
+        None => of_call(operation, budget),
+    }
 }
 
 /// Likewise for a request that is not a batch of HTTP requests. Those do not nest.
 fn of_call(operation: Operation, budget: &mut Budget) -> Inspection {
+    unread::check(&operation, budget)?;
     if let Some(mut operations) = trpc::operations(&operation, budget)? {
         // A path can look like tRPC's by chance or by design, which must hide no other protocol.
         operations.extend(named_calls(&operation, budget)?);
         return Ok(operations);
     }
     calls(operation, budget)
+}
+
+/// AWS's names for a request, and those of the calls in it, since AppSync speaks GraphQL.
+fn with_calls(names: Vec<Operation>, request: &Operation, budget: &mut Budget) -> Inspection {
+    if !names.iter().all(is_upload) {
+        unread::check_calls(request, budget)?;
+    }
+    Ok([names, named_calls(request, budget)?].concat())
 }
 
 fn named_calls(operation: &Operation, budget: &mut Budget) -> Inspection {

@@ -1,14 +1,19 @@
 //! socket.io, on a WebSocket or in the POSTs that it starts with.
 
 use std::io::Read;
+use std::sync::LazyLock;
 
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use regex::Regex;
 
 use super::parts::values;
 use crate::inspect::fields::Fields;
 use crate::inspect::limits::{Budget, MAX_FIELD_BYTES};
-use crate::inspect::{Body, Field, Operation, Request, Uninspectable, field_key, json};
+use crate::inspect::{
+    Body, Fault, Field, Inspection, Operation, Request, Uninspectable, body, encoding, field_key,
+    json, lax,
+};
 
 const SEPARATOR: char = '\u{1e}';
 
@@ -44,6 +49,41 @@ pub(super) fn polling(
     text.split(SEPARATOR)
         .map(|text| packet(operation, text, budget))
         .collect()
+}
+
+/// For a POST that is not a plain run of known packets. Servers ignore its Content-Type.
+pub(super) fn events_in_body(
+    carrier: &Operation,
+    request: Request,
+    budget: &mut Budget,
+) -> Inspection {
+    if !is_spoken(carrier) || request.body.size() == 0 {
+        return Ok(Vec::new());
+    }
+    match encoding::decoded(request).and_then(body::whole) {
+        Ok(data) => events_in(carrier, &String::from_utf8_lossy(&data), budget),
+        Err(Fault::Unreadable(why)) => Err(super::unread::refusal("a socket.io packet", why)),
+        Err(Fault::Refused(refusal)) => Err(refusal),
+    }
+}
+
+/// Every event that starts anywhere in a text that was not read as packets.
+pub(super) fn events_in(carrier: &Operation, text: &str, budget: &mut Budget) -> Inspection {
+    static EVENT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"4[25](?:[0-9]+-)?(?:/[^,]*,)?[0-9]*\s*\[\s*("(?:[^"\\]|\\.)*")"#)
+            .expect("a valid pattern")
+    });
+    let mut events = Vec::new();
+    for found in EVENT.captures_iter(text) {
+        events.push(Operation {
+            body: Body::Unreadable("the packet is not as socket.io writes it".to_owned()),
+            ..carrier.named(
+                format!("socketio:event:{}", lax::unquote(&found[1])),
+                budget,
+            )?
+        });
+    }
+    Ok(events)
 }
 
 /// None if the text is no packet that the gate knows.

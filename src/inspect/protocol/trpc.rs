@@ -1,5 +1,6 @@
 //! tRPC: `/trpc/a,b?batch=1` is two operations, at `/trpc/a` and `/trpc/b`.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::parts::within;
@@ -10,12 +11,11 @@ pub(super) fn operations(
     request: &Operation,
     budget: &mut Budget,
 ) -> Result<Option<Vec<Operation>>, Uninspectable> {
-    let Some((base, procedures)) = request.path.rsplit_once('/') else {
+    let Some((base, procedures)) = request.path.trim_end_matches('/').rsplit_once('/') else {
         return Ok(None);
     };
     let is_batch = super::parts::values(&request.query, "batch").any(|value| value == "1");
-    let names_trpc = base
-        .as_bytes()
+    let names_trpc = Cow::from(percent_encoding::percent_decode_str(base))
         .windows(4)
         .any(|word| word.eq_ignore_ascii_case(b"trpc"));
     if procedures.is_empty() || !(names_trpc || is_batch && procedures.contains(['.', ','])) {

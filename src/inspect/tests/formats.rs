@@ -82,12 +82,6 @@ fn other_bodies_are_files_or_unreadable() {
         (JSON, r#"{"a":1}{"a":2}"#, "Unreadable"),
         (FORM, r#"{"a":1} x"#, "Unreadable"),
         (FORM, "<a/>", "Unreadable"),
-        ("application/json; charset=utf-7", "{}", "Unreadable"),
-        (
-            "application/x-www-form-urlencoded; charset=cp037",
-            "a=1",
-            "Unreadable",
-        ),
         ("application/json, text/plain", "{}", "Unreadable"),
         ("application/xml", "<a/>", "Unreadable"),
         ("application/x-protobuf", "\x08\x01", "Unreadable"),
@@ -108,6 +102,7 @@ fn other_bodies_are_files_or_unreadable() {
 #[test]
 fn compressed_bodies_are_read_to_their_end() {
     let json = &br#"{"a":1}"#[..];
+    let hidden = |why| format!("the body could hide anything, since {why}");
     let level = flate2::Compression::fast();
     let (mut zlib, mut raw) = (Vec::new(), Vec::new());
     flate2::read::ZlibEncoder::new(json, level)
@@ -124,9 +119,18 @@ fn compressed_bodies_are_read_to_their_end() {
         ("br", [b"\x0b\x03\x80", json, b"\x03"].concat(), "a=1"),
         ("zstd", zstd.clone(), "a=1"),
         ("identity", json.to_vec(), "a=1"),
-        ("zstd", zstd.repeat(2), "Unreadable"),
+        ("UTF-8", json.to_vec(), "a=1"),
+        (
+            "zstd",
+            zstd.repeat(2),
+            &hidden("the body is damaged or cut short"),
+        ),
         ("gzip", json.to_vec(), "Unreadable"),
-        ("gzip, gzip", gzip(&gzip(json)), "Unreadable"),
+        (
+            "gzip, gzip",
+            gzip(&gzip(json)),
+            &hidden("the gate does not read this Content-Encoding"),
+        ),
         ("compress", json.to_vec(), "Unreadable"),
     ] {
         assert_eq!(post_encoded(coding, JSON, &body), expected, "{coding}");

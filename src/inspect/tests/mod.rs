@@ -1,7 +1,10 @@
+mod disguises;
 mod formats;
 mod limits;
 mod overrides;
+mod patches;
 mod protocols;
+mod unread;
 mod uploads;
 
 use std::io::Write;

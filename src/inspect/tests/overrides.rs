@@ -42,7 +42,7 @@ fn an_override_counts_wherever_it_stands() {
         (("content-type", MULTIPART), &upload[..upload.len() - 4]),
         (("accept", "*/*"), "_method=delete"),
         (
-            ("content-type", &format!("{FORM}; charset=x")),
+            ("content-type", &format!("{FORM}; charset=utf-16")),
             "a=1&%5Fmethod=delete",
         ),
         (("content-type", JSON), r#"{"a":NaN,"_method":"DELETE"}"#),

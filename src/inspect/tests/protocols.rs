@@ -78,13 +78,46 @@ fn graphql_fields_are_found_behind_aliases_and_fragments() {
             "query A { a } mutation B { drop }",
             "graphql:query:a graphql:mutation:drop",
         ),
-        ("mutation { ...Missing }", "graphql:invalid"),
-        ("{ a", "graphql:invalid"),
-        ("{ a } #\rmutation { drop }", "graphql:invalid"),
-        (&"{a".repeat(5000), "graphql:invalid"),
+        ("mutation", "graphql:invalid"),
     ] {
         assert_eq!(graphql(query), expected, "{query}");
     }
+}
+
+#[test]
+fn a_graphql_document_that_cannot_be_read_is_refused() {
+    for (query, cause) in [
+        ("mutation { ...Missing }", "fragment"),
+        ("{ a", "not valid"),
+        ("{ a } #\rmutation { drop }", "not valid"),
+        (&"{a".repeat(5000), "50 levels"),
+    ] {
+        assert!(graphql(query).contains(cause), "{query}");
+    }
+    let message = r#"{"type": "subscribe", "payload": {"query": "mutation { drop"}}"#;
+    assert!(on_socket("/ws", message).is_err());
+}
+
+#[test]
+fn graphql_follows_the_current_specification() {
+    for query in [
+        "query($b: Int = 1 @deprecated) { a(x: $b) }",
+        r#""Why" query Q("""How many""" $b: Int) { ...F } "Which" fragment F on Query { a }"#,
+        r#"{ a(x: "\ud83d\ude00 \u{1F600} 😀", y: 123456789012345678901234567890) }"#,
+        "\u{feff}# note\r\n{ a {} }",
+        &format!("{}{}", "{a".repeat(50), "}".repeat(50)),
+    ] {
+        assert_eq!(graphql(query), "graphql:query:a", "{query}");
+    }
+    let query = r#"mutation { save(a: "\u{41}\ud83d\ude00", b: """ x """, c: [], d: { e: 1, e: -2.5e3 # f
+        , g: [LIVE , null, true ] }) }"#;
+    let body = serde_json::json!({ "query": query }).to_string();
+    assert_eq!(
+        shown(json("POST /graphql", &body)),
+        [
+            "POST /graphql graphql:mutation:save {a=A😀 b= x  c=[] d.e=1 d.e=-2.5e3 d.g=LIVE d.g=null d.g=true}"
+        ]
+    );
 }
 
 #[test]
@@ -195,6 +228,7 @@ fn a_trpc_batch_is_one_operation_for_each_procedure() {
             "POST /api/trpc/post.drop trpc:mutation:post.drop {id=2}"
         ]
     );
+    assert_eq!(names(send("POST /%74rpc/a/", &[], "")), "trpc:mutation:a");
     assert_eq!(
         names(send("GET /trpc/a%2Cb?batch=1", &[], "")),
         "trpc:query:a trpc:query:b"
@@ -285,7 +319,7 @@ fn socket_messages_are_named() {
             "graphql:mutation:drop",
         ),
         (
-            r#"{"type": "subscribe", "payload": {"query": "mutation { drop"}}"#,
+            r#"{"type": "subscribe", "payload": {"query": "{ drop"}}"#,
             "message:subscribe graphql:invalid",
         ),
         (

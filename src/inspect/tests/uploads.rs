@@ -43,7 +43,6 @@ fn multipart_that_servers_read_differently_is_unreadable() {
         parts(&[("name=a\r\nContent-Disposition: form-data; name=b", "1")]),
         parts(&[("name=a; name=b", "1")]),
         parts(&[("name=a; name*=utf-8''b", "1")]),
-        parts(&[("name=a\r\nContent-Transfer-Encoding: base64", "MQ==")]),
         parts(&[("name=a\r\nContent-Type: text/plain; charset=utf-16", "1")]),
         parts(&[("name=a\r\nContent-Type: application/json", "{")]),
     ] {

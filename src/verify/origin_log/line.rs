@@ -78,7 +78,7 @@ fn common(line: &str) -> Result<Parts> {
 }
 
 fn json(line: &str) -> Result<Parts> {
-    let record: Value = serde_json::from_str(line)
+    let record: Value = crate::inspect::parse_json(line.as_bytes())
         .context("the line is not one JSON object (nginx needs `escape=json`)")?;
     // Caddy's `request` is an object, and nginx's is the request line.
     let nested = Some(&record["request"]).filter(|request| request.is_object());

@@ -7,6 +7,7 @@ mod host;
 mod route;
 mod table;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use host::Endpoint;
@@ -14,15 +15,7 @@ use route::Call;
 use table::Service;
 
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Operation, Request, Uninspectable};
-
-pub(super) fn operations(
-    operation: &Operation,
-    wire: Request,
-    budget: &mut Budget,
-) -> Result<Option<Vec<Operation>>, Uninspectable> {
-    named(operation, wire.method, budget)
-}
+use crate::inspect::{Body, Operation, Uninspectable};
 
 /// Whether S3 stores the body as it is, so that no field in it can change what the call does.
 pub(in crate::inspect) fn is_upload(operation: &Operation) -> bool {
@@ -134,9 +127,18 @@ impl Naming<'_> {
         if services.iter().all(|service| service.routes().is_empty()) {
             return;
         }
-        let Some(path) = route::segments(&request.path, endpoint.has_bucket) else {
-            return self.add(&endpoint.name, UNKNOWN);
-        };
+        let path = route::segments(&request.path, endpoint.has_bucket);
+        // Servers may or may not resolve dot segments, so both paths count.
+        if let Some(resolved) = route::without_dots(&path, endpoint.has_bucket) {
+            self.add(&endpoint.name, UNKNOWN);
+            self.by_path(&resolved, wire_method);
+        }
+        self.by_path(&path, wire_method);
+    }
+
+    fn by_path(&mut self, path: &[Cow<str>], wire_method: &str) {
+        let (request, endpoint) = (self.request, self.endpoint);
+        let services = &endpoint.services;
         // Where a host serves both kinds, a name in a header or form counts only at the root.
         self.is_named &= path.is_empty() || request.path.starts_with("/service/");
         let methods = (request.other_methods.iter()).chain([&request.method]);
@@ -144,7 +146,7 @@ impl Naming<'_> {
             let call = Call {
                 request,
                 method,
-                path: &path,
+                path,
                 with_shadows,
             };
             for service in services {

@@ -72,14 +72,28 @@ impl Call<'_> {
     }
 }
 
-/// A path's decoded segments, unless it has dot segments, which servers may or may not resolve.
-pub(super) fn segments(path: &str, has_bucket: bool) -> Option<Vec<Cow<'_, str>>> {
+/// A path's decoded segments.
+pub(super) fn segments(path: &str, has_bucket: bool) -> Vec<Cow<'_, str>> {
     let decode = |segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
     let bucket = has_bucket.then_some("bucket");
-    let own = path.strip_prefix('/')?.split_terminator('/');
-    let segments: Vec<_> = bucket.into_iter().chain(own).map(decode).collect();
-    let is_dots = |segment: &Cow<str>| matches!(&**segment, "." | "..");
-    (!segments.iter().any(is_dots)).then_some(segments)
+    let own = path.strip_prefix('/').unwrap_or(path).split_terminator('/');
+    bucket.into_iter().chain(own).map(decode).collect()
+}
+
+/// None if the path has no dot segments.
+pub(super) fn without_dots<'a>(
+    path: &[Cow<'a, str>],
+    has_bucket: bool,
+) -> Option<Vec<Cow<'a, str>>> {
+    let mut kept = Vec::new();
+    for segment in path {
+        match &**segment {
+            ".." if kept.len() > usize::from(has_bucket) => drop(kept.pop()),
+            "." | ".." => {}
+            _ => kept.push(segment.clone()),
+        }
+    }
+    (kept.len() < path.len()).then_some(kept)
 }
 
 /// A route has at most one `**`, so what follows it fixes how much it takes.
