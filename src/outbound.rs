@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::header::AUTHORIZATION;
 use http::uri::PathAndQuery;
 use http::{Extensions, HeaderMap, Method};
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::id::TaskId;
 use crate::inspect;
+use crate::limits::memory::Share;
 use crate::origin::Origin;
 use crate::payload::Payload;
+use crate::upstream::ClientHandle;
 
 pub(crate) struct Outbound {
     pub task: TaskId,
@@ -22,7 +25,11 @@ pub(crate) struct Outbound {
     /// Carries the letter case of HTTP/1.1 header names.
     pub extensions: Extensions,
     pub body: Payload,
+    /// What the body takes of the memory for bodies in progress.
+    pub memory: Share,
     pub opens_websocket: bool,
+    /// Leads to the connections of the client that sent it.
+    pub client: ClientHandle,
 }
 
 impl Outbound {
@@ -34,6 +41,16 @@ impl Outbound {
             headers: &self.headers,
             body: &self.body,
         }
+    }
+
+    /// Whether it is a step of a login that the site binds to the connection.
+    pub fn logs_connection_in(&self) -> bool {
+        self.headers.get_all(AUTHORIZATION).iter().any(|value| {
+            let scheme = value.as_bytes().split(|byte| *byte == b' ').next();
+            ["NTLM", "Negotiate", "Kerberos"]
+                .iter()
+                .any(|name| scheme.is_some_and(|it| it.eq_ignore_ascii_case(name.as_bytes())))
+        })
     }
 
     /// Not redacted.

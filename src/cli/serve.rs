@@ -109,7 +109,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         ..config
     };
     let pruner = args.retention.check(state, config.store.clone())?;
-    crate::proxy::descriptors::raise_limit();
+    crate::limits::descriptors::raise_limit();
     let runtime = super::runtime()?;
     let served = runtime.block_on(async {
         let server = Server::start(config).await?;

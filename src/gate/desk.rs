@@ -50,6 +50,10 @@ impl<H: Clone> Desk<H> {
         self.holds.get(id).map(|slot| slot.hold.clone())
     }
 
+    pub fn holds(&self) -> impl Iterator<Item = &H> {
+        self.holds.values().map(|slot| &slot.hold)
+    }
+
     /// The hold was refused, or its answer has reached someone. The next copy is a new hold.
     pub fn close(&mut self, id: &HoldId) {
         let Some(slot) = self.holds.get(id) else {

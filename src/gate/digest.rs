@@ -44,7 +44,8 @@ impl DigestKey {
     /// Any header may carry a credential or name an operation, so all count but those known not to.
     pub fn fingerprint(&self, request: &Outbound) -> io::Result<Fingerprint> {
         let mut digest = self.begin();
-        digest.parts([request.task.as_str().as_bytes()]);
+        let login = request.client.login().to_be_bytes();
+        digest.parts([request.task.as_str().as_bytes(), &login]);
         digest.request_line(&request.view());
         let boundary = headers::text(&request.headers, CONTENT_TYPE)
             .and_then(|value| multer::parse_boundary(value).ok());

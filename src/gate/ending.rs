@@ -11,7 +11,7 @@ use hyper::body::Frame;
 use parking_lot::Mutex;
 
 use super::{Asker, Refusal, answer};
-use crate::upstream::SendError;
+use crate::upstream::{SendError, Upstream};
 
 /// An answer that is larger or slower than this streams to the first client that takes it.
 const LARGEST_SHARED: usize = 8 << 20;
@@ -25,7 +25,11 @@ pub(super) enum Ending {
 }
 
 impl Ending {
-    pub async fn keep(response: Result<Response<Body>, SendError>, one_taker: bool) -> Self {
+    pub async fn keep(
+        response: Result<Response<Body>, SendError>,
+        one_taker: bool,
+        upstream: &Upstream,
+    ) -> Self {
         let response = match response {
             Ok(response) => response,
             Err(error) => return Self::Failed(error),
@@ -40,7 +44,11 @@ impl Ending {
         );
         let mut last = None;
         while read.len() <= LARGEST_SHARED && last.is_none() {
-            match tokio::time::timeout_at(deadline, body.frame()).await {
+            let frame = tokio::time::timeout_at(deadline, body.frame());
+            let Some(frame) = upstream.unless_given_up(frame).await else {
+                break;
+            };
+            match frame {
                 Ok(None) => return Self::Whole(Response::from_parts(head, read.freeze())),
                 Ok(Some(Ok(ref frame))) if let Some(data) = frame.data_ref() => {
                     read.extend_from_slice(data)

@@ -69,6 +69,21 @@ impl Held {
             .send_modify(|clients| clients.page_seen = Some(Instant::now()));
     }
 
+    pub fn page_answered(&self) {
+        self.clients.send_modify(|clients| clients.page_seen = None);
+    }
+
+    /// Whether the request left, and a waiting page is still there to be told what came of it.
+    pub fn owes_page_an_outcome(&self) -> bool {
+        let has_left = match &*self.progress.borrow() {
+            Progress::Recording | Progress::Pending => false,
+            Progress::Sending => true,
+            Progress::Ended(ending) => !matches!(**ending, Ending::Refused(_)),
+        };
+        let page_seen = self.clients.borrow().page_seen;
+        has_left && page_seen.is_some_and(|seen| seen.elapsed() < PAGE_SILENCE)
+    }
+
     async fn reaches(&self, far_enough: impl Fn(&Progress) -> bool) -> Progress {
         self.progress
             .subscribe()
@@ -196,6 +211,10 @@ impl Gate {
         snapshot: Option<Planned>,
         request: Arc<Outbound>,
     ) -> Ending {
+        // It is counted among the held requests from here on.
+        request.memory.release();
+        // A stopping gate waits until the clients have their answer.
+        let _in_flight = self.in_flight.token();
         held.progress.send_replace(Progress::Pending);
         let never = CancellationToken::new();
         let decision = tokio::select! {
@@ -219,6 +238,7 @@ impl Gate {
         Ending::keep(
             reply.response,
             clients.connections == 1 && clients.page_seen.is_none(),
+            &self.upstream,
         )
         .await
     }

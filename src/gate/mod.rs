@@ -26,6 +26,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -44,6 +45,10 @@ use crate::upstream::Upstream;
 
 /// How long a stopping gate waits for sites to answer what has already left.
 const GRACE: Duration = Duration::from_secs(5);
+/// How long it then waits for the outcomes of the rest to be noted.
+const RECORDING: Duration = Duration::from_secs(1);
+/// How long waiting pages then have to load their outcomes. One without scripts asks every 2 s.
+const LAST_PAGES: Duration = Duration::from_secs(3);
 
 pub(crate) struct Gate {
     judge: Arc<judge::Judge>,
@@ -168,13 +173,15 @@ impl Gate {
         self.notices.subscribe()
     }
 
-    /// Refuses what comes next, interrupts the holds, and closes the run's chain.
+    /// Refuses what comes next, interrupts the holds, tells each client whose site has not answered
+    /// that the outcome is unknown, and closes the run's chain.
     pub async fn stop(&self) -> anyhow::Result<()> {
         self.stopping.cancel();
         self.in_flight.close();
-        tokio::time::timeout(GRACE, self.in_flight.wait())
-            .await
-            .ok();
-        Ok(self.ledger.close().await?)
+        timeout(GRACE, self.in_flight.wait()).await.ok();
+        self.upstream.give_up();
+        timeout(RECORDING, self.in_flight.wait()).await.ok();
+        let (closed, _) = tokio::join!(self.ledger.close(), timeout(LAST_PAGES, self.pages_told()));
+        Ok(closed?)
     }
 }

@@ -26,8 +26,10 @@ pub(crate) struct Permit<T> {
 pub(crate) enum Route {
     /// A plain read, which may be tried again.
     Read,
-    Shared,
-    /// On a connection of its own, which no site can have closed for being idle.
+    /// Sent once, on a connection that its client already has if there is one.
+    Reused,
+    /// On a new connection, which no site can have closed for being idle, unless its client has
+    /// one that holds a login.
     Fresh,
 }
 
@@ -81,7 +83,7 @@ pub(super) async fn pass<T>(
     Ok((
         Permit {
             cargo,
-            route: Route::Shared,
+            route: Route::Reused,
         },
         Receipt::new(ledger, facts, event),
     ))

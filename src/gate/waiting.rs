@@ -3,7 +3,7 @@
 //! and the gate answers that load with the kept answer: the address bar, relative links and cookie
 //! paths are then as the site meant them.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, REFERRER_POLICY, REFRESH};
@@ -17,6 +17,7 @@ use super::held::{Held, Progress};
 use super::{Asker, Gate};
 use crate::ledger::Decision;
 use crate::outbound::Outbound;
+use crate::upstream::SendError;
 
 /// On every origin. Nothing below it reaches a site.
 const RESERVED: &str = "/.well-known/writegate/";
@@ -38,6 +39,10 @@ impl Progress {
             ),
             Self::Ended(ending) => match **ending {
                 Ending::Refused(_) => ("Not approved", "Nothing was sent to the site."),
+                Ending::Failed(SendError::Unanswered(_)) => (
+                    "Approved, but the site did not answer",
+                    "The outcome is unknown: the site may have acted on it. Do not send it again.",
+                ),
                 Ending::Failed(_) => (
                     "Approved, but the site did not answer",
                     "Do not send it again.",
@@ -67,6 +72,18 @@ impl Held {
 }
 
 impl Gate {
+    /// Returns once each waiting page whose request left has loaded the outcome, or has gone.
+    pub(super) async fn pages_told(&self) {
+        while self
+            .desk
+            .lock()
+            .holds()
+            .any(|held| held.owes_page_an_outcome())
+        {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
     /// The answer to a request that a waiting page made, if this is one.
     pub(super) fn answer_waiting_page(
         &self,
@@ -89,6 +106,7 @@ impl Gate {
         let Progress::Ended(ending) = held.progress.borrow().clone() else {
             return None;
         };
+        held.page_answered();
         let mut answer = self.hand_over(&held, &ending, asker);
         // It answers the held request, and must not be remembered as the answer to a GET.
         answer

@@ -1,11 +1,14 @@
 //! hudsucker accepts connections, and the handler answers every request itself. A request that was
 //! handed back could be tunnelled raw, or upgraded before the site is asked.
 
-use std::future::{Ready, ready};
+use std::future::{Ready, poll_fn, ready};
 use std::io;
-use std::sync::Arc;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
+use futures_util::FutureExt;
 use http::uri::Authority;
 use http::{Method, Request, Uri};
 use hudsucker::certificate_authority::CertificateAuthority;
@@ -13,8 +16,12 @@ use hudsucker::{Body, HttpContext, HttpHandler, RequestOrResponse};
 use hyper_util::rt::TokioIo;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::task::coop;
 
 use super::Proxy;
+use crate::limits::descriptors::Purpose;
+use crate::payload::Upload;
+use crate::upstream::SiteConnections;
 
 impl Proxy {
     /// Serves until `closing` is cancelled.
@@ -27,32 +34,97 @@ impl Proxy {
             .with_ca(NoCertificates::new()?)
             .with_http_connector(NoDialling)
             .with_server(super::http_server(self.limits.client_timeout.0))
-            .with_http_handler(Handler(Arc::new(self)))
+            .with_http_handler(Handler {
+                proxy: Arc::new(self),
+                client: None,
+            })
             .with_graceful_shutdown(closed)
             .build()?;
-        Ok(super::descriptors::without_spinning(front_door.start()).await?)
+        Ok(while_there_is_room(front_door.start()).await?)
     }
 }
 
-#[derive(Clone)]
-struct Handler(Arc<Proxy>);
+/// Holds hudsucker's accept loop still while clients have all the descriptors that they may. New
+/// ones wait in the listener's backlog.
+async fn while_there_is_room<F: Future>(accepting: F) -> F::Output {
+    let mut accepting = pin!(accepting);
+    let mut warned = false;
+    loop {
+        let step = poll_fn(|cx| match Purpose::Idle.has_room() {
+            true => accepting.as_mut().poll(cx).map(Some),
+            false => Poll::Ready(None),
+        });
+        if let Some(ended) = step.await {
+            return ended;
+        }
+        if !std::mem::replace(&mut warned, true) {
+            tracing::warn!("out of file descriptors, so new clients wait; raise `ulimit -n`");
+        }
+        Purpose::Idle.wait_for_room().await;
+    }
+}
+
+/// Makes the accept loop yield before its next `accept`, by spending its task's turn.
+fn end_turn() {
+    while coop::has_budget_remaining() {
+        coop::consume_budget().now_or_never();
+    }
+}
+
+struct Handler {
+    proxy: Arc<Proxy>,
+    /// None in the handler that the accept loop holds.
+    client: Option<Arc<Client>>,
+}
+
+#[derive(Default)]
+struct Client {
+    address: OnceLock<SocketAddr>,
+    sites: SiteConnections,
+}
+
+/// hudsucker has no hook for a new connection. It clones its own handler once for each that it
+/// accepts, and that clone once for each request, so the first clone is where a client begins.
+impl Clone for Handler {
+    fn clone(&self) -> Self {
+        if self.client.is_none() && !Purpose::Idle.has_room() {
+            end_turn();
+        }
+        Self {
+            proxy: Arc::clone(&self.proxy),
+            client: Some(self.client.clone().unwrap_or_default()),
+        }
+    }
+}
 
 impl HttpHandler for Handler {
     async fn handle_request(
         &mut self,
-        _: &HttpContext,
+        context: &HttpContext,
         request: Request<Body>,
     ) -> RequestOrResponse {
+        let proxy = &self.proxy;
         let (head, body) = request.into_parts();
-        let task = match self.0.task(&head).await {
+        let task = match proxy.task(&head).await {
             Ok(task) => task,
-            Err(refusal) => return RequestOrResponse::Response(*refusal),
+            Err(refusal) => {
+                let upload = Upload::new(body, &proxy.limits);
+                return super::before_the_body(*refusal, &head, upload).into();
+            }
         };
         let request = Request::from_parts(head, body);
-        RequestOrResponse::Response(match *request.method() {
-            Method::CONNECT => self.0.connect(task, request).await,
-            _ => self.0.serve(&task, None, request).await,
-        })
+        if request.method() == Method::CONNECT {
+            return proxy.connect(task, request).await.into();
+        }
+        // Should hudsucker ever clone in another way, clients still share no connection.
+        let address = context.client_addr;
+        let client = (self.client.clone())
+            .filter(|client| *client.address.get_or_init(|| address) == address)
+            .unwrap_or_default();
+        proxy
+            .serve(&task, None, &client.sites, request)
+            .await
+            .into()
     }
 }
 

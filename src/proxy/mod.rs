@@ -1,8 +1,9 @@
 //! The client's side: listening, CONNECT, TLS, and turning what arrives into an `Outbound`.
 
-pub(crate) mod descriptors;
+mod activity;
 mod front_door;
 mod head;
+mod metered;
 mod naming;
 #[cfg(target_os = "linux")]
 mod stalls;
@@ -12,8 +13,9 @@ mod websocket;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::header::{CONNECTION, EXPECT};
 use http::request::Parts;
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response, Version};
 use hudsucker::Body;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -29,19 +31,28 @@ use crate::id::TaskId;
 use crate::inspect::Content;
 use crate::internal::{self, Internal};
 use crate::limits::Limits;
+use crate::limits::memory::Budget;
 use crate::origin::Origin;
 use crate::outbound::Outbound;
-use crate::payload::Intake;
+use crate::payload::{Intake, Upload};
 use crate::policy::HostPattern;
 use crate::redact;
+use crate::upstream::SiteConnections;
 
 const LARGEST_HEAD: u32 = 256 << 10;
+/// What a connection may have read ahead of the gate, which each stalled upload can keep in memory.
+/// On HTTP/1.1 a request's head must fit in it too.
+const READ_BUFFER: usize = 128 << 10;
+const STREAM_WINDOW: u32 = 128 << 10;
+const CONNECTION_WINDOW: u32 = 192 << 10;
 const MOST_STREAMS: u32 = 1000;
 
 pub(crate) struct Proxy {
     pub gate: Arc<Gate>,
     pub ca: Ca,
-    pub intake: Intake,
+    pub intake: Arc<Intake>,
+    /// The memory of WebSocket messages on their way from clients.
+    pub messages: Budget,
     pub limits: Limits,
     pub naming: Naming,
     pub internal: Internal,
@@ -56,27 +67,32 @@ impl Proxy {
         &self,
         task: &TaskId,
         tunnel: Option<&Origin>,
+        sites: &SiteConnections,
         request: Request<Body>,
     ) -> Response<Body> {
         let (mut head, body) = request.into_parts();
+        let mut upload = Upload::new(body, &self.limits);
         let checked = head::origin(&head, tunnel).and_then(|origin| {
             self.check_host(&origin)?;
             Ok((origin, head::target(&head)?, head::opens_websocket(&head)?))
         });
         let (origin, target, opens_websocket) = match checked {
             Ok(checked) => checked,
-            Err(refusal) => return self.turn_away(task, tunnel, &head, refusal).await,
+            Err(refusal) => {
+                let answer = self.turn_away(task, tunnel, &head, refusal).await;
+                return before_the_body(answer, &head, upload);
+            }
         };
         if &*origin.host == internal::HOST {
-            let body = self.intake.with_timeout(body);
+            let body = self.intake.when_whole(upload);
             return Box::pin(self.internal.serve(task, Request::from_parts(head, body))).await;
         }
-        let body = match self.intake.receive(body).await {
-            Ok(body) => body,
+        let (body, memory) = match self.intake.receive(&mut upload).await {
+            Ok(received) => received,
             Err(error) => {
-                return self
-                    .turn_away(task, tunnel, &head, Refusal::blocked(error.to_string()))
-                    .await;
+                let refusal = Refusal::blocked(error.to_string());
+                let answer = self.turn_away(task, tunnel, &head, refusal).await;
+                return before_the_body(answer, &head, upload);
             }
         };
         head::prepare(&mut head, body.size());
@@ -96,7 +112,9 @@ impl Proxy {
             headers,
             extensions,
             body,
+            memory,
             opens_websocket,
+            client: sites.handle(),
         });
         let socket = upgrade
             .filter(|_| opens_websocket)
@@ -149,12 +167,23 @@ impl Proxy {
     }
 }
 
+/// Readies an answer that is given before the body has been read. Dropping `upload` discards the rest.
+fn before_the_body(mut answer: Response<Body>, head: &Parts, upload: Upload) -> Response<Body> {
+    // A client that asked first may never send the body, and its next request would be taken for it.
+    if !upload.has_ended() && head.version < Version::HTTP_2 && head.headers.contains_key(EXPECT) {
+        let close = HeaderValue::from_static("close");
+        answer.headers_mut().insert(CONNECTION, close);
+    }
+    answer
+}
+
 fn http_server(silence: Duration) -> auto::Builder<TokioExecutor> {
     let mut server = auto::Builder::new(TokioExecutor::new());
     server
         .http1()
         .timer(TokioTimer::new())
         .header_read_timeout(silence)
+        .max_buf_size(READ_BUFFER)
         .preserve_header_case(true)
         .title_case_headers(true)
         .auto_date_header(false);
@@ -163,6 +192,8 @@ fn http_server(silence: Duration) -> auto::Builder<TokioExecutor> {
         .timer(TokioTimer::new())
         .keep_alive_interval(silence)
         .keep_alive_timeout(silence)
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
         .max_concurrent_streams(MOST_STREAMS)
         .max_header_list_size(LARGEST_HEAD)
         .auto_date_header(false);

@@ -16,10 +16,12 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use super::activity::Activity;
 use super::{Proxy, head};
 use crate::gate::Refusal;
 use crate::id::TaskId;
 use crate::origin::Origin;
+use crate::upstream::SiteConnections;
 
 const TLS_HANDSHAKE: u8 = 0x16;
 /// hyper parses its first read, and then nothing until a blank line. Given too little at first, it
@@ -30,6 +32,7 @@ struct Tunnel {
     proxy: Arc<Proxy>,
     task: TaskId,
     origin: Origin,
+    sites: SiteConnections,
     carried_http: AtomicBool,
 }
 
@@ -70,6 +73,7 @@ impl Proxy {
             proxy: self,
             task,
             origin,
+            sites: SiteConnections::default(),
             carried_http: AtomicBool::new(false),
         });
         let served = if tunnel.origin.secure {
@@ -142,32 +146,41 @@ impl Tunnel {
         io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<(), Refusal> {
         let tunnel = Arc::clone(self);
+        let activity = Activity::default();
+        let watched = activity.clone();
         let service = service_fn(move |request: Request<Incoming>| {
             let tunnel = Arc::clone(&tunnel);
+            let work = watched.begin_work();
             tunnel.carried_http.store(true, Ordering::Relaxed);
             async move {
-                Ok::<_, Infallible>(
-                    tunnel
-                        .proxy
-                        .serve(&tunnel.task, Some(&tunnel.origin), request.map(Body::from))
-                        .await,
-                )
+                let Tunnel {
+                    proxy,
+                    task,
+                    origin,
+                    sites,
+                    ..
+                } = &*tunnel;
+                let answer = proxy.serve(task, Some(origin), sites, request.map(Body::from));
+                Ok::<_, Infallible>(answer.await.map(|body| work.go_on_with(body)))
             }
         });
-        let server = super::http_server(self.proxy.limits.client_timeout.0);
+        let limits = &self.proxy.limits;
+        let server = super::http_server(limits.client_timeout.0);
         let mut connection = pin!(server.serve_connection_with_upgrades(TokioIo::new(io), service));
-        let ended = match self
-            .proxy
-            .closing
-            .run_until_cancelled(connection.as_mut())
-            .await
-        {
-            Some(ended) => ended,
-            None => {
-                connection.as_mut().graceful_shutdown();
-                connection.await.ok();
-                return Ok(());
+        let ended = tokio::select! {
+            biased;
+            ended = connection.as_mut() => Some(ended),
+            () = self.proxy.closing.cancelled() => None,
+            // hyper's own timeouts come first. They spare an HTTP/2 client that replies to pings.
+            () = activity.rests_for(limits.client_timeout.0 * 2) => None,
+        };
+        let Some(ended) = ended else {
+            connection.as_mut().graceful_shutdown();
+            tokio::select! {
+                _ = connection => {}
+                () = activity.rests_for(limits.answer_timeout.0) => {}
             }
+            return Ok(());
         };
         let Err(error) = ended else { return Ok(()) };
         let unreadable = error.downcast_ref::<hyper::Error>().is_some_and(|error| {

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::{SinkExt, Stream, StreamExt};
 use http::{Response, StatusCode};
 use hudsucker::Body;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
@@ -17,8 +18,11 @@ use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_util::sync::CancellationToken;
 
 use super::Proxy;
+use super::metered::{Meter, Overrun};
 use crate::gate::Gate;
 use crate::inspect;
+use crate::limits::Limits;
+use crate::limits::memory::Share;
 use crate::outbound::{Outbound, Subject};
 use crate::upstream::{SiteSocket, socket_config};
 
@@ -30,13 +34,15 @@ const CLOSING: Duration = Duration::from_secs(5);
 /// A message that takes longer than this is held, and heartbeats may then pass it.
 const HELD_AFTER: Duration = Duration::from_millis(500);
 
-type Turn = (Message, OwnedSemaphorePermit);
+type Turn = (Message, OwnedSemaphorePermit, Share);
 type Backlog = mpsc::UnboundedSender<Turn>;
 
 struct Relay {
     gate: Arc<Gate>,
     socket: Arc<Outbound>,
     site: SiteSocket,
+    meter: Meter,
+    limits: Limits,
     /// Either end has gone, so there is no more point in holding a message.
     closed: CancellationToken,
     site_closed: CancellationToken,
@@ -52,6 +58,8 @@ impl Proxy {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             tokio::spawn(relay(
                 Arc::clone(&self.gate),
+                Meter::new(&self.messages),
+                self.limits,
                 socket,
                 client,
                 hyper::upgrade::on(response),
@@ -60,22 +68,48 @@ impl Proxy {
     }
 }
 
+/// An end's next message, or none if it has gone. A quiet end is pinged, and has as long again to
+/// say anything, so one that is healthy may stay quiet for good.
+async fn next_or_ping<S: Stream + Unpin>(
+    end: &mut S,
+    quiet: Duration,
+    ping: impl Future,
+) -> Option<S::Item> {
+    if let Ok(next) = tokio::time::timeout(quiet, end.next()).await {
+        return next;
+    }
+    let reply = async {
+        ping.await;
+        end.next().await
+    };
+    tokio::time::timeout(quiet, reply).await.ok()?
+}
+
 async fn relay(
     gate: Arc<Gate>,
+    meter: Meter,
+    limits: Limits,
     socket: Arc<Outbound>,
     client: OnUpgrade,
     site: OnUpgrade,
 ) -> hyper::Result<()> {
     let (client, site) = tokio::try_join!(client, site)?;
-    let client =
-        WebSocketStream::from_raw_socket(TokioIo::new(client), Role::Server, socket_config()).await;
-    let (mut to_client, from_client) = client.split();
+    let client = meter.watch(TokioIo::new(client), limits.client_timeout);
+    let client = WebSocketStream::from_raw_socket(client, Role::Server, socket_config()).await;
+    let (to_client, from_client) = client.split();
+    let to_client = Mutex::new(to_client);
+    let ping_client = || async {
+        let ping = Message::Ping(Bytes::new());
+        to_client.lock().await.send(ping).await.ok();
+    };
     let (site, mut from_site) = SiteSocket::open(site).await;
     let site_closed = CancellationToken::new();
     let relay = Relay {
         gate,
         socket,
         site,
+        meter,
+        limits,
         closed: site_closed.child_token(),
         site_closed,
     };
@@ -85,12 +119,15 @@ async fn relay(
     let downstream = async {
         let forward = async {
             let mut vanished = true;
-            while let Some(Ok(message)) = from_site.next().await {
+            let quiet = limits.stream_timeout.0;
+            while let Some(Ok(message)) =
+                next_or_ping(&mut from_site, quiet, relay.site.ping()).await
+            {
                 // The gate has already answered the client's ping. A client that has gone may still
                 // have messages on their way, so the site is read to its end.
                 if !message.is_pong() {
                     let last = message.is_close();
-                    to_client.send(message).await.ok();
+                    to_client.lock().await.send(message).await.ok();
                     if last {
                         vanished = false;
                         break;
@@ -102,14 +139,15 @@ async fn relay(
         };
         // Pages reconnect after a lost connection, so it must not look like a clean close.
         if done.run_until_cancelled(forward).await != Some(true) {
-            tokio::time::timeout(CLOSING, to_client.close()).await.ok();
+            let close = async { to_client.lock().await.close().await };
+            tokio::time::timeout(CLOSING, close).await.ok();
         }
     };
     let upstream = async {
         let read = async {
             let code = relay
                 .site_closed
-                .run_until_cancelled(relay.read_client(from_client, backlog))
+                .run_until_cancelled(relay.read_client(from_client, ping_client, backlog))
                 .await;
             relay.closed.cancel();
             code.flatten()
@@ -165,7 +203,7 @@ impl Relay {
         tokio::join!(in_order, overtaking);
     }
 
-    async fn admit(&self, (message, _room): Turn) {
+    async fn admit(&self, (message, _room, _memory): Turn) {
         if self.site_closed.is_cancelled() {
             self.gate
                 .refuse_message(&self.socket, message, "The site closed the socket first.")
@@ -178,49 +216,53 @@ impl Relay {
     }
 
     /// Reads on during a hold, so that pings are answered. Returns the code to close with.
-    async fn read_client(
+    async fn read_client<Ping: Future>(
         &self,
         mut client: impl Stream<Item = tungstenite::Result<Message>> + Unpin,
+        ping: impl Fn() -> Ping,
         backlog: Backlog,
     ) -> Option<CloseCode> {
         let room = Arc::new(Semaphore::new(BACKLOG_BYTES));
         loop {
-            match client.next().await {
+            match next_or_ping(&mut client, self.limits.stream_timeout.0, ping()).await {
                 Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
+                    let memory = self.meter.end_message();
                     let bytes = (message.len() + BYTES_PER_MESSAGE).min(BACKLOG_BYTES) as u32;
-                    backlog
-                        .send((
-                            message,
-                            Arc::clone(&room).acquire_many_owned(bytes).await.ok()?,
-                        ))
-                        .ok()?;
+                    let room = Arc::clone(&room).acquire_many_owned(bytes).await.ok()?;
+                    backlog.send((message, room, memory)).ok()?;
                 }
-                Some(Ok(Message::Ping(_))) => self.site.ping().await.ok()?,
-                Some(Ok(Message::Pong(_) | Message::Frame(_))) => {}
+                Some(Ok(Message::Ping(data))) => {
+                    self.meter.pass_control_frame(data.len());
+                    self.site.ping().await.ok()?;
+                }
+                Some(Ok(Message::Pong(data))) => self.meter.pass_control_frame(data.len()),
+                Some(Ok(Message::Frame(_))) => {}
                 Some(Ok(Message::Close(frame))) => {
                     // One more read sends the client the reply to its close.
                     tokio::time::timeout(CLOSING, client.next()).await.ok();
                     return frame.map(|frame| frame.code);
                 }
-                Some(Err(
-                    error @ (tungstenite::Error::Capacity(_) | tungstenite::Error::Utf8(_)),
-                )) => {
-                    let why = if matches!(error, tungstenite::Error::Capacity(_)) {
-                        "is too large"
-                    } else {
-                        "is not UTF-8"
-                    };
+                Some(Err(error)) if let Some(why) = why_refused(&error) => {
+                    let reason = format!("The message {why}, so the socket was closed.");
                     self.gate
-                        .refuse_message(
-                            &self.socket,
-                            Message::binary(""),
-                            &format!("The message {why}, so the socket was closed."),
-                        )
+                        .refuse_message(&self.socket, Message::binary(""), &reason)
                         .await;
                     return Some(CloseCode::Away);
                 }
                 Some(Err(_)) | None => return Some(CloseCode::Away),
             }
         }
+    }
+}
+
+/// What was wrong with the client's message, if the error is about one.
+fn why_refused(error: &tungstenite::Error) -> Option<String> {
+    match error {
+        tungstenite::Error::Capacity(_) => Some("is too large".into()),
+        tungstenite::Error::Utf8(_) => Some("is not UTF-8".into()),
+        tungstenite::Error::Io(error) => {
+            Some(error.get_ref()?.downcast_ref::<Overrun>()?.to_string())
+        }
+        _ => None,
     }
 }

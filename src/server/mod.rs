@@ -184,7 +184,8 @@ impl Server {
         let proxy = Proxy {
             gate: Arc::clone(&gate),
             ca: ca.clone(),
-            intake: Intake::new(config.state.path().to_owned(), config.limits),
+            intake: Arc::new(Intake::new(config.state.path().to_owned(), config.limits)),
+            messages: Default::default(),
             limits: config.limits,
             only_hosts: config.only_hosts,
             naming: config.task.map_or_else(

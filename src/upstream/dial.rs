@@ -24,6 +24,7 @@ use tower_service::Service;
 
 use super::{Via, root_cause};
 use crate::console::Registry;
+use crate::limits::descriptors::Purpose;
 use crate::limits::{Limits, Timeout};
 use crate::origin::Origin;
 
@@ -43,6 +44,8 @@ pub(super) enum DialError {
     Tls(String, io::Error),
     #[error("no connection to {0} within {1} (--connect-timeout)")]
     TimedOut(String, Timeout),
+    #[error("no file descriptor came free for {0} within {1}; raise `ulimit -n`")]
+    NoDescriptor(String, Timeout),
 }
 
 /// Where this gate listens, and every console that is running.
@@ -92,6 +95,8 @@ pub(super) struct Dialer {
     own: Arc<OwnAddresses>,
     via: Option<Arc<Via>>,
     limits: Limits,
+    /// A client's request leaves the reserve of descriptors alone. The gate's own calls may use it.
+    for_clients: bool,
 }
 
 impl Dialer {
@@ -107,7 +112,38 @@ impl Dialer {
             own,
             via,
             limits,
+            for_clients: false,
         }
+    }
+
+    pub fn for_clients(self) -> Self {
+        Self {
+            for_clients: true,
+            ..self
+        }
+    }
+
+    async fn wait_for_descriptor(&self) {
+        if self.for_clients {
+            Purpose::Request.wait_for_room().await;
+        }
+    }
+
+    pub async fn dial(&self, site: &Origin) -> Result<SiteConnection, DialError> {
+        let limit = self.limits.connect_timeout;
+        let dial = async {
+            // A look-up takes a descriptor too.
+            self.wait_for_descriptor().await;
+            match self.via.as_deref().filter(|via| via.carries(site)) {
+                Some(via) => self.open(self.tunnel(via, site).await?, site).await,
+                None => self.open(self.connect(site).await?, site).await,
+            }
+        };
+        let dialled = tokio::time::timeout(limit.0, dial).await;
+        dialled.unwrap_or_else(|_| match self.for_clients && !Purpose::Request.has_room() {
+            true => Err(DialError::NoDescriptor(site.authority(), limit)),
+            false => Err(DialError::TimedOut(site.authority(), limit)),
+        })
     }
 
     async fn connect(&self, to: &Origin) -> Result<TcpStream, DialError> {
@@ -122,6 +158,7 @@ impl Dialer {
         #[cfg(target_os = "linux")]
         connector.set_tcp_user_timeout(Some(self.limits.answer_timeout.0));
         let uri = Uri::try_from(to.to_string()).map_err(|error| failed(&error))?;
+        self.wait_for_descriptor().await;
         let connected = connector.call(uri).await;
         Ok(connected.map_err(|error| failed(&error))?.into_inner())
     }
@@ -143,15 +180,6 @@ impl Dialer {
         let proxy = proxy.map_err(|error| failed(error.to_string()))?;
         let tunnel = via.tunnel(proxy, &target).await;
         tunnel.map_err(|error| failed(format!("{error:#}")))
-    }
-
-    async fn dial(self, uri: &Uri, site: &str) -> Result<SiteConnection, DialError> {
-        let origin = Origin::parse(uri.scheme_str() == Some("https"), site)
-            .map_err(|error| DialError::Connect(site.into(), error.to_string()))?;
-        match self.via.as_deref().filter(|via| via.carries(&origin)) {
-            Some(via) => self.open(self.tunnel(via, &origin).await?, &origin).await,
-            None => self.open(self.connect(&origin).await?, &origin).await,
-        }
     }
 
     async fn open(
@@ -206,11 +234,12 @@ impl Service<Uri> for Dialer {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let (dialer, limit) = (self.clone(), self.limits.connect_timeout);
+        let dialer = self.clone();
         Box::pin(async move {
             let site = uri.authority().map(ToString::to_string).unwrap_or_default();
-            let dialled = tokio::time::timeout(limit.0, dialer.dial(&uri, &site)).await;
-            dialled.unwrap_or(Err(DialError::TimedOut(site, limit)))
+            let origin = Origin::parse(uri.scheme_str() == Some("https"), &site)
+                .map_err(|error| DialError::Connect(site, error.to_string()))?;
+            dialer.dial(&origin).await
         })
     }
 }

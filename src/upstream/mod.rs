@@ -1,27 +1,28 @@
 //! The one place that dials a site. A client's bytes get here only in a `Permit`.
 
+mod answer;
+mod connections;
 mod courier;
 mod dial;
+mod link;
 mod lookup;
-mod pools;
 mod socket;
 mod trust;
 mod via;
 
 use std::error::Error;
-use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::FutureExt;
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
-use http::{HeaderValue, Request, Response, StatusCode, Uri, Version};
+use http::{HeaderValue, Request, Response, StatusCode, Version};
 use hudsucker::Body;
 use hyper::body::Incoming;
-use hyper_util::client::legacy::{self, Client};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::client::legacy;
 use rustls::pki_types::CertificateDer;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
+pub(crate) use connections::{ClientHandle, SiteConnections};
 pub(crate) use courier::Courier;
 pub(crate) use dial::OwnAddresses;
 pub(crate) use socket::{SiteSocket, socket_config};
@@ -31,24 +32,17 @@ pub(crate) use via::{Via, ViaArgs};
 use crate::gate::{Permit, Route};
 use crate::headers;
 use crate::ledger::Outcome;
-use crate::limits::{Limits, Timeout};
+use crate::limits::Limits;
 use crate::outbound::Outbound;
 use dial::{DialError, Dialer};
-use pools::Pools;
-
-const IDLE: Duration = Duration::from_secs(60);
-const IDLE_FOR_EACH_SITE: usize = 256;
-/// Clients share an HTTP/2 connection to a site. With a small window for all its streams, a few
-/// answers that nobody reads would stop the rest. Each stream's own window bounds the memory.
-const CONNECTION_WINDOW: u32 = 1 << 30;
-const MOST_ANSWER_HEADERS: usize = 1000;
+use link::Link;
 
 pub(crate) struct Upstream {
-    shared: Pools,
-    fresh: Client<Dialer, Body>,
+    dialer: Dialer,
     /// An upgrade needs HTTP/1.1.
-    sockets: Client<Dialer, Body>,
-    answer_timeout: Timeout,
+    socket_dialer: Dialer,
+    limits: Limits,
+    given_up: CancellationToken,
 }
 
 pub(crate) struct Reply {
@@ -82,37 +76,44 @@ impl Upstream {
         via: Option<Arc<Via>>,
         limits: Limits,
     ) -> anyhow::Result<Self> {
-        let (tls, own) = (trust::client_config(extra_roots)?, Arc::new(own));
+        let tls = trust::client_config(extra_roots)?;
+        let own = Arc::new(own);
         let dialer = |alpn: &[&[u8]]| {
             let mut tls = tls.clone();
             tls.alpn_protocols = alpn.iter().map(|protocol| protocol.to_vec()).collect();
-            Dialer::new(tls, Arc::clone(&own), via.clone(), limits)
+            Dialer::new(tls, Arc::clone(&own), via.clone(), limits).for_clients()
         };
         Ok(Self {
-            shared: Pools::new(
-                http_client(IDLE_FOR_EACH_SITE),
-                dialer(&[b"h2", b"http/1.1"]),
-            ),
-            fresh: http_client(0).build(dialer(&[b"h2", b"http/1.1"])),
-            sockets: http_client(0).build(dialer(&[b"http/1.1"])),
-            answer_timeout: limits.answer_timeout,
+            dialer: dialer(&[b"h2", b"http/1.1"]),
+            socket_dialer: dialer(&[b"http/1.1"]),
+            limits,
+            given_up: CancellationToken::new(),
         })
+    }
+
+    /// Ends every wait for a site, now and later, so that a stopping gate can answer its clients.
+    pub fn give_up(&self) {
+        self.given_up.cancel();
+    }
+
+    pub async fn unless_given_up<T>(&self, waiting: impl Future<Output = T>) -> Option<T> {
+        self.given_up.run_until_cancelled(waiting).await
     }
 
     /// A plain read has no time limit here. Nearly all are quick, so its caller spares it the timer
     /// and turns to `in_time` once it is slow.
     pub async fn send(&self, permit: Permit<Arc<Outbound>>) -> Reply {
         let (request, route) = permit.spend();
-        let client = match route {
-            _ if request.opens_websocket => &self.sockets,
-            Route::Fresh => &self.fresh,
-            Route::Read | Route::Shared => &self.shared.of(&request.origin),
+        let once = async {
+            Reply {
+                response: self.exchange(&request, route).await,
+                attempts: 1,
+            }
         };
-        let once = pin!(exchange(client, &request).map(|response| Reply {
-            response,
-            attempts: 1,
-        }));
         if route != Route::Read {
+            if self.given_up.is_cancelled() {
+                return Reply::failed(SendError::NotConnected("the gate stopped".into()));
+            }
             return self.in_time(once).await;
         }
         match once.await {
@@ -121,7 +122,7 @@ impl Upstream {
                 response: Err(SendError::Unanswered(_)),
                 ..
             } if !request.opens_websocket => Reply {
-                response: Box::pin(exchange(&self.fresh, &request)).await,
+                response: Box::pin(self.exchange(&request, Route::Fresh)).await,
                 attempts: 2,
             },
             reply => reply,
@@ -129,65 +130,118 @@ impl Upstream {
     }
 
     pub async fn in_time(&self, sending: impl Future<Output = Reply>) -> Reply {
-        let limit = self.answer_timeout;
-        let reply = tokio::time::timeout(limit.0, sending).await;
-        reply.unwrap_or_else(|_| Reply {
-            response: Err(SendError::Unanswered(format!(
-                "the site was silent for {limit} (--answer-timeout)"
-            ))),
+        let limit = self.limits.answer_timeout;
+        let why = match timeout(limit.0, self.unless_given_up(sending)).await {
+            Ok(Some(reply)) => return reply,
+            Ok(None) => "the gate stopped first, so the outcome is unknown".into(),
+            Err(_) => format!("the site was silent for {limit} (--answer-timeout)"),
+        };
+        Reply::failed(SendError::Unanswered(why))
+    }
+
+    async fn exchange(
+        &self,
+        request: &Outbound,
+        route: Route,
+    ) -> Result<Response<Body>, SendError> {
+        let client = &request.client;
+        // A new connection would not have the client's login, and a WebSocket takes its connection.
+        let only_with_login = route == Route::Fresh || request.opens_websocket;
+        let mut kept = client.take(request, only_with_login);
+        let mut first_to_dial = None;
+        if kept.is_none() && !only_with_login && request.origin.secure {
+            first_to_dial = client.first_to_dial().await;
+            kept = client.take(request, false);
+            first_to_dial.take_if(|_| kept.is_some());
+        }
+        if let Some(mut link) = kept.filter(|link| !(request.opens_websocket && link.is_http2()))
+            && link.becomes_ready().await
+        {
+            match self.send_on(link, request).await {
+                // The site had closed the connection, and nothing was written.
+                Err(SendError::NotConnected(_)) => {}
+                answered => return answered,
+            }
+        }
+        let link = Box::pin(self.connect(request)).await?;
+        drop(first_to_dial);
+        Box::pin(self.send_on(link, request)).await
+    }
+
+    async fn connect(&self, request: &Outbound) -> Result<Link, SendError> {
+        let dialer = match request.opens_websocket {
+            true => &self.socket_dialer,
+            false => &self.dialer,
+        };
+        let io = dialer.dial(&request.origin).await;
+        let link = Link::open(io.map_err(|error| SendError::from(&error))?, request).await;
+        let link = link.map_err(|error| SendError::NotConnected(root_cause(&error)))?;
+        if let Some(shared) = link.share() {
+            request.client.keep(shared);
+        }
+        Ok(link)
+    }
+
+    async fn send_on(
+        &self,
+        mut link: Link,
+        outbound: &Outbound,
+    ) -> Result<Response<Body>, SendError> {
+        let client = &outbound.client;
+        let mut request = Request::new(outbound.body.to_body());
+        *request.method_mut() = outbound.method.clone();
+        *request.headers_mut() = outbound.headers.clone();
+        *request.extensions_mut() = outbound.extensions.clone();
+        if outbound.opens_websocket {
+            ask_for_websocket(request.headers_mut());
+        }
+        link.address(&mut request, outbound)
+            .map_err(|error| SendError::NotConnected(error.to_string()))?;
+        if !link.has_login && outbound.logs_connection_in() {
+            link.has_login = true;
+            client.note_login();
+            if let Some(shared) = link.share() {
+                client.keep(shared);
+            }
+        }
+        let response = link.send(request).await.map_err(|mut error| {
+            let is_unsent = error.take_message().is_some();
+            let cause = root_cause(&error.into_error());
+            match is_unsent {
+                true => SendError::NotConnected(cause),
+                false => SendError::Unanswered(cause),
+            }
+        })?;
+        let response = for_client(response, outbound.opens_websocket)?;
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            return Ok(response.map(Body::from));
+        }
+        Ok(response.map(|body| answer::body(body, link, client, self.limits.stream_timeout)))
+    }
+}
+
+impl Reply {
+    fn failed(error: SendError) -> Self {
+        Self {
+            response: Err(error),
             attempts: 1,
-        })
+        }
     }
 }
 
-fn http_client(idle_connections: usize) -> legacy::Builder {
-    let mut client = Client::builder(TokioExecutor::new());
-    client
-        .timer(TokioTimer::new())
-        .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(IDLE)
-        .pool_max_idle_per_host(idle_connections)
-        .http1_preserve_header_case(true)
-        .http1_title_case_headers(true)
-        // Browsers take these from a site. The head is written afresh for the client.
-        .http1_allow_obsolete_multiline_headers_in_responses(true)
-        .http1_allow_spaces_after_header_name_in_responses(true)
-        .http1_ignore_invalid_headers_in_responses(true)
-        .http1_max_headers(MOST_ANSWER_HEADERS)
-        .http2_initial_connection_window_size(CONNECTION_WINDOW)
-        .http2_max_header_list_size(256 << 10);
-    client
-}
-
-async fn exchange(
-    client: &Client<Dialer, Body>,
-    outbound: &Outbound,
-) -> Result<Response<Body>, SendError> {
-    let uri = Uri::builder()
-        .scheme(outbound.origin.scheme())
-        .authority(outbound.origin.authority())
-        .path_and_query(outbound.target.clone());
-    let mut request = Request::new(outbound.body.to_body());
-    *request.uri_mut() = uri
-        .build()
-        .map_err(|error| SendError::NotConnected(error.to_string()))?;
-    *request.method_mut() = outbound.method.clone();
-    *request.headers_mut() = outbound.headers.clone();
-    *request.extensions_mut() = outbound.extensions.clone();
-    if outbound.opens_websocket {
-        ask_for_websocket(request.headers_mut());
+impl From<&DialError> for SendError {
+    fn from(error: &DialError) -> Self {
+        match error {
+            DialError::OwnAddress => Self::OwnAddress,
+            failure => Self::NotConnected(failure.to_string()),
+        }
     }
-    let response = client
-        .request(request)
-        .await
-        .map_err(|error| explain(&error))?;
-    for_client(response, outbound.opens_websocket)
 }
 
 fn for_client(
     mut response: Response<Incoming>,
     opens_websocket: bool,
-) -> Result<Response<Body>, SendError> {
+) -> Result<Response<Incoming>, SendError> {
     let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
     let headers = response.headers_mut();
     if switches && !(opens_websocket && socket::is_readable(headers)) {
@@ -203,7 +257,7 @@ fn for_client(
         ask_for_websocket(headers);
     }
     *response.version_mut() = Version::HTTP_11;
-    Ok(response.map(Body::from))
+    Ok(response)
 }
 
 fn ask_for_websocket(headers: &mut http::HeaderMap) {
@@ -212,9 +266,11 @@ fn ask_for_websocket(headers: &mut http::HeaderMap) {
 }
 
 fn explain(error: &legacy::Error) -> SendError {
-    match error.source().and_then(|cause| cause.downcast_ref()) {
-        Some(DialError::OwnAddress) => SendError::OwnAddress,
-        Some(failure) => SendError::NotConnected(failure.to_string()),
+    match error
+        .source()
+        .and_then(|cause| cause.downcast_ref::<DialError>())
+    {
+        Some(failure) => failure.into(),
         None => SendError::Unanswered(root_cause(error)),
     }
 }

@@ -11,10 +11,12 @@ use http_body_util::{BodyExt, Limited};
 use crate::gate::judge::Action;
 use crate::gate::{Gate, Refusal, record};
 use crate::ledger::{Facts, Values};
+use crate::limits::memory::Share;
 use crate::outbound::{Outbound, Subject};
 use crate::payload::Payload;
 use crate::policy::{Snapshot, SnapshotRequest, Tier};
 use crate::redact::Shown;
+use crate::upstream::ClientHandle;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LARGEST_MIB: usize = 8;
@@ -33,22 +35,23 @@ impl Gate {
         planned: Option<&Planned>,
         write: &Outbound,
     ) -> Option<Values> {
+        let reading = Box::pin(self.read_snapshot(planned?, write));
         let taken =
-            tokio::time::timeout(TIMEOUT, Box::pin(self.read_snapshot(planned?, write))).await;
-        Some(
-            match taken.unwrap_or_else(|_| {
-                Err(format!("the site took over {} seconds", TIMEOUT.as_secs()))
-            }) {
-                Ok(values) => Values {
-                    values,
-                    error: None,
-                },
-                Err(why) => Values {
-                    values: Vec::new(),
-                    error: Some(why),
-                },
+            match tokio::time::timeout(TIMEOUT, self.upstream.unless_given_up(reading)).await {
+                Ok(Some(taken)) => taken,
+                Ok(None) => Err("the gate stopped".into()),
+                Err(_) => Err(format!("the site took over {} seconds", TIMEOUT.as_secs())),
+            };
+        Some(match taken {
+            Ok(values) => Values {
+                values,
+                error: None,
             },
-        )
+            Err(why) => Values {
+                values: Vec::new(),
+                error: Some(why),
+            },
+        })
     }
 
     async fn read_snapshot(
@@ -120,7 +123,13 @@ fn outbound(read: SnapshotRequest, write: &Outbound) -> Result<Outbound, String>
                 .map(|(_, body)| Bytes::from(body))
                 .unwrap_or_default(),
         ),
+        memory: Share::default(),
         opens_websocket: false,
+        // A request between the steps of a connection's login would undo it.
+        client: match write.logs_connection_in() {
+            true => ClientHandle::default(),
+            false => write.client.clone(),
+        },
     })
 }
 

@@ -1,5 +1,8 @@
 //! The limits that an operator can change. `docs/limits.md` lists the fixed ones too.
 
+pub(crate) mod descriptors;
+pub(crate) mod memory;
+
 use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
@@ -9,6 +12,7 @@ const DEFAULT: Limits = Limits {
     client_timeout: Timeout(Duration::from_mins(2)),
     connect_timeout: Timeout(Duration::from_secs(30)),
     answer_timeout: Timeout(Duration::from_mins(15)),
+    stream_timeout: Timeout(Duration::from_hours(6)),
     max_body_mib: NonZeroU32::new(5 << 10).expect("not zero"),
     max_spool_mib: NonZeroU32::new(10 << 10).expect("not zero"),
 };
@@ -24,10 +28,13 @@ pub(crate) struct Limits {
     /// How long a site may take to begin its answer, and either side may leave bytes unread
     #[arg(long, value_name = "TIME", help_heading = "Limits", default_value_t = DEFAULT.answer_timeout)]
     pub answer_timeout: Timeout,
+    /// How long an upload may take, an answer may pause, or a WebSocket be quiet before a ping
+    #[arg(long, value_name = "TIME", help_heading = "Limits", default_value_t = DEFAULT.stream_timeout)]
+    pub stream_timeout: Timeout,
     /// The largest body of a request
     #[arg(long, value_name = "MIB", help_heading = "Limits", default_value_t = DEFAULT.max_body_mib)]
     pub max_body_mib: NonZeroU32,
-    /// The room in the state folder for all bodies above 1 MiB that are in progress or held
+    /// The room in the state folder for all the bodies, in progress or held, that are not in memory
     #[arg(long, value_name = "MIB", help_heading = "Limits", default_value_t = DEFAULT.max_spool_mib)]
     pub max_spool_mib: NonZeroU32,
 }

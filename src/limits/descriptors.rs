@@ -1,0 +1,59 @@
+//! Shares out file descriptors, so that traffic cannot take those that the gate itself needs.
+//!
+//! The kernel always hands out the lowest free number. Each use is therefore given a ceiling, and
+//! the numbers above the highest ceiling are left to the store, the rule files and the console.
+
+use std::os::fd::{AsFd, AsRawFd};
+use std::time::Duration;
+
+use rustix::io::{Errno, fcntl_dupfd_cloexec};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Enough for the console's 256 connections beside the store and the files.
+const LARGEST_RESERVE: u64 = 512;
+const PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    /// A connection that may sit idle: a client's, or one to a site that is kept for reuse.
+    Idle,
+    /// What a request in progress needs: a connection to its site, or a spool file.
+    Request,
+}
+
+impl Purpose {
+    fn ceiling(self, limit: u64) -> u64 {
+        let for_traffic = limit - (limit / 4).min(LARGEST_RESERVE);
+        match self {
+            Self::Idle => for_traffic - limit / 8,
+            Self::Request => for_traffic,
+        }
+    }
+
+    pub fn has_room(self) -> bool {
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        match fcntl_dupfd_cloexec(std::io::stderr().as_fd(), 0) {
+            Ok(lowest_free) => (lowest_free.as_raw_fd() as u64) < self.ceiling(limit),
+            Err(error) => !matches!(error, Errno::MFILE | Errno::NFILE),
+        }
+    }
+
+    pub async fn wait_for_room(self) {
+        while !self.has_room() {
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+}
+
+/// The usual soft limit of 1,024 is there for programs that use `select`.
+pub(crate) fn raise_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    )
+    .ok();
+}
