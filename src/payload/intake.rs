@@ -19,8 +19,8 @@ use crate::limits::memory::{Budget, Share};
 /// A larger body goes to an encrypted, nameless file.
 const MOST_IN_MEMORY: usize = 1 << 20;
 /// The memory for all bodies in progress. The last part of it is kept for small ones.
-const MEMORY: usize = 48 << 20;
-const MEMORY_FOR_LARGE: usize = 32 << 20;
+const MEMORY: usize = 24 << 20;
+const MEMORY_FOR_LARGE: usize = 16 << 20;
 const SMALL: usize = 32 << 10;
 /// Each of the gate's own routes refuses a body of this size, and names its own limit.
 const PAST_ANY_OWN_ROUTE: u64 = 11 << 20;

@@ -23,17 +23,22 @@ use crate::limits::descriptors::Purpose;
 use crate::payload::Upload;
 use crate::upstream::SiteConnections;
 
+/// Each stalled upload can keep a few buffers of this size. A request's head must fit in one.
+const READ_BUFFER: usize = 80 << 10;
+
 impl Proxy {
     /// Serves until `closing` is cancelled.
     pub async fn listen(self, listener: TcpListener) -> anyhow::Result<()> {
         #[cfg(target_os = "linux")]
         super::stalls::end_after(self.limits.answer_timeout, &listener)?;
         let closed = self.closing.clone().cancelled_owned();
+        let mut server = super::http_server(self.limits.client_timeout.0);
+        server.http1().max_buf_size(READ_BUFFER);
         let front_door = hudsucker::Proxy::builder()
             .with_listener(listener)
             .with_ca(NoCertificates::new()?)
             .with_http_connector(NoDialling)
-            .with_server(super::http_server(self.limits.client_timeout.0))
+            .with_server(server)
             .with_http_handler(Handler {
                 proxy: Arc::new(self),
                 client: None,

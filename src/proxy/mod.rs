@@ -5,6 +5,7 @@ mod front_door;
 mod head;
 mod metered;
 mod naming;
+mod small_reads;
 #[cfg(target_os = "linux")]
 mod stalls;
 mod tunnel;
@@ -40,9 +41,7 @@ use crate::redact;
 use crate::upstream::SiteConnections;
 
 const LARGEST_HEAD: u32 = 256 << 10;
-/// What a connection may have read ahead of the gate, which each stalled upload can keep in memory.
-/// On HTTP/1.1 a request's head must fit in it too.
-const READ_BUFFER: usize = 128 << 10;
+/// What an HTTP/2 client may send ahead of the gate, which has to keep it in memory.
 const STREAM_WINDOW: u32 = 128 << 10;
 const CONNECTION_WINDOW: u32 = 192 << 10;
 const MOST_STREAMS: u32 = 1000;
@@ -183,7 +182,6 @@ fn http_server(silence: Duration) -> auto::Builder<TokioExecutor> {
         .http1()
         .timer(TokioTimer::new())
         .header_read_timeout(silence)
-        .max_buf_size(READ_BUFFER)
         .preserve_header_case(true)
         .title_case_headers(true)
         .auto_date_header(false);

@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::activity::Activity;
+use super::small_reads::SmallReads;
 use super::{Proxy, head};
 use crate::gate::Refusal;
 use crate::id::TaskId;
@@ -166,7 +167,8 @@ impl Tunnel {
         });
         let limits = &self.proxy.limits;
         let server = super::http_server(limits.client_timeout.0);
-        let mut connection = pin!(server.serve_connection_with_upgrades(TokioIo::new(io), service));
+        let io = TokioIo::new(SmallReads(io));
+        let mut connection = pin!(server.serve_connection_with_upgrades(io, service));
         let ended = tokio::select! {
             biased;
             ended = connection.as_mut() => Some(ended),
