@@ -4,12 +4,12 @@ use std::io::{BufWriter, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::StoreArg;
 use super::keys::Keys;
-use crate::ledger::{Claim, PublicKey, Signer};
+use crate::ledger::{Claim, PublicKey, Signer, recover};
 use crate::state::StateDir;
 use crate::terminal::{printable, say};
 use crate::verify::{self, Question, Source, bundle, prune};
@@ -69,6 +69,11 @@ pub(super) fn moment(text: &str) -> Result<Timestamp, String> {
 impl Export {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
         let (store, signer) = (self.store.open_existing(state)?, Signer::open(state)?);
+        // A bundle that lacked them would pass for the whole ledger.
+        ensure!(
+            recover(&store, state)?.is_empty(),
+            "nothing was exported, because a gate's last entries could not be added first"
+        );
         let entries = match &self.file {
             None => bundle::export(&store, &signer, BufWriter::new(stdout().lock()))?,
             Some(path) => {

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::StoreArg;
-use crate::ledger::{PUBLIC_FILE, PublicKey};
+use crate::diagnostics;
+use crate::ledger::{PUBLIC_FILE, PublicKey, Signer};
 use crate::state::StateDir;
 use crate::store::Store;
 use crate::terminal::{self, say};
@@ -103,6 +104,19 @@ impl Keys {
             .collect::<Result<Vec<_>>>()?
             .concat())
     }
+}
+
+/// The key for recording what a person does, with a warning if the ledger's readers may not know it.
+pub(super) fn signer_for(store: &Store, state: &StateDir) -> Result<Signer> {
+    let signer = Signer::open(state)?;
+    let own = signer.public_key();
+    let known = store.keys()?;
+    if !known.is_empty() && known.iter().all(|(key, _)| *key != own) {
+        diagnostics::warn(format_args!(
+            "this is recorded under {own}, a key that is new to the store; `verify --key` will need it too"
+        ));
+    }
+    Ok(signer)
 }
 
 fn own(state: &StateDir) -> Result<Vec<PublicKey>> {

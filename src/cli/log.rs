@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::StoreArg;
-use crate::ledger::{Entry, Outcome, Record};
+use crate::ledger::{Entry, Outcome, Record, recover};
 use crate::log::{Format, Line, Printer};
 use crate::state::StateDir;
 use crate::store::Search;
@@ -37,7 +37,7 @@ pub(super) struct Args {
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
-    /// Every entry: also where runs start and close, and the entry made before each send
+    /// Every entry: also pauses, reveals and taught rules, where runs start and close, and the entry made before each send
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -51,6 +51,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         "a HAR file is one document, so it cannot be followed; use --format json"
     );
     let store = args.store.open(state)?;
+    recover(&store, state)?;
     let mut search = Search {
         task: args.task.as_deref().map(Into::into),
         everything: args.all,

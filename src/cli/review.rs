@@ -57,7 +57,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         {
             said_empty = false;
             writeln!(stdout(), "\n{}\n", card::whole(hold))?;
-            match review(&store, hold)? {
+            match review(&store, state, hold)? {
                 Some(result) => writeln!(stdout(), "{}", printable(&result))?,
                 None => return Ok(ExitCode::SUCCESS),
             }
@@ -78,7 +78,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 }
 
 /// What came of it, or none to quit.
-fn review(store: &Store, hold: &Hold) -> Result<Option<String>> {
+fn review(store: &Store, state: &StateDir, hold: &Hold) -> Result<Option<String>> {
     // What was typed before the card appeared is no answer to it.
     tcflush(stdin(), QueueSelector::IFlush)?;
     let (id, by) = (&hold.id, local_user());
@@ -125,7 +125,8 @@ fn review(store: &Store, hold: &Hold) -> Result<Option<String>> {
                     by: Some(by),
                     reason: remark,
                 };
-                let task = store.change_task(&hold.card.facts.task, &order)??;
+                let signer = super::keys::signer_for(store, state)?;
+                let task = store.change_task(&hold.card.facts.task, &order, &signer)??;
                 format!("task {} is {}", task.id, task.state)
             }
             "l" | "later" => format!("{id}: still pending"),

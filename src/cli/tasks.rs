@@ -8,6 +8,7 @@ use clap::builder::ValueParserFactory;
 
 use super::StoreArg;
 use super::holds::local_user;
+use super::keys::signer_for;
 use crate::id::TaskId;
 use crate::state::StateDir;
 use crate::store::Order;
@@ -125,13 +126,14 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 impl How {
     fn apply(self, change: Change, task: Option<TaskId>, state: &StateDir) -> Result<ExitCode> {
         let store = self.output.store.open(state)?;
+        let signer = signer_for(&store, state)?;
         let order = Order {
             change,
             by: Some(local_user()),
             reason: self.reason,
         };
         let Some(id) = task else {
-            let changed = store.change_all_tasks(&order)?;
+            let changed = store.change_all_tasks(&order, &signer)?;
             match change {
                 Change::Pause => say(format_args!(
                     "Every task is paused, also any that starts from now on."
@@ -146,7 +148,7 @@ impl How {
                 "warning: no task called {id} has been seen so far; `writegate task list` shows those that have"
             ));
         }
-        match store.change_task(&id, &order)? {
+        match store.change_task(&id, &order, &signer)? {
             Ok(task) => self.output.print(&[task]),
             Err(refused) => {
                 let way_back = if refused.task.state == TaskState::Cancelled {

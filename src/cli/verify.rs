@@ -13,7 +13,7 @@ use super::StoreArg;
 use super::archive::moment;
 use super::keys::Keys;
 use crate::id::TaskId;
-use crate::ledger::PublicKey;
+use crate::ledger::{PublicKey, recover};
 use crate::policy::HostPattern;
 use crate::state::StateDir;
 use crate::terminal;
@@ -123,6 +123,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
             .is_none_or(|(since, until)| since <= until),
         "--since is later than --until"
     );
+    let mut unrecorded = Vec::new();
     let (keys, source): (_, Box<dyn Source>) = match args.bundle {
         Some(path) => {
             let bundle = args.keys.bundle(path, state)?;
@@ -130,12 +131,14 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         }
         None => {
             let store = args.store.open(state)?;
+            unrecorded = recover(&store, state)?;
             args.keys.say_if_unpinned(&store);
             (args.keys.trusted(state, &store)?, Box::new(store))
         }
     };
     let question = Question {
         task: args.task,
+        unrecorded,
         run: args.run.as_deref().map(Into::into),
         ..args.expect.question(keys)
     };

@@ -28,6 +28,7 @@ pub(crate) use listen::tls;
 pub(crate) use registry::Registry;
 
 use crate::gate::Gate;
+use crate::ledger::Signer;
 use crate::origin::Origin;
 use crate::state::StateDir;
 use crate::store::Pool;
@@ -84,6 +85,14 @@ struct Shared {
     state: Arc<StateDir>,
     store: Pool,
     vitals: Arc<Vitals>,
+}
+
+impl Shared {
+    /// Signs the entries for what approvers do. A console that only shows things needs no key.
+    async fn signer(&self) -> Result<Signer> {
+        let state = Arc::clone(&self.state);
+        tokio::task::spawn_blocking(move || Signer::open(&state)).await?
+    }
 }
 
 impl Console {

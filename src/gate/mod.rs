@@ -37,7 +37,7 @@ pub(crate) use steps::{Observation, StepError};
 
 use crate::hold::Hold;
 use crate::id::{RunId, TaskId};
-use crate::ledger::{Ledger, LedgerDown};
+use crate::ledger::{Ledger, LedgerDown, Record};
 use crate::policy::{GateSettings, LiveRules, WhilePending};
 use crate::store::{Order, Pool};
 use crate::task::{Change, Task, TaskState};
@@ -137,10 +137,14 @@ impl Gate {
         };
         let call = self.ledger.commit_in_time(move |batch| {
             let before = batch.store.task(&task)?;
+            let mut actions = Vec::new();
             let after = batch
                 .store
-                .apply_order(&task, &order)?
+                .apply_order(&task, &order, &mut actions)?
                 .unwrap_or_else(|refused| refused.task);
+            for action in actions {
+                batch.append(Record::Action(action))?;
+            }
             Ok((before.state == TaskState::Active, after))
         });
         let (is_news, task) = call.await?;

@@ -71,6 +71,7 @@ impl Gate {
                 }
                 .of(&card.facts),
             )?;
+            let id = id.clone();
             batch.if_unheard(move |batch| {
                 record::take_decision(batch, &id, Some("the store did not confirm it")).map(drop)
             });

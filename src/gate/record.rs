@@ -56,10 +56,8 @@ pub(super) async fn pass<T>(
             Receipt::new(ledger, facts, event),
         ));
     }
-    let (recorded, draft) = (
-        Arc::clone(facts),
-        Draft::of(&event.clone().of(facts), Timestamp::now()),
-    );
+    let recorded = Arc::clone(facts);
+    let draft = Draft::of(&event.clone().of(facts), Timestamp::now()).map_err(LedgerDown::from)?;
     // Checked in the same transaction, so that no write slips past a pause or a hold made elsewhere.
     let commit = ledger.commit_in_time(move |batch| {
         if recorded.tier == Tier::Write {
@@ -73,7 +71,8 @@ pub(super) async fn pass<T>(
                 return Ok(Err(Refusal::behind(hold)));
             }
         }
-        batch.add(&draft?)?;
+        batch.add(&draft)?;
+        let recorded = Arc::clone(&recorded);
         batch.if_unheard(move |batch| {
             batch.append(never_left(Event::new(Decision::Passed)).of(&recorded))
         });

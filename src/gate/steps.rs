@@ -184,7 +184,7 @@ impl Gate {
         }
         .of(task);
         self.ledger
-            .commit(move |batch| batch.append(record))
+            .commit(move |batch| batch.append(record.clone()))
             .await?;
         if passed {
             self.judge

@@ -8,7 +8,6 @@ use jiff::Timestamp;
 
 use super::{Claim, Draft, Head, Record, Signer};
 use crate::id::{HoldId, RunId, TaskId};
-use crate::metrics::COUNTS;
 use crate::store::{NewEntry, Store};
 use crate::task::Task;
 
@@ -22,14 +21,25 @@ pub(crate) struct Batch<'a> {
     pub store: &'a Store,
     pub run: &'a RunId,
     pub now: Timestamp,
+    signer: &'a Signer,
     head: Head,
     unwritten: Vec<NewEntry>,
     last_request: Option<Timestamp>,
     pub(super) amends: Vec<Amend>,
+    appended: Vec<Record>,
     /// Past the lease, others have seen the run as dead, so the commit counts as failed.
     pub needs_lease: bool,
     standings: HashMap<TaskId, Standing>,
     standings_as_of: u64,
+}
+
+/// A batch that is ready to commit.
+pub(super) struct Sealed {
+    pub head: Head,
+    pub amends: Vec<Amend>,
+    /// For the metrics, which must not count what is rolled back.
+    pub appended: Vec<Record>,
+    pub needs_lease: bool,
 }
 
 /// What decides whether a task may write.
@@ -39,15 +49,17 @@ pub(crate) struct Standing {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn after(head: Head, store: &'a Store, run: &'a RunId) -> Self {
+    pub(super) fn after(head: Head, store: &'a Store, run: &'a RunId, signer: &'a Signer) -> Self {
         Self {
             store,
             run,
             now: Timestamp::now(),
+            signer,
             head,
             unwritten: Vec::new(),
             last_request: None,
             amends: Vec::new(),
+            appended: Vec::new(),
             needs_lease: false,
             standings: HashMap::new(),
             standings_as_of: store.changes(),
@@ -55,8 +67,9 @@ impl<'a> Batch<'a> {
     }
 
     pub fn append(&mut self, record: Record) -> Result<()> {
-        COUNTS.saw(&record);
-        self.add(&Draft::of(&record, self.now)?)
+        self.add(&Draft::of(&record, self.now)?)?;
+        self.appended.push(record);
+        Ok(())
     }
 
     pub fn add(&mut self, draft: &Draft) -> Result<()> {
@@ -100,14 +113,51 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// Signing each commit is small beside its sync, and leaves no run with an unsigned tail.
-    pub(super) fn seal(mut self, signer: &Signer) -> Result<(Head, Vec<Amend>)> {
+    /// Runs `work` under a savepoint, so that its failure undoes only its own changes and entries.
+    /// The outer error is the store's, and ends the batch.
+    pub(super) fn isolate(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Result<()>> {
+        self.write()?;
+        let head = self.head;
+        let amends = self.amends.len();
+        let appended = self.appended.len();
+        let needs_lease = self.needs_lease;
+        let store = self.store;
+        let done = store.savepoint(|| work(self).and_then(|()| self.write()))?;
+        if done.is_err() {
+            self.head = head;
+            self.amends.truncate(amends);
+            self.appended.truncate(appended);
+            self.needs_lease = needs_lease;
+            self.unwritten.clear();
+            self.last_request = None;
+            self.standings.clear();
+        }
+        Ok(done)
+    }
+
+    /// Signs the entries so far and gives them to the store. Signing each commit is small beside
+    /// its sync, and leaves no run with an unsigned tail.
+    pub(super) fn write(&mut self) -> Result<()> {
         if let Some(last) = self.unwritten.last_mut() {
-            last.signature = Some(signer.sign(&Claim::Checkpoint(self.run, self.head)));
+            last.signature = Some(self.signer.sign(&Claim::Checkpoint(self.run, self.head)));
             let position = self.store.add_entries(&self.unwritten)?;
             self.store
                 .set_head(self.run, self.head, position, self.last_request)?;
+            self.unwritten.clear();
         }
-        Ok((self.head, self.amends))
+        Ok(())
+    }
+
+    pub(super) fn seal(mut self) -> Result<Sealed> {
+        self.write()?;
+        Ok(Sealed {
+            head: self.head,
+            amends: self.amends,
+            appended: self.appended,
+            needs_lease: self.needs_lease,
+        })
     }
 }

@@ -47,13 +47,14 @@ impl Ledger {
     /// that has begun and commits late is amended, as after any commit that was not confirmed.
     pub async fn commit_in_time<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Batch<'_>) -> Result<T> + Send + 'static,
+        mut work: impl FnMut(&mut Batch<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T, LedgerDown> {
         let attempt = Arc::new(Attempt::default());
         let mut commit = Box::pin({
             let ledger = self.clone();
             let attempt = Arc::clone(&attempt);
-            async move { ledger.commit(|batch| attempt.run(batch, work)).await }
+            let run = move |batch: &mut Batch<'_>| Arc::clone(&attempt).run(batch, &mut work);
+            async move { ledger.commit(run).await }
         });
         if let Ok(answer) = tokio::time::timeout(PATIENCE, &mut commit).await {
             return answer?.ok_or_else(LedgerDown::late);
@@ -74,6 +75,7 @@ impl Ledger {
             // If this commit lands unconfirmed, the next must not amend again.
             let amend = self.commit(move |batch| {
                 attempt.amend(batch)?;
+                let attempt = Arc::clone(&attempt);
                 batch.if_unheard(move |_| {
                     attempt.amends.lock().clear();
                     Ok(())

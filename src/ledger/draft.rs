@@ -71,11 +71,15 @@ impl Labels {
                 task: Some(task.clone()),
                 ..Self::default()
             },
+            Record::Action(action) => Self {
+                task: action.task.clone(),
+                ..Self::default()
+            },
             Record::Lost { .. } => Self {
                 outcome: Some("lost"),
                 ..Self::default()
             },
-            Record::Start(_) | Record::Close => Self::default(),
+            Record::Start(_) | Record::Witness { .. } | Record::Close => Self::default(),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Progress, PublicKey};
+use super::{Action, Progress, PublicKey};
 use crate::id::{HoldId, RunId, TaskId, words};
 use crate::policy::Tier;
 use crate::redact::Shown;
@@ -39,6 +39,11 @@ pub(crate) enum Record {
         #[serde(flatten)]
         progress: Progress,
     },
+    Action(Action),
+    /// A gate names the newest run of actions, which no later run names yet.
+    Witness {
+        of: Previous,
+    },
     /// The store was out of reach for so long that this many reads and refusals went unrecorded.
     Lost {
         count: u64,
@@ -56,6 +61,9 @@ pub(crate) struct Start {
     pub task: Option<TaskId>,
     /// Its command had no way out but the gate.
     pub confined: bool,
+    /// It is no gate's run: it records what a person did, and closes in the same commit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub actions_only: bool,
     /// The key that signs its commits.
     pub key: PublicKey,
     /// The run that started before it in the same store, so that none can go missing unseen.

@@ -5,9 +5,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::batch::Amend;
+use super::job::Commit;
+use super::spill::Tail;
 use super::{Batch, Draft, Head, Record, Signer, Start};
 use crate::id::RunId;
-use crate::store::{Lease, Store};
+use crate::metrics::COUNTS;
+use crate::store::{Lease, SHORT_LOCK_WAIT, Store};
+
+/// How often a commit looks for a run of actions to witness.
+const WITNESS_EVERY: Duration = Duration::from_secs(1);
+/// A failure that took this long is taken for a wait on a lock, which a retry does not repeat.
+const SLOW_FAILURE: Duration = Duration::from_secs(1);
 
 pub(super) struct Scribe {
     store: Store,
@@ -19,6 +27,8 @@ pub(super) struct Scribe {
     lease: Lease,
     /// When the last transaction began that is known to have committed.
     renewed: Instant,
+    witnessed: Option<RunId>,
+    next_witness: Instant,
 }
 
 /// What the next commit starts with.
@@ -58,8 +68,10 @@ impl Scribe {
             backlog: Backlog::default(),
             doubt: None,
             renewed: Instant::now(),
+            witnessed: None,
+            next_witness: Instant::now(),
         };
-        scribe.commit(|batch| {
+        scribe.transact(false, |batch, _| {
             start.previous = batch.store.last_run()?;
             batch.store.add_run(batch.run, &start, batch.now)?;
             batch.store.renew(batch.run)?;
@@ -73,8 +85,61 @@ impl Scribe {
         self.lease.lasts.map(|lease| lease / 6)
     }
 
-    /// The backlog, and then `work`.
-    pub fn commit(&mut self, work: impl FnOnce(&mut Batch<'_>) -> Result<()>) -> Result<()> {
+    /// Makes the next commit look for a run of actions, however recently one did.
+    pub fn witness_next_commit(&mut self) {
+        self.next_witness = Instant::now();
+    }
+
+    /// What the chain lacks, for each end that it may have in the store. The longest comes first.
+    pub fn tails(&self) -> Vec<Tail<'_>> {
+        let Backlog { notes, lost, .. } = &self.backlog;
+        let confirmed = Tail {
+            after: self.head,
+            notes,
+            lost: *lost,
+        };
+        let unconfirmed = self.doubt.as_ref().map(|doubt| Tail {
+            after: doubt.head,
+            notes: &notes[doubt.notes..],
+            lost: lost - doubt.lost,
+        });
+        let tails = [confirmed].into_iter().chain(unconfirmed);
+        tails.filter(|tail| tail.count() > 0).collect()
+    }
+
+    /// The backlog, and then the jobs. The usual commit sets no savepoint, which would cost a server
+    /// round trips. Only if something in it fails is it made again, with each part isolated.
+    pub fn commit(&mut self, jobs: &mut [Box<dyn Commit>]) -> Result<()> {
+        let began = Instant::now();
+        let witness = began >= self.next_witness;
+        let mut failed_within = false;
+        let together = self.transact(witness, |batch, notes| {
+            let added = add_together(batch, notes, jobs);
+            failed_within = added.is_err();
+            added
+        });
+        if !failed_within || !self.store.is_connected() {
+            return together;
+        }
+        let was_slow = began.elapsed() >= SLOW_FAILURE;
+        let mut refused = 0;
+        self.transact(false, |batch, notes| {
+            if was_slow {
+                batch.store.shorten_lock_waits()?;
+            }
+            refused = add_notes_apart(batch, notes)?;
+            add_jobs_apart(batch, jobs)
+        })?;
+        COUNTS.entries_lost.inc_by(refused);
+        Ok(())
+    }
+
+    /// `work` must add the backlog's notes, which it is given.
+    fn transact(
+        &mut self,
+        witness: bool,
+        work: impl FnOnce(&mut Batch<'_>, &[Draft]) -> Result<()>,
+    ) -> Result<()> {
         let Self {
             store,
             signer,
@@ -82,10 +147,12 @@ impl Scribe {
             head,
             backlog,
             doubt,
+            witnessed,
+            next_witness,
             ..
         } = self;
         let began = Instant::now();
-        let needs_lease = store.transaction(|store| {
+        let (needs_lease, appended) = store.transaction(|store| {
             // This waits for the run's last transaction to end, one way or the other.
             store.renew(run)?;
             if doubt.is_some() {
@@ -95,31 +162,37 @@ impl Scribe {
                     (*head, backlog.amends) = (committed.head, committed.amends);
                 }
             }
-            let mut batch = Batch::after(*head, store, run);
+            let mut batch = Batch::after(*head, store, run, signer);
+            if witness {
+                *next_witness = began + WITNESS_EVERY;
+                let newest = store.last_run_of_actions()?;
+                if let Some(of) = newest.filter(|it| Some(&it.run) != witnessed.as_ref()) {
+                    *witnessed = Some(of.run.clone());
+                    backlog
+                        .notes
+                        .push(Draft::of(&Record::Witness { of }, batch.now)?);
+                }
+            }
             backlog
                 .amends
                 .iter()
                 .try_for_each(|amend| amend(&mut batch))?;
-            backlog
-                .notes
-                .iter()
-                .try_for_each(|draft| batch.add(draft))?;
             if backlog.lost > 0 {
                 batch.append(Record::Lost {
                     count: backlog.lost,
                 })?;
             }
-            work(&mut batch)?;
-            let needs_lease = batch.needs_lease;
-            let (head, amends) = batch.seal(signer)?;
+            work(&mut batch, &backlog.notes)?;
+            let sealed = batch.seal()?;
             *doubt = Some(Doubt {
-                head,
+                head: sealed.head,
                 notes: backlog.notes.len(),
                 lost: backlog.lost,
-                amends,
+                amends: sealed.amends,
             });
-            Ok(needs_lease)
+            Ok((sealed.needs_lease, sealed.appended))
         })?;
+        appended.iter().for_each(|record| COUNTS.saw(record));
         let silence = std::mem::replace(&mut self.renewed, began).elapsed();
         ensure!(
             !needs_lease || self.lease.lasts.is_none_or(|lease| silence < lease),
@@ -131,4 +204,52 @@ impl Scribe {
         }
         Ok(())
     }
+}
+
+fn add_together(
+    batch: &mut Batch<'_>,
+    notes: &[Draft],
+    jobs: &mut [Box<dyn Commit>],
+) -> Result<()> {
+    notes.iter().try_for_each(|note| batch.add(note))?;
+    jobs.iter_mut().try_for_each(|job| job.apply(batch))?;
+    batch.write()
+}
+
+/// Halves the notes until it finds those that the store refuses, which would otherwise fail every
+/// later commit. Each is counted as lost, and it returns how many. A store that refuses that entry
+/// too fails the commit, and all the notes are kept.
+fn add_notes_apart(batch: &mut Batch<'_>, notes: &[Draft]) -> Result<u64> {
+    let Err(error) = batch.isolate(|batch| notes.iter().try_for_each(|note| batch.add(note)))?
+    else {
+        return Ok(0);
+    };
+    if notes.len() > 1 {
+        let (first, second) = notes.split_at(notes.len() / 2);
+        return Ok(add_notes_apart(batch, first)? + add_notes_apart(batch, second)?);
+    }
+    batch.append(Record::Lost { count: 1 })?;
+    batch.write()?;
+    tracing::error!("the store refused an entry, which is counted as lost: {error}");
+    Ok(1)
+}
+
+fn add_jobs_apart(batch: &mut Batch<'_>, jobs: &mut [Box<dyn Commit>]) -> Result<()> {
+    let mut waited = Duration::ZERO;
+    for job in jobs {
+        let began = Instant::now();
+        let Err(error) = batch.isolate(|batch| job.apply(batch))? else {
+            continue;
+        };
+        // When job after job waits in vain, the store is locked, and the rest need not wait too.
+        if began.elapsed() >= SHORT_LOCK_WAIT {
+            waited += SHORT_LOCK_WAIT;
+        }
+        if waited > SLOW_FAILURE {
+            return Err(error);
+        }
+        tracing::error!("the store refused one part of a commit: {error}");
+        job.fail(error.into());
+    }
+    Ok(())
 }

@@ -19,10 +19,11 @@ async fn notes_that_overflow_while_the_store_is_locked_are_counted_as_lost() {
         read_only: false,
         task: None,
         confined: false,
+        actions_only: false,
         key: signer.public_key(),
         previous: None,
     };
-    let ledger = Ledger::start(Store::open(&state, None).unwrap(), signer, start).unwrap();
+    let ledger = Ledger::start(Store::open(&state, None).unwrap(), &state, signer, start).unwrap();
     let other = Connection::open(state.join("ledger.db")).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     // Any record will do as a note, and this is the smallest.

@@ -7,10 +7,13 @@ use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
+use super::job::{Commit, Job};
 use super::scribe::Scribe;
+use super::spill::{Spill, Tail, recover};
 use super::{Batch, Draft, Record, Signer, Start};
 use crate::id::RunId;
 use crate::metrics::COUNTS;
+use crate::state::StateDir;
 use crate::store::Store;
 
 /// How long a note waits for others to share its commit.
@@ -25,6 +28,12 @@ const MOST_NOTES: usize = 50_000;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the ledger cannot be written: {0}")]
 pub(crate) struct LedgerDown(pub(super) Arc<str>);
+
+impl From<anyhow::Error> for LedgerDown {
+    fn from(error: anyhow::Error) -> Self {
+        Self(error.to_string().into())
+    }
+}
 
 /// A run's end of the ledger.
 #[derive(Clone)]
@@ -47,10 +56,12 @@ struct Queue {
 }
 
 impl Ledger {
-    pub fn start(store: Store, signer: Signer, start: Start) -> Result<Self> {
+    pub fn start(store: Store, state: &StateDir, signer: Signer, start: Start) -> Result<Self> {
         // Past a limit on file size a commit should fail, as on a full disk, and not end the gate.
         signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
+        recover(&store, state)?;
         let scribe = Scribe::start(store, signer, start)?;
+        let spill = Spill::new(state, scribe.run.clone());
         let shared = Arc::new(Shared {
             run: scribe.run.clone(),
             queue: Mutex::default(),
@@ -59,7 +70,7 @@ impl Ledger {
         let ledger = Self(Arc::clone(&shared));
         std::thread::Builder::new()
             .name("ledger".into())
-            .spawn(move || write_until_closed(scribe, &shared))?;
+            .spawn(move || write_until_closed(scribe, spill, &shared))?;
         Ok(ledger)
     }
 
@@ -94,15 +105,17 @@ impl Ledger {
         }
     }
 
-    /// Runs `work` in a transaction, and returns only once that is on disk.
+    /// Runs `work` in a transaction, and returns only once that is on disk. If other work in the
+    /// transaction fails, `work` is rolled back and run again, so it must change only the batch.
     pub async fn commit<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Batch<'_>) -> Result<T> + Send + 'static,
+        work: impl FnMut(&mut Batch<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T, LedgerDown> {
         self.submit(work, false).await
     }
 
-    /// Ends the run's chain. Nothing is recorded afterwards.
+    /// Ends the run's chain. Nothing is recorded afterwards. If the store is out of reach, the
+    /// notes are left in the state folder, and the error says so.
     pub async fn close(&self) -> Result<(), LedgerDown> {
         let end = |batch: &mut Batch<'_>| {
             batch.append(Record::Close)?;
@@ -113,12 +126,12 @@ impl Ledger {
 
     async fn submit<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Batch<'_>) -> Result<T> + Send + 'static,
+        work: impl FnMut(&mut Batch<'_>) -> Result<T> + Send + 'static,
         last: bool,
     ) -> Result<T, LedgerDown> {
         let (reply, answer) = oneshot::channel();
         let job = Box::new(Job {
-            work: Some(work),
+            work,
             result: None,
             reply,
         });
@@ -138,32 +151,7 @@ impl Ledger {
     }
 }
 
-trait Commit: Send {
-    fn apply(&mut self, batch: &mut Batch<'_>) -> Result<()>;
-    fn finish(self: Box<Self>, committed: Result<(), LedgerDown>);
-}
-
-struct Job<F, T> {
-    work: Option<F>,
-    result: Option<T>,
-    reply: oneshot::Sender<Result<T, LedgerDown>>,
-}
-
-impl<F: FnOnce(&mut Batch<'_>) -> Result<T> + Send, T: Send> Commit for Job<F, T> {
-    fn apply(&mut self, batch: &mut Batch<'_>) -> Result<()> {
-        self.result = self.work.take().map(|work| work(batch)).transpose()?;
-        Ok(())
-    }
-
-    fn finish(self: Box<Self>, committed: Result<(), LedgerDown>) {
-        let Self { result, reply, .. } = *self;
-        if let Some(result) = committed.map(|()| result).transpose() {
-            reply.send(result).ok();
-        }
-    }
-}
-
-fn write_until_closed(mut scribe: Scribe, shared: &Shared) {
+fn write_until_closed(mut scribe: Scribe, mut spill: Spill, shared: &Shared) {
     let (mut is_down, mut linger) = (false, LINGER);
     loop {
         let (mut commits, closed) = {
@@ -189,13 +177,10 @@ fn write_until_closed(mut scribe: Scribe, shared: &Shared) {
             };
             (std::mem::take(&mut queue.commits), queue.closed)
         };
-        let committed = scribe
-            .commit(|batch| {
-                commits
-                    .iter_mut()
-                    .try_for_each(|commit| commit.apply(batch))
-            })
-            .map_err(|error| LedgerDown(error.to_string().into()));
+        if closed {
+            scribe.witness_next_commit();
+        }
+        let mut committed = scribe.commit(&mut commits).map_err(LedgerDown::from);
         match &committed {
             Ok(()) if is_down => tracing::warn!("the ledger can be written again"),
             Err(error) if !is_down => {
@@ -204,6 +189,13 @@ fn write_until_closed(mut scribe: Scribe, shared: &Shared) {
             _ => {}
         }
         is_down = committed.is_err();
+        let tails = scribe.tails();
+        if closed {
+            committed = committed.map_err(|error| leave_behind(&mut spill, &tails, error));
+        } else {
+            // Each retry tries this again, and the outage has been reported.
+            spill.set_counts(&tails).ok();
+        }
         let finish = || {
             commits
                 .into_iter()
@@ -211,9 +203,27 @@ fn write_until_closed(mut scribe: Scribe, shared: &Shared) {
         };
         if closed {
             // The process may exit as soon as it hears, so tidy up first.
-            drop(scribe);
+            if !is_down {
+                spill.set_counts(&[]).ok();
+            }
+            drop((scribe, spill));
             return finish();
         }
         finish();
     }
+}
+
+/// Saves what a stopping gate could not record, and adds to the error what became of it.
+fn leave_behind(spill: &mut Spill, tails: &[Tail<'_>], error: LedgerDown) -> LedgerDown {
+    let Some(count) = tails.first().map(Tail::count) else {
+        return error;
+    };
+    let folder = spill.folder.display().to_string();
+    let later = "for the next gate, `log`, `export` or `verify` to add";
+    let fate = match spill.set_counts(tails).map(|()| spill.write_entries(tails)) {
+        Ok(Ok(())) => format!("they are kept in {folder} {later}"),
+        Ok(Err(why)) => format!("only their number is kept in {folder} {later} ({why})"),
+        Err(why) => format!("they are lost, since {folder} cannot be written either ({why:#})"),
+    };
+    LedgerDown(format!("{}; {count} entries are not in it, and {fate}", error.0).into())
 }

@@ -100,6 +100,11 @@ impl Line {
     pub(super) fn happening(&self) -> String {
         let run = &self.entry.run;
         match &self.entry.record {
+            Record::Start(start) if start.actions_only => {
+                format!("run {run} started, to record what a person did")
+            }
+            Record::Action(action) => action.sentence(),
+            Record::Witness { of } => format!("run {run} saw run {}", of.run),
             Record::Start(start) => format!("run {run} started on {}", start.listen),
             Record::Lost { count } => format!(
                 "{count} reads or refusals went unrecorded while the store was out of reach"

@@ -11,6 +11,7 @@ use anyhow::Result;
 pub(crate) use line::Line;
 pub(crate) use logfmt::pages;
 
+use crate::ledger::Record;
 use crate::terminal::{self, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -77,6 +78,10 @@ impl<W: Write> Printer<W> {
             Format::Csv => {
                 let mut json = line.json()?;
                 json["preview"] = line.preview().into();
+                if let Record::Action(action) = &line.entry.record {
+                    json["decided_by"] = action.by.clone().into();
+                    json["reason"] = action.sentence().into();
+                }
                 self.out
                     .write_all(&csv_row(CSV_COLUMNS.map(|column| cell(&json[column])))?)?;
             }

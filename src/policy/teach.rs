@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
 
 use super::endpoint::{Endpoint, is_method, is_one_host};
@@ -25,10 +26,26 @@ pub(crate) struct Lesson {
 /// A rule of the file that names one endpoint.
 #[derive(Serialize)]
 pub(crate) struct Taught {
-    id: String,
+    pub id: String,
     #[serde(flatten)]
     pub endpoint: Endpoint,
-    tier: Tier,
+    pub tier: Tier,
+}
+
+/// A change that is checked and written beside the file, but not yet in force. No other change
+/// begins until it is saved or dropped.
+pub(crate) struct Edit {
+    pub rule: Taught,
+    draft: NamedTempFile,
+    target: PathBuf,
+    _turn: File,
+}
+
+impl Edit {
+    pub fn save(self) -> Result<Taught, TeachError> {
+        self.draft.persist(&self.target).map_err(io::Error::from)?;
+        Ok(self.rule)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,10 +65,10 @@ pub(crate) fn list(state: &StateDir) -> Result<Vec<Taught>, TeachError> {
     Ok(book.rules.iter().filter_map(taught).collect())
 }
 
-/// Gives the rule's id. If the endpoint has a rule already, that one gets the new tier.
-pub(crate) fn add(state: &StateDir, lesson: Lesson) -> Result<String, TeachError> {
+/// If the endpoint has a rule already, that one gets the new tier.
+pub(crate) fn add(state: &StateDir, lesson: Lesson) -> Result<Edit, TeachError> {
     let (endpoint, tier) = lesson.checked()?;
-    let _turn = take_turn(state)?;
+    let turn = take_turn(state)?;
     let mut book = Book::read(taught_file(state))?;
     let mut id = None;
     for rule in book.rules.iter_mut() {
@@ -61,19 +78,17 @@ pub(crate) fn add(state: &StateDir, lesson: Lesson) -> Result<String, TeachError
         }
     }
     let id = id.unwrap_or_else(|| book.append(&endpoint, tier));
-    book.save(TeachError::BadLesson)?;
-    Ok(id)
+    book.prepare(Taught { id, endpoint, tier }, turn, TeachError::BadLesson)
 }
 
-pub(crate) fn remove(state: &StateDir, id: &str) -> Result<Taught, TeachError> {
-    let _turn = take_turn(state)?;
+pub(crate) fn remove(state: &StateDir, id: &str) -> Result<Edit, TeachError> {
+    let turn = take_turn(state)?;
     let mut book = Book::read(taught_file(state))?;
     let (at, removed) = (book.rules.iter().enumerate())
         .find_map(|(at, rule)| Some((at, taught(rule).filter(|rule| rule.id == id)?)))
         .ok_or_else(|| TeachError::Unknown(id.into()))?;
     book.remove(at);
-    book.save(TeachError::BadFile)?;
-    Ok(removed)
+    book.prepare(removed, turn, TeachError::BadFile)
 }
 
 impl Lesson {
@@ -167,17 +182,26 @@ impl Book {
         }
     }
 
-    fn save(mut self, blame: fn(String) -> TeachError) -> Result<(), TeachError> {
+    fn prepare(
+        mut self,
+        rule: Taught,
+        turn: File,
+        blame: fn(String) -> TeachError,
+    ) -> Result<Edit, TeachError> {
         self.rest["rule"] = Item::ArrayOfTables(self.rules);
         let text = self.rest.to_string();
         loads(&self.path, &text).map_err(blame)?;
         // A link into someone's repository stays a link.
         let target = self.path.canonicalize().unwrap_or(self.path);
-        let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+        let mut draft = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
         draft.write_all(text.as_bytes())?;
         draft.as_file().sync_all()?;
-        draft.persist(&target).map_err(io::Error::from)?;
-        Ok(())
+        Ok(Edit {
+            rule,
+            draft,
+            target,
+            _turn: turn,
+        })
     }
 }
 

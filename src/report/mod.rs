@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::id::{HoldId, RunId, TaskId, words};
-use crate::ledger::{Decision, Outcome, PublicKey, Values};
+use crate::ledger::{Decision, Outcome, PublicKey, Record, Values};
 use crate::plan::Owner;
 use crate::policy::Tier;
 use crate::store::{OneRun, Search, Store};
@@ -116,11 +116,18 @@ pub(crate) fn of(store: &Store, task: &TaskId, keys: Vec<PublicKey>) -> Result<O
         everything: true,
         ..Search::default()
     };
+    let mut is_known = false;
     while let page @ [.., (last, _)] = &store.entries(&search, PAGE)?[..] {
-        page.iter().for_each(|(_, entry)| story.add(entry));
+        for (_, entry) in page {
+            // A pause is neither traffic nor progress, and may be in a run of its own.
+            if !matches!(entry.record, Record::Action(_)) {
+                story.add(entry);
+                is_known = true;
+            }
+        }
         search.after = Some(*last);
     }
-    if search.after.is_none() {
+    if !is_known {
         return Ok(None);
     }
     let live: Vec<RunId> = store.live_runs()?.into_iter().map(|run| run.id).collect();

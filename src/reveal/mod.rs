@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::id::HoldId;
 use crate::inspect::{Body, Field};
+use crate::ledger::Signer;
 use crate::outbound::Subject;
 use crate::store::{NotDecided, Pool, Question};
 
@@ -48,6 +49,7 @@ impl fmt::Display for Wanted {
 /// Every value of that name. The caller has checked that `by` is a signed-in approver.
 pub(crate) async fn ask(
     store: &Pool,
+    signer: Signer,
     hold: HoldId,
     by: String,
     wanted: Wanted,
@@ -55,7 +57,7 @@ pub(crate) async fn ask(
     let key = seal::Recipient::new()?;
     let public_key = key.public_key()?;
     let question = match store
-        .call(move |store| store.ask_to_reveal(&hold, &by, &wanted, &public_key))
+        .call(move |store| store.ask_to_reveal(&hold, &by, &wanted, &public_key, &signer))
         .await?
     {
         Ok(question) => question,

@@ -149,12 +149,14 @@ impl Server {
             previous: None,
             task: config.task.clone(),
             confined: config.confined,
+            actions_only: false,
             version: env!("CARGO_PKG_VERSION").into(),
             listen: listen.to_string(),
             admin: admin.to_string(),
             read_only: config.read_only,
         };
-        let ledger = Ledger::start(store, signer, start).context("cannot write the ledger")?;
+        let ledger = Ledger::start(store, &config.state, signer, start)
+            .context("cannot write the ledger")?;
         let rules = format!(
             "{} rules{}",
             config.rules.policy().rule_count(),

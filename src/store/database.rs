@@ -9,6 +9,9 @@ use super::value::{Row, Value};
 use crate::id::{HoldId, RunId};
 use crate::ledger::{Head, Labels};
 
+/// The longest wait for a lock after `shorten_lock_waits`.
+pub(crate) const SHORT_LOCK_WAIT: Duration = Duration::from_millis(50);
+
 pub(super) trait Database: Send {
     /// Returns how many rows it changed. Parameters are written `?1`.
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64>;
@@ -24,6 +27,17 @@ pub(super) trait Database: Send {
     /// Returns once the transaction is on disk. After an error it may be, or not.
     fn commit(&self) -> Result<()>;
     fn roll_back(&self);
+    /// Undoes all since `SAVEPOINT part`. The transaction goes on, even after a failed statement.
+    fn roll_back_to_savepoint(&self) -> Result<()> {
+        self.execute("ROLLBACK TO part", &[]).map(drop)
+    }
+    /// For the rest of the transaction. One that locks the whole store has nothing left to wait for.
+    fn shorten_lock_waits(&self) -> Result<()> {
+        Ok(())
+    }
+    fn is_connected(&self) -> bool {
+        true
+    }
     /// Until the transaction ends.
     fn lock(&self, lock: Lock<'_>) -> Result<()>;
 

@@ -36,7 +36,7 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result, ensure};
 
-pub(crate) use database::{Lease, NewEntry};
+pub(crate) use database::{Lease, NewEntry, SHORT_LOCK_WAIT};
 pub(crate) use entries::Search;
 pub(crate) use holds::{NotDecided, Ruling};
 pub(crate) use location::Location;
@@ -101,6 +101,27 @@ impl Store {
         self.db.begin(access)?;
         let committed = work(self).and_then(|result| self.db.commit().map(|()| result));
         committed.inspect_err(|_| self.db.roll_back())
+    }
+
+    /// Within a transaction. If `work` fails, only its own changes are undone, and its error is the
+    /// inner one. After the outer error the transaction cannot go on.
+    pub fn savepoint(&self, work: impl FnOnce() -> Result<()>) -> Result<Result<()>> {
+        self.db.execute("SAVEPOINT part", &[])?;
+        let done = work();
+        if done.is_err() && self.db.roll_back_to_savepoint().is_err() {
+            return done.map(Ok);
+        }
+        self.db.execute("RELEASE part", &[])?;
+        Ok(done)
+    }
+
+    /// For the rest of the transaction.
+    pub fn shorten_lock_waits(&self) -> Result<()> {
+        self.db.shorten_lock_waits()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.db.is_connected()
     }
 
     /// Changes nothing.

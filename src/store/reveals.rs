@@ -4,6 +4,8 @@ use anyhow::{Context, Result};
 
 use super::{NotDecided, Store};
 use crate::id::{HoldId, RunId};
+use crate::ledger::{Action, ActionEvent, Signer, with_actions};
+use crate::redact;
 use crate::reveal::Wanted;
 use crate::task::NoteKind;
 
@@ -15,16 +17,17 @@ pub(crate) struct Question {
 }
 
 impl Store {
-    /// Notes who asked, in the same transaction.
+    /// Records who asked, in the same transaction.
     pub fn ask_to_reveal(
         &self,
         id: &HoldId,
         by: &str,
         wanted: &Wanted,
         public_key: &[u8],
+        signer: &Signer,
     ) -> Result<Result<i64, NotDecided>> {
-        self.transaction(|store| {
-            let hold = match store.note_on_pending(
+        with_actions(self, signer, |actions| {
+            let hold = match self.note_on_pending(
                 id,
                 NoteKind::Revealed,
                 by,
@@ -33,15 +36,22 @@ impl Store {
                 Ok(hold) => hold,
                 Err(refused) => return Ok(Err(refused)),
             };
+            actions.push(Action {
+                by: Some(by.into()),
+                task: Some(hold.card.facts.task.clone()),
+                event: ActionEvent::Reveal {
+                    hold: id.clone(),
+                    part: redact::text(&wanted.to_string()).into(),
+                },
+            });
             let wanted = serde_json::to_string(wanted)?;
-            store
-                .column(
-                    sql!("add_reveal"),
-                    params![hold.run, id, wanted, public_key],
-                )?
-                .pop()
-                .context("the question was not stored")
-                .map(Ok)
+            self.column(
+                sql!("add_reveal"),
+                params![hold.run, id, wanted, public_key],
+            )?
+            .pop()
+            .context("the question was not stored")
+            .map(Ok)
         })
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::database::Lock;
 use super::{Lease, Row, Store};
 use crate::id::{RunId, TaskId};
-use crate::ledger::{Head, Previous, Signer, Start};
+use crate::ledger::{Head, Previous, PublicKey, Signer, Start};
 use crate::state::StateDir;
 
 #[derive(Clone, Debug, Serialize)]
@@ -28,6 +28,12 @@ impl Store {
     /// First in each of the run's transactions. If its lease had lapsed, its holds are interrupted.
     pub fn renew(&self, run: &RunId) -> Result<()> {
         self.db.renew(run)
+    }
+
+    /// In place of `renew` for a transaction that adds entries but holds no lease. It keeps whoever
+    /// follows the ledger from passing over them. No run has this id, so no lease is touched.
+    pub fn expect_entries(&self) -> Result<()> {
+        self.db.renew(&RunId::from(""))
     }
 
     pub fn is_alive(&self, run: &RunId) -> Result<bool> {
@@ -95,13 +101,31 @@ impl Store {
     /// The newest run. No other starts until the transaction ends.
     pub fn last_run(&self) -> Result<Option<Previous>> {
         self.db.lock(Lock::Runs)?;
-        let read = |row: &Row<'_>| {
-            Ok(Previous {
-                run: row.get("id")?,
-                hash: row.get("first_hash")?,
-            })
-        };
-        Ok(self.rows(sql!("last_run"), &[], read)?.pop())
+        Ok(self.rows(sql!("last_run"), &[], read_previous)?.pop())
+    }
+
+    /// The newest run, if it is one of actions.
+    pub fn last_run_of_actions(&self) -> Result<Option<Previous>> {
+        Ok(self
+            .rows(sql!("last_run_of_actions"), &[], read_previous)?
+            .pop())
+    }
+
+    pub fn has_run(&self, run: &RunId) -> Result<bool> {
+        Ok(!self
+            .rows(sql!("head"), params![run], |_| Ok(()))?
+            .is_empty())
+    }
+
+    pub fn is_signed_with(&self, run: &RunId, key: PublicKey) -> Result<bool> {
+        let found: Vec<RunId> = self.column(sql!("run_with_key"), params![run, key.to_string()])?;
+        Ok(!found.is_empty())
+    }
+
+    /// Nobody else adds to the run until the transaction ends.
+    pub fn locked_head(&self, run: &RunId) -> Result<Head> {
+        self.execute(sql!("lock_run"), params![run])?;
+        self.head(run)
     }
 
     pub fn head(&self, run: &RunId) -> Result<Head> {
@@ -128,4 +152,11 @@ impl Store {
             params![run, head.seq as i64, head.hash, last_request, entry],
         )
     }
+}
+
+fn read_previous(row: &Row<'_>) -> Result<Previous> {
+    Ok(Previous {
+        run: row.get("id")?,
+        hash: row.get("first_hash")?,
+    })
 }

@@ -7,6 +7,7 @@ use super::database::Lock;
 use super::{NewNote, Row, Ruling, Store};
 use crate::hold::HoldState;
 use crate::id::{TaskId, random_hex};
+use crate::ledger::{Action, ActionEvent, Signer, with_actions};
 use crate::redact;
 use crate::task::{Change, NoteKind, Task, TaskState, hash_secret};
 
@@ -45,27 +46,33 @@ impl Store {
         Ok(self.task(&OTHERS.into())?.state != TaskState::Active)
     }
 
-    pub fn change_task(&self, id: &TaskId, order: &Order) -> Result<Result<Task, NotChanged>> {
-        self.transaction(|store| store.apply_order(id, order))
+    pub fn change_task(
+        &self,
+        id: &TaskId,
+        order: &Order,
+        signer: &Signer,
+    ) -> Result<Result<Task, NotChanged>> {
+        with_actions(self, signer, |actions| self.apply_order(id, order, actions))
     }
 
     /// Returns the tasks that it applied to. A pause also holds for tasks that come later.
-    pub fn change_all_tasks(&self, order: &Order) -> Result<Vec<Task>> {
-        self.transaction(|store| {
-            store.lock_tasks()?;
-            let mut ids: Vec<_> = store.tasks()?.into_iter().map(|task| task.id).collect();
+    pub fn change_all_tasks(&self, order: &Order, signer: &Signer) -> Result<Vec<Task>> {
+        with_actions(self, signer, |actions| {
+            self.lock_tasks()?;
+            let mut ids: Vec<_> = self.tasks()?.into_iter().map(|task| task.id).collect();
             if order.change == Change::Cancel && !ids.contains(&TaskId::default()) {
                 ids.push(TaskId::default());
             }
             let mut changed = Vec::new();
             for id in ids {
-                changed.extend(store.apply_order(&id, order)?);
+                changed.extend(self.apply_order(&id, order, actions)?);
             }
-            match order.change {
-                Change::Pause => store.set_task_state(&OTHERS.into(), TaskState::Paused, order)?,
-                Change::Resume => store.set_task_state(&OTHERS.into(), TaskState::Active, order)?,
-                _ => {}
-            }
+            let others = match order.change {
+                Change::Pause => TaskState::Paused,
+                Change::Resume => TaskState::Active,
+                _ => return Ok(changed),
+            };
+            actions.push(self.set_task_state(None, others, order)?);
             Ok(changed)
         })
     }
@@ -75,8 +82,13 @@ impl Store {
         self.db.lock(Lock::Tasks)
     }
 
-    /// Within a transaction.
-    pub fn apply_order(&self, id: &TaskId, order: &Order) -> Result<Result<Task, NotChanged>> {
+    /// Within a transaction, which must also record what this adds to `actions`.
+    pub fn apply_order(
+        &self,
+        id: &TaskId,
+        order: &Order,
+        actions: &mut Vec<Action>,
+    ) -> Result<Result<Task, NotChanged>> {
         self.lock_tasks()?;
         let task = self.task(id)?;
         let Some(state) = task.state.after(order.change) else {
@@ -93,7 +105,7 @@ impl Store {
         if state == task.state {
             return Ok(Ok(task));
         }
-        self.set_task_state(id, state, order)?;
+        actions.push(self.set_task_state(Some(id), state, order)?);
         let kind = match state {
             TaskState::Active => NoteKind::Resumed,
             TaskState::Paused => NoteKind::Paused,
@@ -118,13 +130,29 @@ impl Store {
         Ok(Ok(self.task(id)?))
     }
 
-    fn set_task_state(&self, id: &TaskId, state: TaskState, order: &Order) -> Result<()> {
+    /// With no `task`, for those not yet seen.
+    fn set_task_state(
+        &self,
+        task: Option<&TaskId>,
+        state: TaskState,
+        order: &Order,
+    ) -> Result<Action> {
+        let name = task.map_or(OTHERS, TaskId::as_str).to_owned();
         let now = Timestamp::now();
         let reason = order.reason.as_deref().map(redact::text);
         self.execute(
             sql!("set_task_state"),
-            params![id, state.as_str(), reason, order.by, now],
-        )
+            params![name, state.as_str(), reason, order.by, now],
+        )?;
+        Ok(Action {
+            by: order.by.clone(),
+            task: task.cloned(),
+            event: ActionEvent::TaskChange {
+                change: order.change,
+                state,
+                reason: reason.map(Into::into),
+            },
+        })
     }
 
     /// Replaces any earlier password. Only its hash is kept.

@@ -13,7 +13,8 @@ use super::{Broken, Failure, Listed, Row, Source, Visitor};
 use crate::ledger::{Claim, PublicKey, Signer};
 
 const FORMAT: &str = "writegate-bundle";
-const VERSION: u32 = 1;
+/// Version 2 added the entries of the kinds `action` and `witness`.
+const VERSION: u32 = 2;
 const LONGEST_LINE: u64 = 256 << 20;
 
 #[derive(Deserialize)]

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Failure, Listed, Question, Row, Standing};
-use crate::id::RunId;
-use crate::ledger::{Claim, Entry, Head, PublicKey, Record, Start};
+use crate::id::{RunId, TaskId};
+use crate::ledger::{Claim, Entry, Head, Previous, PublicKey, Record, Start};
 
 pub(super) struct Chains {
     trusted: Vec<PublicKey>,
@@ -21,6 +21,7 @@ pub(super) struct Chain {
     pub start: Start,
     pub head: Head,
     pub pruned: u64,
+    first_hash: [u8; 32],
     closed: bool,
     last_id: i64,
     signature: Option<Vec<u8>>,
@@ -73,6 +74,15 @@ impl Chains {
         if let (Record::Start(start), false) = (&entry.record, self.runs.contains_key(&entry.run)) {
             self.begin(row, &entry.run, start)?;
         }
+        if let Record::Witness { of } = &entry.record
+            && !self.alone
+            && !self.has(of)
+        {
+            return Err(format!(
+                "run {}, which recorded what a person did before it, is missing",
+                of.run
+            ));
+        }
         let chain = self
             .runs
             .get_mut(&entry.run)
@@ -98,6 +108,7 @@ impl Chains {
                 event.decision.as_str(),
             ],
             Record::Progress { task, .. } => [task.as_str(), "", "", ""],
+            Record::Action(action) => [action.task.as_ref().map_or("", TaskId::as_str), "", "", ""],
             _ => [""; 4],
         };
         if row.columns.as_ref().is_some_and(|columns| {
@@ -111,6 +122,11 @@ impl Chains {
         chain.signature = row.signature.map(<[u8]>::to_vec);
         chain.unproven_from.get_or_insert((row.id, entry.seq));
         Ok(())
+    }
+
+    fn has(&self, named: &Previous) -> bool {
+        self.get(&named.run)
+            .is_some_and(|chain| chain.first_hash == named.hash)
     }
 
     fn begin(&mut self, row: &Row<'_>, run: &RunId, start: &Start) -> Result<(), String> {
@@ -134,12 +150,13 @@ impl Chains {
                 }
             });
         }
-        self.order
-            .push((run.clone(), Head::default().after(row.body).hash));
+        let first_hash = Head::default().after(row.body).hash;
+        self.order.push((run.clone(), first_hash));
         let chain = Chain {
             start: start.clone(),
             head: Head::default(),
             pruned: 0,
+            first_hash,
             closed: false,
             last_id: row.id,
             signature: None,
@@ -212,10 +229,10 @@ impl Chains {
         })
     }
 
-    /// In the order of starting.
+    /// The runs of gates, in the order of starting.
     pub fn runs(&self) -> impl Iterator<Item = (&RunId, &Chain, Standing)> {
         self.order.iter().filter_map(|(run, _)| {
-            let chain = self.runs.get(run)?;
+            let chain = self.get(run).filter(|chain| !chain.start.actions_only)?;
             let is_live = self
                 .listed
                 .get(run)

@@ -22,6 +22,8 @@ pub(crate) struct Findings {
     pub confined: bool,
     pub runs: Vec<RunFindings>,
     pub entries: u64,
+    /// Pauses, reveals, taught rules and the like, in the whole ledger.
+    pub actions: u64,
     pub requests: u64,
     pub reads: u64,
     pub dropped: u64,

@@ -23,7 +23,7 @@ pub(crate) use findings::*;
 pub(crate) use source::*;
 
 use crate::id::{RunId, TaskId};
-use crate::ledger::{Decision, Facts, PublicKey, Record};
+use crate::ledger::{Decision, Facts, PublicKey, Record, Unrecorded};
 use crate::origin::Origin;
 use crate::policy::HostPattern;
 use chain::Chains;
@@ -41,6 +41,8 @@ pub(crate) struct Question {
     /// Narrows the expectations, but not the lists.
     pub hosts: Vec<HostPattern>,
     pub expectations: Vec<Expectation>,
+    /// Entries that are known to be missing from the source. They count as lost.
+    pub unrecorded: Vec<Unrecorded>,
 }
 
 /// `witness` is shown the fate of each request of the task and run that were asked about.
@@ -118,15 +120,8 @@ impl Visitor for Verifier<'_> {
                     })),
                 }
             }
-            Record::Lost { count }
-                if self
-                    .question
-                    .run
-                    .as_ref()
-                    .is_none_or(|run| *run == entry.run) =>
-            {
-                self.findings.lost = self.findings.lost.saturating_add(*count)
-            }
+            Record::Lost { count } => self.count_lost(&entry.run, *count),
+            Record::Action(_) => self.findings.actions += 1,
             Record::Close => self.end_run(&entry.run, Standing::Closed),
             _ => {}
         }
@@ -150,6 +145,12 @@ impl<'a> Verifier<'a> {
             runs_with_traffic: HashSet::new(),
             saw_traffic: false,
             findings: Findings::default(),
+        }
+    }
+
+    fn count_lost(&mut self, run: &RunId, count: u64) {
+        if self.question.run.as_ref().is_none_or(|asked| asked == run) {
+            self.findings.lost = self.findings.lost.saturating_add(count);
         }
     }
 
@@ -228,6 +229,9 @@ impl<'a> Verifier<'a> {
             self.end_run(&run.id, run.state);
         }
         let question = self.question;
+        for missing in &question.unrecorded {
+            self.count_lost(&missing.run, missing.count);
+        }
         // A run of the task counts even with no traffic left in it: it may have been pruned, or unconfined.
         let may_be_the_tasks = |run: &RunFindings| {
             self.chains.get(&run.id).is_some_and(|chain| {

@@ -148,6 +148,12 @@ fn remarks(findings: &Findings) -> Vec<String> {
             findings.lost
         )
     }));
+    remarks.extend((findings.actions > 0).then(|| {
+        format!(
+            "Pauses, reveals, taught rules and the like, which `log --all` shows: {}",
+            findings.actions
+        )
+    }));
     remarks.push(match findings.confined {
         true => "Confined: the gate was the only way out, so this covers all that the command sent.".into(),
         false => "Not confined: this covers what went through the gate, and a client could have gone around it.".into(),

@@ -68,7 +68,7 @@ impl Columns<'_> {
                     || self.request.is_some_and(|number| number != facts.request)
             }
             Record::Lost { .. } => self.outcome != "lost",
-            _ => self.request.is_some(),
+            _ => self.request.is_some() || !self.outcome.is_empty(),
         }
     }
 }

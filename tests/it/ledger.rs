@@ -1,5 +1,9 @@
 //! Record first: what the ledger holds, and what happens when it cannot be written.
 
+mod actions;
+mod shared_commits;
+mod unrecorded;
+
 use std::collections::HashMap;
 
 use aws_lc_rs::digest::{SHA256, digest};

@@ -11,6 +11,7 @@ use super::input::{Input, Remark};
 use super::{Answer, Approver, Problem, Shared};
 use crate::hold::{Hold, HoldState};
 use crate::id::HoldId;
+use crate::ledger::with_actions;
 use crate::reveal::{self, Wanted};
 use crate::store::{NotDecided, Order, Ruling, Store};
 use crate::task::Change;
@@ -98,14 +99,15 @@ pub(super) async fn cancel_task(
         by: Some(by.name),
         reason: refusal.reason.0,
     };
+    let signer = shared.signer().await?;
     act(&shared, id, &refusal.digest, move |store, hold| {
-        store.transaction(|store| {
+        with_actions(store, &signer, |actions| {
             store.lock_tasks()?;
             let hold = store.locked_hold(&hold.id)?.unwrap_or(hold);
             if hold.state != HoldState::Pending {
                 return Ok(Err(NotDecided::TooLate(Box::new(hold))));
             }
-            store.apply_order(&hold.card.facts.task, &order)??;
+            store.apply_order(&hold.card.facts.task, &order, actions)??;
             Ok(Ok(store.hold(&hold.id)?.unwrap_or(hold)))
         })
     })
@@ -118,7 +120,8 @@ pub(super) async fn reveal(
     Path(id): Path<HoldId>,
     Input(wanted): Input<Wanted>,
 ) -> Answer<Value> {
-    let values = reveal::ask(&shared.store, id, by.name, wanted).await??;
+    let signer = shared.signer().await?;
+    let values = reveal::ask(&shared.store, signer, id, by.name, wanted).await??;
     Ok(Json(json!({ "values": values })))
 }
 

@@ -54,7 +54,8 @@ pub(super) async fn change(
 ) -> Answer<Task> {
     let id: TaskId = id.parse().map_err(Problem::bad)?;
     let order = order(change, by, why);
-    let apply = move |store: &Store| store.change_task(&id, &order);
+    let signer = shared.signer().await?;
+    let apply = move |store: &Store| store.change_task(&id, &order, &signer);
     let changed = shared.store.call(apply).await?;
     changed
         .map(Json)
@@ -68,8 +69,9 @@ pub(super) async fn change_all(
     Input(why): Input<Why>,
 ) -> Answer<Value> {
     let order = order(change, by, why);
+    let signer = shared.signer().await?;
     let apply = move |store: &Store| {
-        store.change_all_tasks(&order)?;
+        store.change_all_tasks(&order, &signer)?;
         overview(store)
     };
     Ok(Json(shared.store.call(apply).await?))

@@ -2,19 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 
-use axum::Json;
 use axum::extract::{Path, State};
+use axum::{Extension, Json};
 use http::StatusCode;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::input::Input;
-use super::{Answer, Problem, Shared};
-use crate::ledger::{Entry, Facts, Record};
+use super::{Answer, Approver, Problem, Shared};
+use crate::ledger::{Action, ActionEvent, Entry, Facts, Record, TaughtRule, with_actions};
 use crate::policy::endpoint::Endpoint;
 use crate::policy::taught_file;
-use crate::policy::teach::{self, Lesson, Taught, TeachError};
+use crate::policy::teach::{self, Edit, Lesson, Taught, TeachError};
+use crate::redact;
 use crate::state::StateDir;
 use crate::store::Store;
 
@@ -43,16 +44,69 @@ pub(super) async fn list(State(shared): State<Shared>) -> Answer<Vec<Taught>> {
 
 pub(super) async fn add(
     State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
     Input(lesson): Input<Lesson>,
 ) -> Answer<Value> {
-    let rule = on_file(&shared, move |state| teach::add(state, lesson)).await?;
+    let edit = on_file(&shared, move |state| teach::add(state, lesson)).await?;
+    let rule = save(&shared, by, edit, |taught| ActionEvent::Teach { taught }).await?;
     let file = taught_file(&shared.state).display().to_string();
-    Ok(Json(json!({ "rule": rule, "file": file })))
+    Ok(Json(json!({ "rule": rule.id, "file": file })))
 }
 
-pub(super) async fn remove(State(shared): State<Shared>, Path(id): Path<String>) -> Answer<Taught> {
-    let removed = on_file(&shared, move |state| teach::remove(state, &id));
+pub(super) async fn remove(
+    State(shared): State<Shared>,
+    Extension(by): Extension<Approver>,
+    Path(id): Path<String>,
+) -> Answer<Taught> {
+    let edit = on_file(&shared, move |state| teach::remove(state, &id)).await?;
+    let removed = save(&shared, by, edit, |taught| ActionEvent::Unteach { taught });
     Ok(Json(removed.await?))
+}
+
+/// A file cannot join a transaction, so the entry comes first: no rule is in force unrecorded.
+async fn save(
+    shared: &Shared,
+    by: Approver,
+    edit: Edit,
+    event: fn(TaughtRule) -> ActionEvent,
+) -> Result<Taught, Problem> {
+    let signer = shared.signer().await?;
+    let taught = redacted(&edit.rule);
+    // One call, so that a client that disconnects cannot part the entry from the change.
+    let record_and_save = move |store: &Store| {
+        let record = |event| {
+            with_actions(store, &signer, |actions| {
+                actions.push(Action {
+                    by: Some(by.name.clone()),
+                    task: None,
+                    event,
+                });
+                Ok(())
+            })
+        };
+        record(event(taught.clone()))?;
+        let saved = edit.save();
+        if saved.is_err() {
+            record(ActionEvent::NotSaved { taught })?;
+        }
+        Ok(saved)
+    };
+    shared.store.call(record_and_save).await?.map_err(problem)
+}
+
+fn redacted(rule: &Taught) -> TaughtRule {
+    let endpoint = &rule.endpoint;
+    TaughtRule {
+        id: rule.id.clone(),
+        host: endpoint.host.clone(),
+        method: endpoint.method.clone(),
+        path: redact::target(&endpoint.path).into(),
+        operation: endpoint
+            .operation
+            .as_deref()
+            .map(|name| redact::text(name).into()),
+        tier: rule.tier,
+    }
 }
 
 async fn on_file<T: Send + 'static>(
@@ -61,15 +115,17 @@ async fn on_file<T: Send + 'static>(
 ) -> Result<T, Problem> {
     let state = shared.state.clone();
     let done = tokio::task::spawn_blocking(move || work(&state)).await;
-    done.map_err(anyhow::Error::from)?.map_err(|error| {
-        let status = match error {
-            TeachError::BadLesson(_) => StatusCode::BAD_REQUEST,
-            TeachError::Unknown(_) => StatusCode::NOT_FOUND,
-            TeachError::BadFile(_) => StatusCode::CONFLICT,
-            TeachError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Problem::new(status, error)
-    })
+    done.map_err(anyhow::Error::from)?.map_err(problem)
+}
+
+fn problem(error: TeachError) -> Problem {
+    let status = match error {
+        TeachError::BadLesson(_) => StatusCode::BAD_REQUEST,
+        TeachError::Unknown(_) => StatusCode::NOT_FOUND,
+        TeachError::BadFile(_) => StatusCode::CONFLICT,
+        TeachError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
+    };
+    Problem::new(status, error)
 }
 
 /// The entries and the groups are both newest first.

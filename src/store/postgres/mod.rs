@@ -25,7 +25,7 @@ use crate::id::{RunId, TaskId};
 use session::Session;
 
 /// Each step takes the schema from its position to the next version.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("actions.sql")];
 const ENTRIES_A_STATEMENT: usize = 2000;
 
 pub(super) struct Postgres {
@@ -129,6 +129,20 @@ impl Database for Postgres {
     fn roll_back(&self) {
         self.session.borrow().roll_back();
         self.in_transaction.set(false);
+    }
+
+    fn roll_back_to_savepoint(&self) -> Result<()> {
+        self.session()?.roll_back_to_savepoint()
+    }
+
+    fn shorten_lock_waits(&self) -> Result<()> {
+        let millis = super::SHORT_LOCK_WAIT.as_millis();
+        self.session()?
+            .script(&format!("SET LOCAL lock_timeout = {millis}"))
+    }
+
+    fn is_connected(&self) -> bool {
+        !self.session.borrow().is_closed()
     }
 
     fn lock(&self, lock: Lock<'_>) -> Result<()> {

@@ -112,6 +112,12 @@ impl Session {
         }
     }
 
+    pub fn roll_back_to_savepoint(&self) -> Result<()> {
+        self.script("ROLLBACK TO part")?;
+        self.spoiled.store(false, Ordering::Relaxed);
+        Ok(())
+    }
+
     fn give_up(&self) {
         self.given_up.store(true, Ordering::Relaxed);
         self.connection.abort();

@@ -20,7 +20,11 @@ use crate::state::{create_private_dir, is_disk_full};
 use locks::{Locks, private_file};
 
 /// Each step takes the schema from its position to the next version.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("keys.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    include_str!("keys.sql"),
+    include_str!("actions.sql"),
+];
 /// How long to wait for another process's transaction before refusing.
 const BUSY: Duration = Duration::from_secs(3);
 

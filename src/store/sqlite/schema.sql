@@ -81,7 +81,7 @@ CREATE TABLE tasks (
 ) STRICT;
 INSERT INTO tasks (name, state) VALUES ('*', 'active');
 
--- What people did and what clients claimed. None of it is traffic, so none of it is in a chain.
+-- What people did and what clients claimed. Pauses, reveals and the like are also entries.
 CREATE TABLE notes (
     id     INTEGER PRIMARY KEY,
     ts     INTEGER NOT NULL,

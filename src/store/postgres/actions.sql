@@ -1,0 +1,2 @@
+-- No table changes. From this version on there are entries of the kinds `action` and `witness`,
+-- which an older writegate would report as tampering. The new version makes it ask for an upgrade.

@@ -1,0 +1,1 @@
+UPDATE runs SET seq = seq WHERE id = ?1
