@@ -111,9 +111,9 @@ async fn gates_that_share_a_ledger_record_every_request_each_on_its_own_chain() 
     let second = first.again().start().await;
     let calls = (0..60).map(|n| {
         let client = [&first, &second][n % 2].client();
-        let method = ["GET", "POST", "POST"][n % 3];
+        let (method, verb) = [("GET", "view"), ("POST", "save"), ("POST", "save")][n % 3];
         client
-            .request(method, site.url(&format!("/{n}/save")))
+            .request(method, site.url(&format!("/{n}/{verb}")))
             .send()
     });
     for answer in join_all(calls).await {
