@@ -6,7 +6,7 @@ use url::Url;
 use super::ProxyAddress;
 
 /// Switches that would outrank or replace one that keeps the browser behind the gate.
-pub(super) const ROUTING: [&str; 8] = [
+pub(super) const ROUTING: [&str; 9] = [
     "proxy-server",
     "proxy-bypass-list",
     "proxy-pac-url",
@@ -14,6 +14,7 @@ pub(super) const ROUTING: [&str; 8] = [
     "no-proxy-server",
     "ignore-certificate-errors-spki-list",
     "webrtc-ip-handling-policy",
+    "force-webrtc-ip-handling-policy",
     "enable-quic",
 ];
 
@@ -26,8 +27,10 @@ pub(crate) fn flags(proxy: &ProxyAddress, spki_hash: &str, as_root: bool) -> Vec
     let fixed = [
         // Without these, loopback and UDP traffic go around a proxy.
         "--proxy-bypass-list=<-loopback>",
-        "--webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--disable-quic",
+        // Full Chromium reads only the first of these two, and the headless shell only the second.
+        "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+        "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
         // The browser's own traffic would crowd the ledger.
         "--disable-background-networking",
         "--disable-component-update",
@@ -91,6 +94,7 @@ mod tests {
             "--no-proxy-server",
             "-proxy-server=direct://",
             " --proxy-bypass-list=*",
+            "--force-webrtc-ip-handling-policy=default",
             "--user-data-dir=x",
         ] {
             assert!(

@@ -23,6 +23,13 @@ const BROWSER_VARIABLES: [&str; 7] = [
     "SE_BROWSER_PATH",
 ];
 
+/// What the headless shell is called on `PATH`. It has no window, so it is never the usual browser.
+const HEADLESS_SHELLS: [&str; 3] = [
+    "chromium-headless-shell",
+    "chrome-headless-shell",
+    "headless_shell",
+];
+
 /// The file names by which the preloads know a Chromium, as a pattern for JavaScript and Python.
 const BROWSER_NAMES: &str = r"^((google[- ])?chrom(e|ium)|(ms|microsoft[- ])edge|brave|headless_shell)([- ](browser|stable|beta|dev|unstable|canary|headless-shell|for testing))?$";
 
@@ -73,6 +80,11 @@ fn browsers(
     };
     for name in find::NAMES {
         if let Some(real) = which::which(name).ok().or_else(|| usual.clone()) {
+            wrap(&bin.join(name), &real)?;
+        }
+    }
+    for name in HEADLESS_SHELLS {
+        if let Ok(real) = which::which(name) {
             wrap(&bin.join(name), &real)?;
         }
     }
