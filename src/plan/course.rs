@@ -163,7 +163,7 @@ impl Course {
             .iter()
             .zip(&verdict.operations)
             .filter(|(_, each)| each.tier >= Tier::Write)
-            .filter_map(|(operation, _)| self.strictest(|step| step.names(operation)));
+            .filter_map(|(operation, _)| self.step_naming(operation));
         named
             .max_by_key(|&position| {
                 let risk = self.plan.steps[position].outline.risk;
@@ -173,10 +173,20 @@ impl Course {
             .or(self.current)
     }
 
+    /// A `write` step that is not over lets a request pass, so it must name it narrowly.
+    fn step_naming(&self, operation: &Operation) -> Option<usize> {
+        self.strictest(|position, step| {
+            match step.outline.risk == Tier::Write && Some(position) >= self.current {
+                true => step.names_narrowly(operation),
+                false => step.names(operation),
+            }
+        })
+    }
+
     /// Pages read at any time, so a read begins only the next step, and never ends a step that may
     /// still have writes to make.
     fn step_of_read(&self, operations: &[Operation]) -> Option<usize> {
-        let holding = self.strictest(|step| operations.iter().any(|each| step.holds_get(each)));
+        let holding = self.strictest(|_, step| operations.iter().any(|each| step.holds_get(each)));
         let next = self.current.map_or(0, |position| position + 1);
         let is_over = self.confirmed_or_read_only();
         let begins = |step: &Step| {
@@ -195,10 +205,10 @@ impl Course {
     }
 
     /// Among equals, the first that is not over.
-    fn strictest(&self, wanted: impl Fn(&Step) -> bool) -> Option<usize> {
+    fn strictest(&self, wanted: impl Fn(usize, &Step) -> bool) -> Option<usize> {
         let steps = self.plan.steps.iter().enumerate();
         steps
-            .filter(|(_, step)| wanted(step))
+            .filter(|&(position, step)| wanted(position, step))
             .min_by_key(|&(position, step)| {
                 (
                     Reverse(step.outline.risk),

@@ -66,6 +66,10 @@ impl Step {
             .is_some_and(|requests| requests.may_name(operation))
     }
 
+    fn names_narrowly(&self, operation: &Operation) -> bool {
+        (self.requests.as_ref()).is_some_and(|requests| requests.may_name_narrowly(operation))
+    }
+
     /// A link can act too. Only a step that lists GET means that, and not the page with its form.
     fn holds_get(&self, operation: &Operation) -> bool {
         self.outline.needs_confirming()

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::reading::TooManyReadings;
-use super::rule::Rule;
+use super::rule::{Fit, Rule};
 use super::standing::{Contest, Standing};
 use super::{OperationVerdict, Policy, Snapshot, Tier, Verdict};
 use crate::inspect::{Body, Inspection, Operation};
@@ -76,6 +76,13 @@ impl Policy {
     /// Also if that cannot be told, as when it depends on a body that cannot be read.
     pub fn may_name(&self, operation: &Operation) -> bool {
         !matches!(self.ground(operation), Ground::Fallback(_))
+    }
+
+    /// As `may_name`, with the conditions read as narrowly as those of a passing rule.
+    pub fn may_name_narrowly(&self, operation: &Operation) -> bool {
+        Contest::new(self, operation).is_ok_and(|contest| {
+            (contest.rules()).any(|rule| rule.narrow_fit(operation) != Fit::No)
+        })
     }
 
     fn ground(&self, operation: &Operation) -> Ground<'_> {

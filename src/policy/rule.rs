@@ -109,8 +109,13 @@ impl Rule {
     pub fn fit(&self, operation: &Operation) -> Fit {
         match self.tier.stops() {
             true => self.fit_for(Servers::Any, operation),
-            false => self.fit_for(Servers::Every, operation),
+            false => self.narrow_fit(operation),
         }
+    }
+
+    /// As `fit` would be if this were a passing rule.
+    pub fn narrow_fit(&self, operation: &Operation) -> Fit {
+        self.fit_for(Servers::Every, operation)
     }
 
     /// Whether its `overrides` count, given its `fit`. Setting a rule aside loosens, so a stopping
@@ -118,7 +123,7 @@ impl Rule {
     pub fn may_override(&self, fit: Fit, operation: &Operation) -> bool {
         fit == Fit::Yes
             && !self.overrides.is_empty()
-            && (!self.tier.stops() || self.fit_for(Servers::Every, operation) == Fit::Yes)
+            && (!self.tier.stops() || self.narrow_fit(operation) == Fit::Yes)
     }
 
     fn fit_for(&self, servers: Servers, operation: &Operation) -> Fit {

@@ -84,6 +84,10 @@ impl<'a> Contest<'a> {
         })
     }
 
+    pub fn rules(&self) -> impl Iterator<Item = &'a Rule> {
+        self.entrants.iter().map(|(_, rule, _)| *rule)
+    }
+
     /// Readings other than the first, plain one matter only to a stopping rule.
     pub fn readings_that_matter(&self) -> impl Iterator<Item = Reading<'_>> {
         let any_stop = self.entrants.iter().any(|(_, rule, _)| rule.tier.stops());

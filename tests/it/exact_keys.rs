@@ -235,3 +235,23 @@ async fn a_kubernetes_delete_is_a_dry_run_only_as_the_api_server_reads_it() {
         "/api/v1/namespaces/shop?dryRun=All"
     );
 }
+
+#[tokio::test]
+async fn a_plan_moves_on_to_a_write_step_only_on_the_key_as_spelled() {
+    let plan = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
+    let steps = r#"steps = [
+      { id = "look", risk = "read_only" },
+      { id = "try", risk = "write", requests = { fields = { dryRun = "All" } } },
+    ]"#;
+    std::fs::write(&plan, steps).unwrap();
+    let setup = Gate::with().rules("rule = [{ id = 'any', tier = 'write' }]");
+    let gate = setup
+        .args(&["--plan", plan.path().to_str().unwrap()])
+        .start()
+        .await;
+    gate.cli(&["step", "look"]).await.ok();
+    let site = Origin::plain().await;
+    let scene = Scene { site, gate };
+    scene.check("/", &[], &["dryRun[]=All", "dryrun=All"]).await;
+    scene.check("/", &["dryRun=All"], &[]).await;
+}
