@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Gate, Notice};
-use crate::policy::{LoadError, Policy};
+use crate::policy::Change;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
@@ -30,9 +30,9 @@ impl Gate {
     }
 }
 
-pub(super) fn notice(change: Result<Arc<Policy>, LoadError>) -> Notice {
+pub(super) fn notice(change: Change) -> Notice {
     Notice::Rules(match change {
-        Ok(policy) => {
+        Change::Loaded(policy) => {
             let warnings: String = policy
                 .warnings()
                 .iter()
@@ -44,8 +44,12 @@ pub(super) fn notice(change: Result<Arc<Policy>, LoadError>) -> Notice {
                 policy.digest()
             )
         }
-        Err(error) => {
+        Change::Broken(error) => {
             format!("the old rules stay in force, because the new ones do not load: {error}")
         }
+        Change::Waiting(file) => format!(
+            "{} is still open for writing; its new rules take effect once it is closed",
+            file.display()
+        ),
     })
 }

@@ -15,6 +15,7 @@ mod reach;
 mod reading;
 mod response;
 mod rule;
+mod saving;
 mod shape;
 mod snapshot;
 mod standing;
@@ -25,10 +26,12 @@ mod tests;
 mod tier;
 mod unnamed;
 mod verdict;
+#[cfg(target_os = "linux")]
+mod writers;
 
 use std::sync::Arc;
 
-pub(crate) use live::{LiveRules, taught_file};
+pub(crate) use live::{Change, LiveRules, taught_file};
 pub(crate) use load::LoadError;
 pub(crate) use matcher::HostPattern;
 pub(crate) use response::{Answer, Meaning};

@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
 
 use super::endpoint::{Endpoint, is_method, is_one_host};
+use super::saving::{Save, Saves};
 use super::{Tier, load, taught_file};
 use crate::id::random_hex;
 use crate::state::StateDir;
@@ -110,9 +111,15 @@ impl Lesson {
 }
 
 /// The lock has a file of its own, since the taught file is replaced.
-fn take_turn(state: &StateDir) -> io::Result<File> {
+fn take_turn(state: &StateDir) -> Result<File, TeachError> {
     let lock = File::create(state.join("taught.lock"))?;
     lock.lock()?;
+    // Saving a copy of a half-written file would put that half in force.
+    let file = taught_file(state);
+    if Saves::default().state_of(&file) == Save::Open {
+        let cause = format!("{} is open for writing in another program", file.display());
+        return Err(TeachError::BadFile(cause));
+    }
     Ok(lock)
 }
 
