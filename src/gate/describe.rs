@@ -9,7 +9,7 @@ use http::HeaderMap;
 
 use super::expiry;
 use crate::hold::{Card, CardOperation};
-use crate::inspect::{Body, Operation};
+use crate::inspect::{Body, Field, Operation};
 use crate::ledger::{Facts, OperationFacts};
 use crate::policy::{OperationVerdict, Verdict};
 use crate::redact::{self, Shown};
@@ -36,7 +36,8 @@ pub(super) fn preview(operations: &[Operation]) -> Vec<Shown> {
         if let Body::Fields(fields) = &operation.body
             && preview.len() < PREVIEW_FIELDS
         {
-            preview.extend(redact::fields(fields, PREVIEW_FIELDS - preview.len(), PREVIEW_VALUE).0);
+            let most = PREVIEW_FIELDS - preview.len();
+            preview.extend(redact::fields_beside(fields, &operation.query, most, PREVIEW_VALUE).0);
         }
     }
     preview
@@ -106,12 +107,19 @@ pub(super) fn card(
     let shown = judged.into_iter().map(|(index, facts)| {
         let operation = &operations[index];
         let ((fields, more_fields), unread) = match &operation.body {
-            Body::Fields(fields) => (redact::fields(fields, most, CARD_VALUE), None),
+            Body::Fields(fields) => (
+                redact::fields_beside(fields, &operation.query, most, CARD_VALUE),
+                None,
+            ),
             Body::Empty => Default::default(),
             Body::File => (Default::default(), Some("it is a file".to_owned())),
             Body::Unreadable(why) => (Default::default(), Some(why.clone())),
         };
-        let (query, more_query) = redact::fields(&operation.query, most, CARD_VALUE);
+        let body: &[Field] = match &operation.body {
+            Body::Fields(fields) => fields,
+            _ => &[],
+        };
+        let (query, more_query) = redact::fields_beside(&operation.query, body, most, CARD_VALUE);
         CardOperation {
             index,
             facts,

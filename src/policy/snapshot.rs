@@ -241,7 +241,7 @@ fn shown_by(element: ElementRef<'_>) -> String {
             shadow: false,
             in_form: false,
         };
-        redact::field_value(&field, &[]).to_string()
+        redact::field_value(&field, &[], &[]).to_string()
     })
 }
 

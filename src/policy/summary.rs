@@ -88,10 +88,11 @@ impl Summary {
             Body::Fields(fields) => fields,
             _ => &[],
         };
+        let query = &operation.query;
         let fill = move |piece: &Piece| match piece {
             Piece::Text(text) => Some(text.clone()),
-            Piece::Field(key) => values(key, body).or_else(|| values(key, &operation.query)),
-            Piece::Query(key) => values(key, &operation.query),
+            Piece::Field(key) => values(key, body, query).or_else(|| values(key, query, body)),
+            Piece::Query(key) => values(key, query, body),
             Piece::Method => Some(capped(&operation.method)),
             Piece::Host => Some(operation.origin.authority()),
             Piece::Path => Some(capped(&redact::path(&operation.path))),
@@ -114,10 +115,10 @@ impl Summary {
 }
 
 /// Shows that a key is repeated, so that a second value cannot hide behind a harmless first.
-fn values(key: &FieldKey, among: &[Field]) -> Option<String> {
+fn values(key: &FieldKey, among: &[Field], beside: &[Field]) -> Option<String> {
     let mut found = among.iter().filter(|f| !f.shadow && key.loosely_is(&f.key));
     let shown: Vec<_> = (found.by_ref().take(MAX_VALUES))
-        .map(|field| capped(&redact::field_value(field, among)))
+        .map(|field| capped(&redact::field_value(field, among, beside)))
         .collect();
     match found.count() {
         0 if shown.is_empty() => None,

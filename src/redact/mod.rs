@@ -1,9 +1,13 @@
 //! Takes credentials out of whatever is stored, shown or sent in a notification. Pure.
 //!
-//! A secret is known by its name (`names`), its shape (`shapes`) or its place (`paths`, `urls`).
+//! A secret is known by its name (`names`), a label beside it (`labels`), its shape (`shapes`) or
+//! its place (`paths`, `urls`, `connections`, `graphql`).
 
+mod connections;
 mod edits;
+mod graphql;
 mod headers;
+mod labels;
 mod names;
 mod pairs;
 mod paths;
@@ -19,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use headers::headers;
 pub(crate) use paths::path;
-pub(crate) use preview::fields;
+pub(crate) use preview::{fields, fields_beside};
 pub(crate) use prose::text;
 pub(crate) use urls::{target, url};
 pub(crate) use values::field_value;

@@ -17,9 +17,10 @@ pub(super) enum Kind {
     LinkCue,
     Sensitive,
     HarmlessHeader,
+    SecretType,
 }
 
-const SECTIONS: [(&str, Kind); 10] = [
+const SECTIONS: [(&str, Kind); 11] = [
     ("secret", Kind::Secret),
     ("secret-in-url", Kind::SecretInUrl),
     ("secret-as-leaf", Kind::SecretAsLeaf),
@@ -30,6 +31,7 @@ const SECTIONS: [(&str, Kind); 10] = [
     ("link-cue", Kind::LinkCue),
     ("sensitive", Kind::Sensitive),
     ("harmless-header", Kind::HarmlessHeader),
+    ("secret-type", Kind::SecretType),
 ];
 
 /// Each word's kinds, as a bit set.
@@ -79,6 +81,12 @@ const SECRET_STEMS: &[&str] = &[
     "nonce",
     "pwd",
     "mima",
+    "passwort",
+    "kennwort",
+    "wachtwoord",
+    "motdepasse",
+    "contrase",
+    "ароль",
     "密码",
     "密碼",
     "口令",
@@ -159,8 +167,9 @@ fn is_secret_word(previous: &str, word: &str) -> bool {
         (_, "key" | "keys") => !Kind::BeforePlainKey.has(previous),
         (_, "code" | "codes") => Kind::BeforeSecretCode.has(previous),
         ("card" | "cc", "number" | "num" | "no")
-        | ("connection", "string")
+        | ("connection" | "conn", "string" | "str")
         | ("string", "data")
+        | ("de", "passe")
         | ("security", "answer")
         | ("seed" | "recovery", "phrase")
         | ("saml", "response" | "request") => true,

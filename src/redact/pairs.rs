@@ -1,8 +1,11 @@
 //! `password: "x"`, `SECRET=x` and `<token>x</token>` inside free text.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use super::edits::Edits;
+use super::graphql::SecretVariables;
+use super::labels::{self, Scope};
 use super::{MASK, names};
 
 const LONGEST_NAME: usize = 64;
@@ -12,6 +15,11 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
     if text.is_ascii() && memchr::memchr3(b':', b'=', b'>', text.as_bytes()).is_none() {
         return text.into();
     }
+    let variables = SecretVariables::of([text]);
+    let scope = LazyCell::new(|| Scope::of_labels_in(text));
+    let is_secret = |name: &str| {
+        names::is_secret(name) || variables.has(name) || labels::make_secret(name, || *scope)
+    };
     let mut edits = Edits::of(text);
     let mut done = 0;
     for (at, separator) in text.match_indices([':', '=', '：', '>']) {
@@ -25,11 +33,13 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
         done = at + separator.len();
         let is_pair = match separator {
             ">" => lead.ends_with('<'),
+            // `$p: String` only declares a GraphQL variable.
+            ":" if lead.ends_with('$') && !names::is_secret(name) => false,
             // Not a field of an ARN, nor a host and its port.
             ":" => !(lead.ends_with('/') || lead.is_empty() && follows_colon),
             _ => true,
         };
-        if !is_pair || !(names::is_secret(name) || is_spaced_key(lead, name)) {
+        if !is_pair || !(is_secret(name) || is_spaced_key(lead, name)) {
             continue;
         }
         let rest = text[done..].trim_start_matches([' ', '\t', '=', '>']);

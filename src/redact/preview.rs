@@ -22,6 +22,16 @@ enum Rank {
 /// At most `most` fields in their own order, each cut to `longest` characters, and how many were
 /// left out. Sensitive fields are chosen first, so that filler cannot push one out of sight.
 pub(crate) fn fields(fields: &[Field], most: usize, longest: usize) -> (Vec<Shown>, usize) {
+    fields_beside(fields, &[], most, longest)
+}
+
+/// As [`fields`], for a request's query with its body `beside` it, or the other way round.
+pub(crate) fn fields_beside(
+    fields: &[Field],
+    beside: &[Field],
+    most: usize,
+    longest: usize,
+) -> (Vec<Shown>, usize) {
     let visible: Vec<&Field> = fields.iter().filter(|field| !field.shadow).collect();
     let mut seen = HashSet::new();
     let ranks: Vec<Rank> = (visible.iter())
@@ -41,7 +51,7 @@ pub(crate) fn fields(fields: &[Field], most: usize, longest: usize) -> (Vec<Show
         free -= taken;
         taken
     });
-    let neighbours = Neighbours::of(fields);
+    let neighbours = Neighbours::of(fields, beside);
     let mut shown = Vec::new();
     for (field, rank) in visible.iter().zip(ranks) {
         if room[rank as usize] == 0 {

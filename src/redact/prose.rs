@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::edits::{Edits, then};
-use super::{pairs, shapes, urls};
+use super::{connections, graphql, pairs, shapes, urls};
 
 static URL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"://[^\s"<>]+"#).expect("a valid pattern"));
@@ -20,7 +20,9 @@ pub(crate) fn text(text: &str) -> Cow<'_, str> {
 pub(super) fn nested_text(text: &str, depth: usize) -> Cow<'_, str> {
     let text = shapes::keys(text);
     let text = then(text, |text| links(text, depth));
+    let text = then(text, connections::scrub);
     let text = then(text, shapes::bearer_values);
+    let text = then(text, graphql::scrub_defaults);
     let text = then(text, pairs::scrub);
     then(text, shapes::card_numbers)
 }

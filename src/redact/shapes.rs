@@ -13,12 +13,18 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
         -----BEGIN[\ A-Z0-9]*PRIVATE\ KEY[\ A-Z]*----- (?su:.*?) (?:-----END[\ A-Z0-9]*-----|\z)
         | eyJ(?:[\w-]{16}|[\w-]{7,15}\.)[\w.-]*       # JWT, JWE; a look far ahead would be quadratic
         | \d{6,12}:AA[\w-]{20,}                       # Telegram
+        | [\w~.-]{3}\dQ~[\w~.-]{31,}                  # Microsoft Entra
+        | \$(?:2[aby]|argon2(?:id|i|d))\$[\w./+$=,]{40,} # password hashes
         | \b(?:
             [sr]k_(?:live|test)_[\w-]{8,} | sk-[\w-]{20,} | (?:AKIA|ASIA)[A-Z0-9]{16}
             | (?:whsec_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|AIza|GOCSPX-|shp(?:at|ss|ca)_
                 |pypi-AgE|do[por]_v1_|LTAI|AKID)[\w-]{12,}
-            | (?:npm_|hf_|gsk_)[A-Za-z0-9]{30,}
-            | (?:ya29|SG|hvs)\.[\w.-]{20,}
+            | (?:gl(?:rt|dt|ptt|cbt|oas|agent)-|gl(?:sa|c)_|dckr_(?:pat|oat)_|sq0(?:atp|csp)-|lin_api_
+                |sntry[su]_|tskey-|sb_secret_|pscale_(?:tkn|pw|oauth)_|figd_|PMAK-|ATATT|xkeysib-
+                |shppa_|nvapi-|AGE-SECRET-KEY-1|1//0)[\w=-]{20,}
+            | (?:npm_|hf_|gsk_|ntn_|sbp_|nfp_|vc[kp]_|r8_|pul-|pplx-|xai-|rubygems_|secret_)[A-Za-z0-9]{30,}
+            | (?:dapi|key-)[0-9a-f]{32}                 # Databricks, Mailgun
+            | (?:ya29|SG|hv[bs]|dp\.(?:st|pt|sa|ct))\.[\w.-]{20,}
         )",
     )
     .expect("a valid pattern")
@@ -50,7 +56,7 @@ pub(super) fn keys(text: &str) -> Cow<'_, str> {
 fn has_long_word(text: &str) -> bool {
     let mut length = 0;
     text.bytes().any(|byte| {
-        let in_word = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+        let in_word = byte.is_ascii_alphanumeric() || b"_-.~/".contains(&byte);
         length = if in_word { length + 1 } else { 0 };
         length >= 16
     })

@@ -101,22 +101,63 @@ fn text_loses_secrets_and_keeps_prose() {
 }
 
 #[test]
+fn logins_lose_their_password_and_addresses_are_kept() {
+    check(
+        text,
+        &[
+            "root:«x»@tcp(db:3306)/app?parseTime=true",
+            "DB=root:«p@ss:w/rd»@tcp(10.0.0.1)/app and more",
+            "app:«x»@/app, app:«x»@db, app:«x»@10.0.0.1, app:«x»@[::1]:5432",
+            "user:«x»@db.example:5432/app",
+            "sqlplus scott/«tiger»@db:1521/app",
+            "curl -u ann:«x» --password «y» --token-file path",
+            "mailto:li@a.test user:ann@a.test serviceAccount:ci@p.iam.test to: li@a.test",
+            "git@a.test:li/site.git actions/checkout@v4 npm:react@18.2.0 at 10:30 @li",
+            "nginx:1.27@sha256:0123abcd arn:aws:sts::1:assumed-role/dev/ann@a.test",
+            "https://unpkg.test/react@18/umd https://a.test:8443/@li/posts",
+        ],
+    );
+}
+
+#[test]
+fn labels_and_graphql_variables_are_followed_in_text() {
+    check(
+        text,
+        &[
+            r#"<input value="«x»" type="password">"#,
+            r#"{"type":"text","value":"x"}"#,
+            r#"set(name: "api_key", value: "«x»")"#,
+            r#"query($p: String = "«x»", $n: Int = 3) { a(n: $n, pin: «$p» ) }"#,
+            r#"{"query":"{a(n: $n)}","variables":{"n":"1"}}"#,
+        ],
+    );
+    check(
+        target,
+        &[
+            "/graphql?variables=«%7B%22p%22:1%7D»",
+            "/graphql?doc_id=7&variables=%7B%22p%22:1%7D",
+            "/graphql?query={a(n:$n)}&variables=%7B%22n%22:1%7D",
+        ],
+    );
+}
+
+#[test]
 fn fields_are_masked_by_any_part_of_their_name() {
     let value = |name| {
         let fields = list(&[(name, "x1")]);
-        field_value(&fields[0], &fields).into_owned()
+        field_value(&fields[0], &fields, &[]).into_owned()
     };
     for name in
         "password user[pass1] pwd newPassword2 APIKey x-api-key api.key otp csrfmiddlewaretoken \
         _wpnonce card[number] card.cvv mima 登录密码 credentials[0].a sms_code code PassWord \
-        env.HOME Environment.Variables.db variables[0].value variables.DB_URL"
+        github_pat sas masterkey conn_str Passwort Пароль env.HOME Environment.Variables.db variables[0].value variables.DB_URL"
             .split(' ')
     {
         assert_eq!(value(name), MASK, "{name}");
     }
     for name in
         "title status amount role author keyword 标题 passenger secretary max_tokens sort_key \
-        country_code token_type environment variables.input.title Key.id.S shipping value"
+        path pattern sass country_code token_type environment variables.input.title Key.id.S shipping value"
             .split(' ')
     {
         assert_eq!(value(name), "x1", "{name}");

@@ -2,11 +2,14 @@
 //! and not on a parsed URL.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use super::edits::Edits;
-use super::{names, paths, prose, shapes, values};
+use super::graphql::{self, SecretVariables};
+use super::labels::{self, Scope};
+use super::{names, paths, prose, shapes};
 
 /// How many URLs deep, and how many layers of percent-encoding, a value is followed.
 const MAX_NESTING: usize = 4;
@@ -83,8 +86,16 @@ fn scrub_query(query: &str, depth: usize, edits: &mut Edits) {
             .split('&')
             .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
     };
-    let labels_a_secret = query.contains("alue")
-        && pairs().any(|(name, value)| values::labels_a_secret(&decode(name), &decode(value)));
+    let scope = LazyCell::new(|| {
+        pairs()
+            .filter_map(|(name, value)| Scope::of_label(&decode(name), &decode(value)))
+            .max()
+    });
+    let documents = LazyCell::new(|| {
+        let sources = pairs().filter(|(name, _)| graphql::names_document(&decode(name)));
+        sources.map(|(_, value)| decode(value)).collect::<Vec<_>>()
+    });
+    let variables = LazyCell::new(|| SecretVariables::of(documents.iter().map(|text| &**text)));
     for (name, value) in pairs() {
         let plain_name = decode(name);
         if value.trim_matches('=').is_empty() && shapes::is_bare_token(&plain_name) {
@@ -94,10 +105,18 @@ fn scrub_query(query: &str, depth: usize, edits: &mut Edits) {
         }
         let plain_value = decode(value);
         if names::is_secret_in_url(&plain_name)
-            || labels_a_secret && plain_name.contains("alue")
+            || labels::make_secret(&plain_name, || *scope)
             || value.split(';').skip(1).any(is_secret_pair)
+            // With the document in the body, the URL does not show which variables are secrets.
+            || graphql::holds_variables(&plain_name)
+                && (documents.is_empty() || variables.has_field(&plain_name))
         {
             edits.mask(value);
+        } else if graphql::holds_variables(&plain_name)
+            && let Some(rest) = variables.mask_in_json(&plain_value)
+        {
+            let scrubbed = prose::nested_text(&rest, depth + 1);
+            edits.replace_part(value, &utf8_percent_encode(&scrubbed, ESCAPED).to_string());
         } else {
             scrub_component(value, &plain_value, depth, edits);
         }

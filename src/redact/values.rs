@@ -1,15 +1,18 @@
 //! Whether a field's value is a secret, going by its name and by the fields beside it.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use super::graphql::SecretVariables;
+use super::labels::{self, Scope, is_label, is_value};
 use super::names::{self, Kind, Words};
 use super::{MASK, prose};
 use crate::inspect::Field;
 
-/// A field's value, fit to show. `among` is the list that it came from.
-pub(crate) fn field_value<'a>(field: &'a Field, among: &[Field]) -> Cow<'a, str> {
-    Neighbours::of(among).value(field)
+/// A field's value, fit to show. `among` is the list that it came from, and `beside` the
+/// request's other list: its query or its body.
+pub(crate) fn field_value<'a>(field: &'a Field, among: &[Field], beside: &[Field]) -> Cow<'a, str> {
+    Neighbours::of(among, beside).value(field)
 }
 
 /// What the fields of `{"name": "DB_PASSWORD", "value": "x"}` say about each other, by the name
@@ -17,22 +20,27 @@ pub(crate) fn field_value<'a>(field: &'a Field, among: &[Field]) -> Cow<'a, str>
 #[derive(Default)]
 pub(super) struct Neighbours<'a> {
     with_value: HashSet<&'a str>,
-    with_secret_label: HashSet<&'a str>,
-    kubernetes_secrets: HashSet<&'a str>,
+    labels: HashMap<&'a str, Scope>,
     secret_pairs: HashSet<&'a str>,
+    /// Kept by value, since a GraphQL variable is also shown under each argument that takes it.
+    variable_values: HashSet<&'a str>,
 }
 
 impl<'a> Neighbours<'a> {
-    pub fn of(fields: &'a [Field]) -> Self {
+    pub fn of(fields: &'a [Field], beside: &'a [Field]) -> Self {
         let mut neighbours = Self::default();
+        let all = || fields.iter().chain(beside);
+        let variables = SecretVariables::of(all().map(|field| &*field.value));
+        let secrets = all().filter(|field| variables.has_field(&field.name));
+        neighbours.variable_values = secrets.map(|field| &*field.value).collect();
+        neighbours.variable_values.extend(variables.defaults());
         for field in fields {
             let (parent, leaf) = split_leaf(&field.name);
             if is_value(&Words::of(leaf)) {
                 neighbours.with_value.insert(parent);
-            } else if labels_a_secret(leaf, &field.value) {
-                neighbours.with_secret_label.insert(parent);
-            } else if leaf == "kind" && field.value == "Secret" {
-                neighbours.kubernetes_secrets.insert(parent);
+            } else if let Some(scope) = Scope::of_label(leaf, &field.value) {
+                let widest = neighbours.labels.entry(parent).or_insert(scope);
+                *widest = scope.max(*widest);
             }
             // `[["password", "x"]]`, as JavaScript's `entries()` gives a form or headers.
             if let Some(pair) = field.name.strip_suffix("[0]")
@@ -69,6 +77,7 @@ impl<'a> Neighbours<'a> {
         let is_code =
             words.is(Kind::SecretAsLeaf) && !field.value.trim().contains(char::is_whitespace);
         names::is_secret(&field.name)
+            || self.variable_values.contains(&*field.value)
             || !is_a_label && (is_code || holds_setting())
             || self.is_labelled_secret(&field.name)
             || (field.name.strip_suffix("[1]")).is_some_and(|pair| self.secret_pairs.contains(pair))
@@ -76,34 +85,15 @@ impl<'a> Neighbours<'a> {
 
     /// The value may have parts of its own, as in `items[0].value.text`.
     fn is_labelled_secret(&self, name: &str) -> bool {
-        if self.with_secret_label.is_empty() && self.kubernetes_secrets.is_empty() {
+        if self.labels.is_empty() {
             return false;
         }
-        let mut carriers =
-            names::parts(name).filter(|part| *part == "data" || is_value(&Words::of(part)));
-        let labelled = |part: &str| match part {
-            "data" => self.kubernetes_secrets.contains(before(name, part)),
-            _ => self.with_secret_label.contains(before(name, part)),
-        };
+        let mut carriers = names::parts(name).filter(|part| Scope::needed_for(part).is_some());
+        let labelled =
+            |part| labels::make_secret(part, || self.labels.get(before(name, part)).copied());
         // Each look-up hashes a prefix, so a name with very many is simply masked.
         carriers.by_ref().take(8).any(labelled) || carriers.next().is_some()
     }
-}
-
-/// Whether this field says that the `value` beside it is a secret.
-pub(super) fn labels_a_secret(name: &str, value: &str) -> bool {
-    is_label(&Words::of(name)) && (names::is_secret(value) || names::is_variable(value))
-}
-
-fn is_label(words: &Words) -> bool {
-    matches!(
-        words.last(),
-        "name" | "key" | "path" | "field" | "label" | "id"
-    )
-}
-
-fn is_value(words: &Words) -> bool {
-    matches!(words.last(), "value" | "values" | "val")
 }
 
 fn is_list_item(name: &str) -> bool {
