@@ -29,6 +29,7 @@ mod fleet;
 #[cfg(target_os = "linux")]
 mod half_saved_rules;
 mod health;
+mod hidden_acts;
 mod holds;
 mod init;
 mod install;
@@ -70,4 +71,5 @@ mod upstream_proxy;
 mod verify;
 mod webrtc;
 mod websocket;
+mod word_lists;
 mod wordpress;
