@@ -14,7 +14,7 @@ use crate::limits::Timeout;
 use crate::limits::memory::{Budget, Share};
 
 /// For all sockets together. It leaves room for a message of the largest size.
-const MEMORY_MIB: usize = 96;
+const MEMORY_MIB: usize = 80;
 /// A message up to this size is not counted, so large ones never crowd it out.
 const SMALL: usize = 64 << 10;
 /// The opcode, the length and the mask of a client's ping or pong.

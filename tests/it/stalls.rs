@@ -8,12 +8,14 @@ use axum::body::Body;
 use bytes::Bytes;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
+use hyper::client::conn::http2;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::support::{Answer, Gate, Origin, eventually, raw, run, within};
+use crate::support::{Answer, Connection, Gate, Origin, eventually, raw, run, within};
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const HTTP2_SETTINGS: &[u8] = b"\0\0\0\x04\0\0\0\0\0";
@@ -192,9 +194,19 @@ async fn answers_that_nobody_reads_hold_up_no_other_on_the_sites_connection() {
     let senders = serve_endlessly(&site);
     site.answers("/file", 200, &[], &vec![0; 4 << 20]);
     let (client, mut unread) = (gate.client().http2(), Vec::new());
+    // The client's own window is wide, so that only the gate's could hold an answer up.
+    let (mut sender, driver) = http2::Builder::new(TokioExecutor::new())
+        .initial_connection_window_size(1 << 30)
+        .handshake(TokioIo::new(client.tunnel_to(&site.url("/")).await))
+        .await
+        .unwrap();
+    tokio::spawn(driver);
+    let mut connection = Connection::Http2(sender.clone());
     for _ in 0..6 {
-        unread.push(client.get(site.url("/endless")).stream().await);
-        let file = client.get(site.url("/file")).send().await;
+        let endless = http::Request::get(site.url("/endless")).body(Body::empty());
+        let answer = within("an answer", sender.send_request(endless.unwrap())).await;
+        unread.push(answer.unwrap());
+        let file = client.get(site.url("/file")).send_on(&mut connection).await;
         assert_eq!(file.body.len(), 4 << 20);
     }
     assert_eq!(site.connections(), 1);

@@ -1,13 +1,15 @@
 //! Many clients, many hosts, too few file descriptors, and nothing to do.
 #![cfg(target_os = "linux")]
 
-use std::time::Duration;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
+use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use crate::support::{Gate, Origin, eventually};
+use crate::support::{Gate, Origin, Signal, eventually, raw};
 
 fn descriptors(gate: &Gate) -> usize {
     std::fs::read_dir(format!("/proc/{}/fd", gate.process.id()))
@@ -15,26 +17,8 @@ fn descriptors(gate: &Gate) -> usize {
         .count()
 }
 
-/// Clock ticks of CPU, usually a hundred a second, that the gate uses while it is left alone.
-async fn ticks_in_a_second(gate: &Gate) -> u64 {
-    let ticks = || {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", gate.process.id())).unwrap();
-        stat.rsplit(')')
-            .next()
-            .unwrap()
-            .split_whitespace()
-            .skip(11)
-            .take(2)
-            .map(|field| field.parse::<u64>().unwrap())
-            .sum::<u64>()
-    };
-    let before = ticks();
-    tokio::time::sleep(Duration::from_secs(1)).await;
-    ticks() - before
-}
-
 #[tokio::test]
-#[ignore = "needs a hard limit of over 7,000 file descriptors"]
+#[ignore = "needs a hard limit of over 8,000 file descriptors"]
 async fn reads_are_served_beside_5000_open_connections_and_1000_holds() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(
@@ -83,37 +67,92 @@ async fn reads_are_served_beside_5000_open_connections_and_1000_holds() {
     .await;
 }
 
+/// Lowers the gate's limit, and has idle clients take all the descriptors that they may.
+async fn crowd_out(gate: &Gate) -> Vec<raw::Stream> {
+    let few = Some(128);
+    let limit = Rlimit {
+        current: few,
+        maximum: few,
+    };
+    let pid = Pid::from_raw(gate.process.id() as i32);
+    prlimit(pid, Resource::Nofile, limit).unwrap();
+    let client = gate.client();
+    // They arrive while it is stopped, so that it finds them all waiting at once.
+    gate.process.signal(Signal::STOP);
+    let crowd = stream::iter(0..150).then(|_| client.dial()).collect().await;
+    gate.process.signal(Signal::CONT);
+    gate.process.announces("out of file descriptors").await;
+    crowd
+}
+
 #[tokio::test]
 async fn a_gate_that_is_out_of_descriptors_waits_without_spinning_and_recovers() {
     let (site, gate) = (Origin::plain().await, Gate::start().await);
-    let few = Some(descriptors(&gate) as u64 + 20);
-    prlimit(
-        Pid::from_raw(gate.process.id() as i32),
-        Resource::Nofile,
-        Rlimit {
-            current: few,
-            maximum: few,
-        },
-    )
-    .unwrap();
-    let client = gate.client();
-    let crowd: Vec<_> = stream::iter(0..60).then(|_| client.dial()).collect().await;
-    eventually("the warning", async || {
-        gate.process
-            .stderr()
-            .contains("out of file descriptors")
-            .then_some(())
+    let crowd = crowd_out(&gate).await;
+    // A gate that spins can always run, so it is seen asleep on no machine, however busy.
+    eventually("the gate to sleep", async || {
+        for _ in 0..10 {
+            tokio::time::sleep(Duration::from_millis(7)).await;
+            is_asleep(&gate).then_some(())?;
+        }
+        Some(())
     })
     .await;
-    assert!(ticks_in_a_second(&gate).await < 15);
 
+    let waiting = gate.client().get(site.url("/")).start();
     drop(crowd);
-    eventually("a read to pass", async || {
-        (client.get(site.url("/")).send().await.status == 200).then_some(())
+    waiting.answer().await.assert_passed();
+    let save = gate.client().post(site.url("/save"));
+    save.send().await.assert_passed();
+    assert_eq!(site.requests(), ["GET /", "POST /save"]);
+}
+
+#[tokio::test]
+async fn the_ledger_the_console_and_reloads_work_when_idle_clients_have_all_they_may() {
+    let site = Origin::plain().await;
+    let gate = Gate::with().saving_anything().start().await;
+    let client = gate.client();
+    let mut early = client.connect(&site.url("/")).await;
+    let hello = client.get("http://writegate.internal/nowhere");
+    assert_eq!(hello.send_on(&mut early).await.status, 404);
+    let _crowd = crowd_out(&gate).await;
+
+    let upload = client.post(site.url("/save"));
+    let upload = upload.header("content-type", "image/png");
+    let answer = upload.body(vec![1; 2 << 20]).send_on(&mut early).await;
+    answer.assert_passed();
+    gate.logged(json!({"method": "POST", "outcome": "sent"}))
+        .await;
+
+    let approver = async {
+        let hold = gate.hold().await;
+        let listed = gate.api().get("/api/holds").await;
+        assert!(listed.to_string().contains(&hold), "{listed}");
+        gate.approve(&hold).await;
+    };
+    let delete = client.delete(site.url("/notes/1")).send_on(&mut early);
+    tokio::join!(delete, approver).0.assert_passed();
+
+    let rules = "rule = [{ id = 'none', tier = 'block', paths = '/closed' }]";
+    gate.again().rules(rules);
+    eventually("the new rules", async || {
+        let answer = client.get(site.url("/closed")).send_on(&mut early).await;
+        (answer.status == 403).then_some(())
     })
     .await;
-    client.post(site.url("/save")).send().await.assert_passed();
-    assert_eq!(site.requests(), ["GET /", "POST /save"]);
+}
+
+fn threads(gate: &Gate) -> impl Iterator<Item = PathBuf> {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", gate.process.id())).unwrap();
+    threads.map(|thread| thread.unwrap().path().join("status"))
+}
+
+/// Whether none of its threads is running or waiting for a core.
+fn is_asleep(gate: &Gate) -> bool {
+    threads(gate).all(|file| {
+        let status = std::fs::read_to_string(file).unwrap_or_default();
+        !status.contains("State:\tR")
+    })
 }
 
 /// The number after `name` in a status file of `/proc`.
@@ -157,15 +196,17 @@ async fn an_idle_gate_hardly_wakes() {
         client.websocket(&site.url("/socket"), &[]).await.unwrap(),
     );
     let wakings = || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", gate.process.id())).unwrap();
-        let files = threads.map(|thread| thread.unwrap().path().join("status"));
-        let counts = files.map(|file| status(file, "voluntary_ctxt_switches:"));
+        let counts = threads(&gate).map(|file| status(file, "voluntary_ctxt_switches:"));
         counts.sum::<u64>()
     };
+    // The allowance grows with the time that really passed, which is more on a busy machine.
     eventually("a quiet second", async || {
+        let began = Instant::now();
         let before = wakings();
-        let ticks = ticks_in_a_second(&gate).await;
-        (ticks <= 1 && wakings().abs_diff(before) <= 10).then_some(())
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let woken = wakings().abs_diff(before) as f64;
+        let allowed = 10.0 * began.elapsed().as_secs_f64();
+        (is_asleep(&gate) && woken <= allowed).then_some(())
     })
     .await;
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Gate, Origin, Signal, raw};
+use crate::support::{Gate, Origin, Signal, eventually, raw};
 
 const NOT_HTTP: [&[u8]; 4] = [
     b"SSH-2.0-OpenSSH_9.2\r\n",
@@ -19,6 +19,11 @@ async fn assert_unreadable_bytes_go_nowhere(site: Origin) {
         raw::write(&mut stream, bytes).await;
         raw::rest(&mut stream).await;
     }
+    // A tunnel closes just before its refusal is recorded.
+    eventually("the refusals", async || {
+        (gate.log().await.len() >= NOT_HTTP.len()).then_some(())
+    })
+    .await;
     gate.stop(Signal::TERM).await;
     let log = gate.log().await;
     assert_eq!(log.len(), NOT_HTTP.len(), "{log:#?}");
