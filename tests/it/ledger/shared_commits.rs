@@ -8,7 +8,8 @@ use crate::faults::RULES;
 use crate::support::{Gate, Origin, Signal};
 use crate::verify::verify;
 
-const PAIRS: usize = 20;
+/// Few, since a write that waits 3 s for its commit is refused whatever the cause.
+const PAIRS: usize = 4;
 
 /// Sends good writes together with requests under `bad`, which the store refuses.
 async fn only_good_writes_leave(gate: &Gate, bad: &str) {
