@@ -6,7 +6,7 @@ use super::path;
 use crate::inspect::limits::Budget;
 use crate::inspect::{Field, Uninspectable};
 
-/// As X-editable, jQuery's `serializeArray`, WooCommerce, HubSpot and Frappe spell a pair.
+/// In-place editors send a field's name under such a key: X-editable `name`, jinplace `attribute`.
 const LABELS: [&str; 8] = [
     "name",
     "field",

@@ -36,3 +36,22 @@ fn a_compressed_upload_is_bounded_too() {
     let body = [head, gzip(&vec![0; 1 << 20]).repeat(129)].concat();
     assert!(post_encoded("gzip", MULTIPART, &body).contains("128 MiB"));
 }
+
+#[test]
+fn text_that_a_graphql_document_reuses_counts_each_time() {
+    let filler = "x".repeat(500_000);
+    let uses = |text: &str| text.repeat(1000);
+    for query in [
+        format!(
+            "{} fragment F on Q {{ a #{filler}\n}}",
+            uses("query { ...F } ")
+        ),
+        format!(
+            "mutation($a: L = [#{filler}\n]) {{ a(b: [{}]) }}",
+            uses("$a ")
+        ),
+    ] {
+        let refusal = post("application/graphql", query);
+        assert!(refusal.contains("the gate's limit"), "{refusal:.80}");
+    }
+}

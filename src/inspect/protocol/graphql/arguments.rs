@@ -5,7 +5,7 @@ use std::sync::Arc;
 use apollo_parser::cst::{self, CstNode, Value};
 
 use super::DOCUMENTS;
-use super::document::{Root, name_of};
+use super::document::{Root, length_of, name_of};
 use crate::inspect::fields::Fields;
 use crate::inspect::limits::Budget;
 use crate::inspect::{Field, Operation, Uninspectable};
@@ -52,13 +52,9 @@ pub(super) fn fields(
             Value::Variable(variable) => {
                 let variable = name_of(variable.name());
                 if !add_variable(call, &variable, &name, &mut fields)? {
-                    let defined = root.definition.variables_definition();
-                    for own in defined.iter().flat_map(|it| it.variable_definitions()) {
-                        fields.glance()?;
-                        if name_of(own.variable().and_then(|it| it.name())) == variable {
-                            let default = own.default_value().and_then(|it| it.value());
-                            wait_for(name.clone(), default, &mut fields)?;
-                        }
+                    for default in root.defaults.get(&variable).into_iter().flatten() {
+                        fields.spend(length_of(default))?;
+                        wait_for(name.clone(), Some(default.clone()), &mut fields)?;
                     }
                 }
             }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use apollo_parser::cst::{self, Definition, Selection};
+use apollo_parser::cst::{self, CstNode, Definition, Selection};
 use apollo_parser::{Lexer, Parser, TokenKind};
 use regex::Regex;
 
@@ -39,7 +39,9 @@ pub(super) struct Document {
 pub(super) struct Root {
     pub kind: &'static str,
     pub name: Option<String>,
-    pub definition: cst::OperationDefinition,
+    /// The default values of its variables.
+    pub defaults: HashMap<String, Vec<cst::Value>>,
+    selections: Option<cst::SelectionSet>,
 }
 
 /// Whether some server might run `text` although it does not parse here.
@@ -49,6 +51,10 @@ pub(super) fn resembles_one(text: &str) -> bool {
 
 pub(super) fn name_of(name: Option<cst::Name>) -> String {
     name.map(|name| name.text().to_string()).unwrap_or_default()
+}
+
+pub(super) fn length_of(node: &impl CstNode) -> usize {
+    node.syntax().text_range().len().into()
 }
 
 impl Document {
@@ -94,8 +100,11 @@ impl Document {
     ) -> Result<Vec<cst::Field>, Uninspectable> {
         let mut fields = Vec::new();
         let mut visited = HashSet::new();
-        let own = root.definition.selection_set();
-        let mut waiting: Vec<_> = own.iter().map(cst::SelectionSet::selections).collect();
+        let mut waiting: Vec<_> = root
+            .selections
+            .iter()
+            .map(cst::SelectionSet::selections)
+            .collect();
         while let Some(selections) = waiting.last_mut() {
             let Some(selection) = selections.next() else {
                 waiting.pop();
@@ -114,7 +123,8 @@ impl Document {
                     })?;
                     if visited.insert(name) {
                         for set in sets.iter().rev() {
-                            budget.spend_on_field(0)?;
+                            // Each operation that uses a fragment goes through all its text again.
+                            budget.glance(length_of(set))?;
                             waiting.push(set.selections());
                         }
                     }
@@ -134,10 +144,19 @@ impl Root {
             Some(kind) if kind.subscription_token().is_some() => "subscription",
             _ => "query",
         };
+        let mut defaults = HashMap::<_, Vec<_>>::new();
+        let variables = definition.variables_definition();
+        for own in variables.iter().flat_map(|it| it.variable_definitions()) {
+            (defaults
+                .entry(name_of(own.variable().and_then(|it| it.name())))
+                .or_default())
+            .extend(own.default_value().and_then(|it| it.value()));
+        }
         Self {
             kind,
             name: definition.name().map(|name| name.text().to_string()),
-            definition,
+            defaults,
+            selections: definition.selection_set(),
         }
     }
 }
