@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use super::batch::Amend;
@@ -12,11 +13,11 @@ use super::{Batch, Ledger, LedgerDown};
 
 /// Covers the wait behind other commits too, and leaves time to refuse within 3 s.
 const PATIENCE: Duration = Duration::from_millis(2750);
-const RETRY: Duration = Duration::from_millis(250);
 
 /// What a commit shares with the caller who may give up on it.
 #[derive(Default)]
 struct Attempt {
+    has_begun: AtomicBool,
     is_abandoned: AtomicBool,
     amends: Mutex<Vec<Amend>>,
 }
@@ -27,7 +28,8 @@ impl Attempt {
         batch: &mut Batch<'_>,
         work: impl FnOnce(&mut Batch<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
-        if self.is_abandoned.load(Ordering::Relaxed) {
+        self.has_begun.store(true, Ordering::SeqCst);
+        if self.is_abandoned.load(Ordering::SeqCst) {
             return Ok(None);
         }
         let others = batch.amends.len();
@@ -59,34 +61,17 @@ impl Ledger {
         if let Ok(answer) = tokio::time::timeout(PATIENCE, &mut commit).await {
             return answer?.ok_or_else(LedgerDown::late);
         }
-        attempt.is_abandoned.store(true, Ordering::Relaxed);
-        let ledger = self.clone();
-        tokio::spawn(async move {
-            if let Ok(Some(_)) = commit.await {
-                ledger.amend_surely(&attempt).await;
-            }
-        });
-        Err(LedgerDown::late())
-    }
-
-    async fn amend_surely(&self, attempt: &Arc<Attempt>) {
-        loop {
-            let attempt = Arc::clone(attempt);
-            // If this commit lands unconfirmed, the next must not amend again.
-            let amend = self.commit(move |batch| {
-                attempt.amend(batch)?;
-                let attempt = Arc::clone(&attempt);
-                batch.if_unheard(move |_| {
-                    attempt.amends.lock().clear();
-                    Ok(())
-                });
-                Ok(())
-            });
-            if amend.await.is_ok() {
-                return;
-            }
-            tokio::time::sleep(RETRY).await;
+        attempt.is_abandoned.store(true, Ordering::SeqCst);
+        if !attempt.has_begun.load(Ordering::SeqCst) {
+            return Err(LedgerDown::late());
         }
+        // The writer answers each commit before it begins the next, so by then this is known.
+        let landed = commit.map(|answer| matches!(answer, Ok(Some(_)))).shared();
+        self.amend_first(Box::new(move |batch| match landed.clone().now_or_never() {
+            Some(true) => attempt.amend(batch),
+            _ => Ok(()),
+        }));
+        Err(LedgerDown::late())
     }
 }
 

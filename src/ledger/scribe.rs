@@ -35,6 +35,8 @@ pub(super) struct Scribe {
 #[derive(Default)]
 pub(super) struct Backlog {
     amends: Vec<Amend>,
+    /// Amends for commits whose callers stopped waiting.
+    pub abandoned: Vec<Amend>,
     pub notes: Vec<Draft>,
     pub lost: u64,
 }
@@ -44,6 +46,7 @@ struct Doubt {
     head: Head,
     /// How much of the backlog it held.
     notes: usize,
+    abandoned: usize,
     lost: u64,
     amends: Vec<Amend>,
 }
@@ -51,6 +54,7 @@ struct Doubt {
 impl Backlog {
     fn clear_of(&mut self, committed: &Doubt) {
         self.amends.clear();
+        self.abandoned.drain(..committed.abandoned);
         self.notes.drain(..committed.notes);
         self.lost -= committed.lost;
     }
@@ -176,6 +180,7 @@ impl Scribe {
             backlog
                 .amends
                 .iter()
+                .chain(&backlog.abandoned)
                 .try_for_each(|amend| amend(&mut batch))?;
             if backlog.lost > 0 {
                 batch.append(Record::Lost {
@@ -187,6 +192,7 @@ impl Scribe {
             *doubt = Some(Doubt {
                 head: sealed.head,
                 notes: backlog.notes.len(),
+                abandoned: backlog.abandoned.len(),
                 lost: backlog.lost,
                 amends: sealed.amends,
             });

@@ -7,6 +7,7 @@ use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
+use super::batch::Amend;
 use super::job::{Commit, Job};
 use super::scribe::Scribe;
 use super::spill::{Spill, Tail, recover};
@@ -47,6 +48,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Queue {
+    abandoned: Vec<Amend>,
     notes: Vec<Draft>,
     /// Notes that the writer has taken and not yet committed.
     taken: usize,
@@ -87,6 +89,12 @@ impl Ledger {
     /// which are few, since nothing more is committed while the store is out of reach.
     pub fn note_surely(&self, record: Record) {
         self.push_note(record, usize::MAX);
+    }
+
+    /// Runs `amend` in the next commit, ahead of every note, such as that of the refusal it explains.
+    pub(super) fn amend_first(&self, amend: Amend) {
+        self.0.queue.lock().abandoned.push(amend);
+        self.0.wake.notify_one();
     }
 
     fn push_note(&self, record: Record, most: usize) {
@@ -157,7 +165,9 @@ fn write_until_closed(mut scribe: Scribe, mut spill: Spill, shared: &Shared) {
         let (mut commits, closed) = {
             let mut queue = shared.queue.lock();
             queue.taken = scribe.backlog.notes.len();
-            let is_idle = |queue: &mut Queue| queue.commits.is_empty() && queue.notes.is_empty();
+            let is_idle = |queue: &mut Queue| {
+                queue.commits.is_empty() && queue.notes.is_empty() && queue.abandoned.is_empty()
+            };
             match scribe.renew_every() {
                 _ if is_down => {}
                 Some(pause) => drop(shared.wake.wait_while_for(&mut queue, is_idle, pause)),
@@ -167,6 +177,7 @@ fn write_until_closed(mut scribe: Scribe, mut spill: Spill, shared: &Shared) {
             shared
                 .wake
                 .wait_while_for(&mut queue, |queue| queue.commits.is_empty(), pause);
+            scribe.backlog.abandoned.append(&mut queue.abandoned);
             scribe.backlog.notes.append(&mut queue.notes);
             scribe.backlog.lost += std::mem::take(&mut queue.lost);
             queue.taken = scribe.backlog.notes.len();
