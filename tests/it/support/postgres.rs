@@ -73,6 +73,11 @@ impl Server {
         self.process.exit().await;
     }
 
+    pub async fn stop(&self) {
+        self.process.signal(Signal::INT);
+        self.process.exit().await;
+    }
+
     pub async fn restart(&mut self) {
         self.process = serve(self.folder.path(), self.port).await;
     }
@@ -82,6 +87,6 @@ async fn serve(folder: &Path, port: u16) -> Process {
     let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/postgres"));
     // Syncing a whole new cluster takes long, and only processes crash here, never the machine.
     let process = Process::spawn_group(script.arg(folder).args([&port.to_string(), "-F"]));
-    process.announces("ready to accept connections").await;
+    process.announces("ready to accept").await;
     process
 }
