@@ -20,7 +20,10 @@ const SAVES: &str = r#"rule = [
 ]"#;
 
 async fn start(rules: &str) -> (Origin, Gate) {
-    (Origin::plain().await, Gate::with().rules(rules).start().await)
+    (
+        Origin::plain().await,
+        Gate::with().rules(rules).start().await,
+    )
 }
 
 async fn assert_blocked(call: Call, cause: &str) {
@@ -33,7 +36,11 @@ async fn assert_blocked(call: Call, cause: &str) {
 async fn a_mutation_that_cannot_be_read_never_falls_to_the_endpoints_rule() {
     let (site, gate) = start(CALLS).await;
     let long = format!("mutation {{ deleteUser }}{}", " ".repeat(1030 << 10));
-    let deep = format!("mutation {{ deleteUser {}{} }}", "{ a ".repeat(54), "}".repeat(54));
+    let deep = format!(
+        "mutation {{ deleteUser {}{} }}",
+        "{ a ".repeat(54),
+        "}".repeat(54)
+    );
     for path in ["/graphql", "/api"] {
         for (query, cause) in [
             (&*long, "1 MiB"),
@@ -47,13 +54,16 @@ async fn a_mutation_that_cannot_be_read_never_falls_to_the_endpoints_rule() {
             r#"{"a": NaN, "query": "mutation { deleteUser }"}"#,
             r#"{"jsonrpc": "2.0", "method": "deleteUser"} {}"#,
         ] {
-            let call = (gate.client().post(site.url(path))).header("content-type", "application/json");
+            let call =
+                (gate.client().post(site.url(path))).header("content-type", "application/json");
             assert_blocked(call.body(body), "not valid JSON").await;
         }
     }
     assert!(site.received().is_empty());
 
-    let search = gate.client().get(site.url("/search?query=shoes%20%7Bred%7D"));
+    let search = gate
+        .client()
+        .get(site.url("/search?query=shoes%20%7Bred%7D"));
     search.send().await.assert_passed();
     assert_eq!(site.only_request().path(), "/search");
 }
@@ -83,7 +93,8 @@ async fn valid_graphql_and_json_reach_the_site_under_the_default_rules() {
         r#"{"query": "query($a: String) { a(x: $a) }", "variables": {"a": "\ud83d"}}"#,
     ];
     for body in bodies {
-        let call = (gate.client().post(site.url("/graphql"))).header("content-type", "application/json");
+        let call =
+            (gate.client().post(site.url("/graphql"))).header("content-type", "application/json");
         call.body(body).send().await.assert_passed();
     }
     let received = site.received();
@@ -106,7 +117,10 @@ async fn a_patch_is_judged_by_the_fields_that_it_sets() {
     }
     for (path, body) in [
         ("/title", replace("/role", "admin")),
-        ("/title", json!([{"op": "move", "from": "/role", "path": "/title"}])),
+        (
+            "/title",
+            json!([{"op": "move", "from": "/role", "path": "/title"}]),
+        ),
         ("/draft", json!({"name": "status", "value": "draft"})),
     ] {
         assert_blocked(patch(path, body), "No rule").await;
@@ -120,5 +134,8 @@ async fn a_patch_is_judged_by_the_fields_that_it_sets() {
     ] {
         patch(path, body).send().await.assert_passed();
     }
-    assert_eq!(site.requests(), ["PATCH /title", "PATCH /steps", "PATCH /draft"]);
+    assert_eq!(
+        site.requests(),
+        ["PATCH /title", "PATCH /steps", "PATCH /draft"]
+    );
 }

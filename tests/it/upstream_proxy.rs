@@ -247,3 +247,11 @@ async fn tinyproxy_carries_a_write_with_its_password() {
     }
     assert_eq!(site.requests(), ["POST /save"]);
 }
+
+#[tokio::test]
+async fn a_login_on_a_tunnel_through_the_proxy_stays_with_its_client() {
+    let company = Company::start().await;
+    let gate = company.gate().start().await;
+    crate::site_connections::assert_logins_stay_with_their_clients(&gate).await;
+    assert!(!company.targets().is_empty());
+}
