@@ -242,7 +242,7 @@ async fn a_changed_or_cut_bundle_is_found() {
     }
 }
 
-/// What docs/verify.md says is not found.
+/// What docs/ledger.md says is not found.
 #[tokio::test]
 async fn a_cut_tail_reads_as_a_crash_and_the_newest_run_can_vanish() {
     let gate = three_runs().await;
