@@ -43,6 +43,7 @@ mod ledger;
 mod lifecycle;
 mod log;
 mod long_waits;
+mod manual;
 mod mcp;
 mod memory;
 mod notify;
