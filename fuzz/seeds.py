@@ -110,7 +110,7 @@ def rule_files() -> None:
 
 
 def access_logs() -> None:
-    for line in re.findall(r'r#"(.*)"#', (ROOT / "src/verify/origin_log/tests.rs").read_text()):
+    for line in re.findall(r'r#"(.*)"#', (ROOT / "src/audit/verify/origin_log/tests.rs").read_text()):
         seed("access_logs", line + "\n")
 
 

@@ -8,52 +8,51 @@
 //!           CONNECT  operations verdict     refuse   a Permit takes a Permit
 //! ```
 //!
-//! `inspect`, `policy` and `redact` are pure. `upstream` accepts only a `Permit`, which only the
-//! gate's recording step can make, so the compiler checks that nothing leaves unjudged or
-//! unrecorded. Approvers never talk to a gate: they write a decision to the `store`.
+//! Each folder imports only from those above it in this table, which `tests/it/layers.rs` checks.
+//!
+//! | folder | holds |
+//! |---|---|
+//! | `model` | Ids, tiers, a request and its operations, ledger entries, the states of a hold and a task. No I/O. |
+//! | `inspect` | Reads a request into operations, with one file for each wire format. No I/O. |
+//! | `redact` | Masks credentials in whatever is stored or shown. No I/O. |
+//! | `policy` | What a rule matches, the verdict on a request, and plans. No I/O. |
+//! | `system` | The state folder, the terminal, logs, metrics, TLS trust, and memory and disk for bodies. |
+//! | `rules` | Rule files: their keys and syntax, reloading, teaching and drafting. |
+//! | `store` | Every query, for SQLite and PostgreSQL. |
+//! | `ledger` | Writes the signed hash chain. |
+//! | `audit` | Reads it back: verification, export, log formats and reports. |
+//! | `upstream` | The one place that dials. |
+//! | `gate` | Judges each request, then passes, holds or refuses it, and checks the site's response. |
+//! | `agent` | What agents talk to: `writegate.internal` and the MCP server. |
+//! | `proxy` | What clients connect to: CONNECT, TLS with the gate's CA, and WebSockets. |
+//! | `console` | What approvers use: the web page, with its HTML and scripts, and its API. |
+//! | `notify` | Webhooks and command hooks. |
+//! | `runner` | Starts commands and browsers behind a gate, and confines them. |
+//! | `app` | Puts the parts together: a running gate, the demo, `doctor`. |
+//! | `cli` | Flags and printing. |
+//! | `fuzzing` | The entry points of the fuzz targets. Not in a normal build. |
 //!
 //! The supported interface is the command line, so this library exports only [`main`].
 
-mod ca;
+mod agent;
+mod app;
+mod audit;
 mod cli;
-mod confine;
 mod console;
-mod demo;
-mod diagnostics;
-mod doctor;
-mod draft;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gate;
-mod headers;
-mod hold;
-mod id;
 mod inspect;
-mod internal;
-mod launch;
 mod ledger;
-mod limits;
-mod log;
-mod mcp;
-mod metrics;
+mod model;
 mod notify;
-mod origin;
-mod outbound;
-mod payload;
-mod plan;
 mod policy;
 mod proxy;
 mod redact;
-mod report;
-mod reveal;
-mod sample;
-mod server;
-mod state;
+mod rules;
+mod runner;
 mod store;
-mod task;
-mod terminal;
-mod tls;
+mod system;
 mod upstream;
-mod verify;
 
 pub use cli::main;

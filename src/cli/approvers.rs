@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::StoreArg;
 use crate::console::token::{self, OWNER};
-use crate::id::TaskId;
-use crate::state::StateDir;
-use crate::terminal::{self, say};
+use crate::model::TaskId;
+use crate::system::StateDir;
+use crate::system::terminal::{self, say};
 
 /// Add, list and revoke the people who may use the console and the API
 #[derive(clap::Args)]

@@ -9,10 +9,11 @@ use jiff::Timestamp;
 
 use super::StoreArg;
 use super::keys::Keys;
-use crate::ledger::{Claim, PublicKey, Signer, recover};
-use crate::state::StateDir;
-use crate::terminal::{printable, say};
-use crate::verify::{self, Question, Source, bundle, prune};
+use crate::audit::verify::{self, Question, Source, bundle, prune};
+use crate::ledger::{Signer, recover};
+use crate::model::{Claim, PublicKey, printable};
+use crate::system::StateDir;
+use crate::system::terminal::say;
 
 /// Write the whole ledger as a bundle that verifies on another machine
 #[derive(clap::Args)]

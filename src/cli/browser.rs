@@ -9,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 use url::Url;
 
 use super::StoreArg;
-use crate::ca::CaSource;
-use crate::launch::{ProxyAddress, chromium, find, profile};
-use crate::state::StateDir;
-use crate::terminal::say;
+use crate::proxy::ca::CaSource;
+use crate::runner::{ProxyAddress, chromium, find, profile};
+use crate::system::StateDir;
+use crate::system::terminal::say;
 
 const EXAMPLES: &str = "\
 Examples:

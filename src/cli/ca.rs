@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::ca::{Anchor, CaSource};
-use crate::launch::shell_word;
-use crate::state::StateDir;
+use crate::proxy::ca::{Anchor, CaSource};
+use crate::runner::shell_word;
+use crate::system::StateDir;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::hold::{CardOperation, Hold, HoldState};
-use crate::redact::Shown;
-use crate::task::{Note, NoteKind};
-use crate::terminal::printable;
+use crate::model::{CardOperation, Hold, HoldState, Note, NoteKind, RedactedField, printable};
 
 pub(super) fn line(hold: &Hold) -> String {
     let facts = &hold.card.facts;
@@ -133,7 +130,7 @@ pub(super) fn whole(hold: &Hold) -> String {
 }
 
 fn operation_lines(operation: &CardOperation) -> Vec<String> {
-    let field = |field: &Shown| {
+    let field = |field: &RedactedField| {
         format!(
             "  {} {} = {}",
             if field.sensitive { '!' } else { ' ' },

@@ -13,13 +13,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::StoreArg;
 use super::retain::{Pruner, Retention};
+use crate::app::server::Port;
 use crate::console::{self, Console, Exposure};
-use crate::diagnostics::{self, NOTICE};
-use crate::origin::Origin;
-use crate::server::Port;
-use crate::state::StateDir;
+use crate::model::Origin;
 use crate::store::Pool;
-use crate::terminal::say;
+use crate::system::StateDir;
+use crate::system::diagnostics::{self, NOTICE};
+use crate::system::terminal::say;
 
 const USUAL_PORT: u16 = 8081;
 

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::demo::{self, Options};
-use crate::state::StateDir;
+use crate::app::demo::{self, Options};
+use crate::system::StateDir;
 
 const EXAMPLES: &str = "\
 Examples:

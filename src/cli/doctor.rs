@@ -8,11 +8,11 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::StoreArg;
-use crate::ca::CaSource;
-use crate::confine::Confinement;
-use crate::doctor::{self, Status};
-use crate::state::StateDir;
-use crate::terminal::{self, printable};
+use crate::app::doctor::{self, Status};
+use crate::model::printable;
+use crate::proxy::ca::CaSource;
+use crate::runner::confine::Confinement;
+use crate::system::{StateDir, terminal};
 
 /// Check the state folder, CA, browser, confinement and store, and say how to mend each
 #[derive(clap::Args)]

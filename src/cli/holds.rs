@@ -7,12 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{StoreArg, card};
-use crate::hold::{Hold, HoldState};
-use crate::id::{HoldId, TaskId};
-use crate::state::StateDir;
-use crate::store::{NotDecided, Ruling, Store};
-use crate::task::TaskState;
-use crate::terminal::{self, printable, say};
+use crate::model::{Hold, HoldId, HoldState, TaskId, TaskState, printable};
+use crate::store::{HoldDecision, NotDecided, Store};
+use crate::system::StateDir;
+use crate::system::terminal::{self, say};
 
 /// How long `approve` stays to report the site's answer.
 const REPORT_WITHIN: Duration = Duration::from_secs(2);
@@ -140,7 +138,7 @@ impl HoldArg {
         let store = self.store.open(state)?;
         match store.decide(
             &self.id(),
-            &Ruling {
+            &HoldDecision {
                 state: to,
                 by: local_user(),
                 reason,

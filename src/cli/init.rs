@@ -8,14 +8,14 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::StoreArg;
-use crate::id::TaskId;
-use crate::launch::{find, profile};
-use crate::mcp::client_config::{Server, merge};
-use crate::plan::Plan;
+use crate::agent::mcp::client_config::{Server, merge};
+use crate::model::{TaskId, printable};
+use crate::policy::plan::Plan;
 use crate::policy::{HostPattern, Policy};
-use crate::state::StateDir;
+use crate::runner::{find, profile};
 use crate::store::Location;
-use crate::terminal::{printable, say};
+use crate::system::StateDir;
+use crate::system::terminal::say;
 use crate::upstream::read_roots;
 
 /// The version that the tests drive.

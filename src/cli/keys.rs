@@ -8,12 +8,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::StoreArg;
-use crate::diagnostics;
-use crate::ledger::{PUBLIC_FILE, PublicKey, Signer};
-use crate::state::StateDir;
+use crate::audit::verify::bundle::Bundle;
+use crate::ledger::Signer;
+use crate::model::{PUBLIC_FILE, PublicKey};
 use crate::store::Store;
-use crate::terminal::{self, say};
-use crate::verify::bundle::Bundle;
+use crate::system::terminal::{self, say};
+use crate::system::{StateDir, diagnostics};
 
 /// List the public keys that have signed in the store, and this state folder's own
 #[derive(clap::Args)]

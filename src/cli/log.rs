@@ -9,10 +9,11 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::StoreArg;
-use crate::ledger::{Entry, Outcome, Record, recover};
-use crate::log::{Format, Line, Printer};
-use crate::state::StateDir;
+use crate::audit::formats::{Format, Line, Printer};
+use crate::ledger::recover;
+use crate::model::{Entry, Outcome, Record};
 use crate::store::Search;
+use crate::system::StateDir;
 
 const SETTLES_WITHIN: Duration = Duration::from_secs(2);
 const PAGE: u32 = 1000;

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::plan::WhichGate;
-use crate::internal::Link;
-use crate::mcp::Whereabouts;
-use crate::report::Report;
-use crate::state::StateDir;
+use crate::agent::internal::GateClient;
+use crate::agent::mcp::Whereabouts;
+use crate::audit::report::Report;
+use crate::system::StateDir;
 
 /// Serve an agent's tools over MCP, on standard input and output
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let runtime = super::runtime()?;
-    let served = runtime.block_on(crate::mcp::serve(Located(args.gate, state.clone())));
+    let served = runtime.block_on(crate::agent::mcp::serve(Located(args.gate, state.clone())));
     runtime.shutdown_background();
     served.map(|()| ExitCode::SUCCESS)
 }
@@ -30,7 +30,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 struct Located(WhichGate, StateDir);
 
 impl Whereabouts for Located {
-    fn gate(&self) -> Result<Link> {
+    fn gate(&self) -> Result<GateClient> {
         self.0.link(&self.1)
     }
 

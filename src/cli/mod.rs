@@ -30,11 +30,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::diagnostics::{self, LogFormat};
-use crate::launch::environment;
-use crate::state::StateDir;
+use crate::model::Change;
+use crate::runner::environment;
 use crate::store::Store;
-use crate::task::Change;
+use crate::system::StateDir;
+use crate::system::diagnostics::{self, LogFormat};
 
 const LOG_FORMAT: &str = "WRITEGATE_LOG_FORMAT";
 const EXAMPLES: &str = "\
@@ -119,7 +119,7 @@ enum Command {
     Completions(manual::Completions),
     Man(manual::Man),
     #[command(hide = true)]
-    Confined(crate::confine::Helper),
+    Confined(crate::runner::confine::Helper),
 }
 
 #[derive(clap::Args)]

@@ -11,13 +11,13 @@ use serde_json::json;
 
 use super::StoreArg;
 use super::keys::Keys;
-use crate::id::TaskId;
-use crate::internal::{Link, segment};
-use crate::launch::environment;
-use crate::plan::Plan;
-use crate::report::{self, render};
-use crate::state::StateDir;
-use crate::terminal::{self, printable, say};
+use crate::agent::internal::{GateClient, segment};
+use crate::audit::report::{self, render};
+use crate::model::{TaskId, printable};
+use crate::policy::plan::Plan;
+use crate::runner::environment;
+use crate::system::StateDir;
+use crate::system::terminal::{self, say};
 
 /// Print a plan's steps, each marked automatic or confirm
 #[derive(clap::Args)]
@@ -145,10 +145,10 @@ impl Show {
 }
 
 impl WhichGate {
-    pub fn link(&self, state: &StateDir) -> Result<Link> {
+    pub fn link(&self, state: &StateDir) -> Result<GateClient> {
         match &self.proxy {
-            Some(proxy) => Link::to(proxy),
-            None => Link::find(
+            Some(proxy) => GateClient::to(proxy),
+            None => GateClient::find(
                 self.store.open(state)?.local_runs(state)?,
                 self.task.as_ref(),
             ),

@@ -8,12 +8,11 @@ use jiff::Timestamp;
 use super::StoreArg;
 use super::archive::Prune;
 use super::keys::Keys;
-use crate::diagnostics;
-use crate::launch::environment;
 use crate::ledger::Signer;
-use crate::metrics::COUNTS;
-use crate::state::StateDir;
-use crate::terminal::say;
+use crate::runner::environment;
+use crate::system::metrics::COUNTS;
+use crate::system::terminal::say;
+use crate::system::{StateDir, diagnostics};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);

@@ -10,11 +10,9 @@ use rustix::termios::{QueueSelector, tcflush};
 
 use super::holds::{acted_on, local_user};
 use super::{StoreArg, card};
-use crate::hold::{Hold, HoldState};
-use crate::state::StateDir;
-use crate::store::{Order, Ruling, Store};
-use crate::task::Change;
-use crate::terminal::printable;
+use crate::model::{Change, Hold, HoldState, printable};
+use crate::store::{HoldDecision, Store, TaskCommand};
+use crate::system::StateDir;
 
 const POLL: Duration = Duration::from_millis(250);
 const CHOICES: &str =
@@ -86,7 +84,7 @@ fn review(store: &Store, state: &StateDir, hold: &Hold) -> Result<Option<String>
         Ok(
             match store.decide(
                 id,
-                &Ruling {
+                &HoldDecision {
                     state,
                     by: local_user(),
                     reason,
@@ -120,7 +118,7 @@ fn review(store: &Store, state: &StateDir, hold: &Hold) -> Result<Option<String>
                 Err(refused) => refused.to_string(),
             },
             "c" | "cancel" => {
-                let order = Order {
+                let order = TaskCommand {
                     change: Change::Cancel,
                     by: Some(by),
                     reason: remark,

@@ -11,17 +11,15 @@ use tokio::process::Command;
 use super::keys::Keys;
 use super::serve::GateArgs;
 use super::verify::{Expect, Format};
-use crate::confine::Confinement;
-use crate::diagnostics;
-use crate::id::{RunId, TaskId, random_hex};
-use crate::launch::child::Signals;
-use crate::launch::{environment, kit};
-use crate::server::{Config, Server};
-use crate::state::StateDir;
+use crate::app::server::{Config, Server};
+use crate::audit::verify::{self, Question};
+use crate::model::{RunId, TaskId, TaskState, random_hex};
+use crate::runner::child::Signals;
+use crate::runner::confine::Confinement;
+use crate::runner::{environment, shims};
 use crate::store::{OneRun, Store};
-use crate::task::TaskState;
-use crate::terminal::say;
-use crate::verify::{self, Question};
+use crate::system::terminal::say;
+use crate::system::{StateDir, diagnostics};
 
 /// Run a command behind a gate of its own, then verify what left
 #[derive(clap::Args)]
@@ -172,7 +170,7 @@ async fn run_behind_gate(
         command
             .args(arguments)
             .envs(environment::variables(server.listen, &ca_file, &run, task));
-        command.envs(kit::install(
+        command.envs(shims::install(
             folder.path(),
             server.listen,
             &server.ca.anchor().spki_hash(),

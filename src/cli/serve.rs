@@ -9,14 +9,14 @@ use anyhow::Result;
 use super::StoreArg;
 use super::console::ExposureArgs;
 use super::retain::{Pruner, Retention};
-use crate::ca::CaSource;
-use crate::diagnostics;
-use crate::limits::Limits;
-use crate::plan::Plan;
-use crate::policy::{HostPattern, LiveRules};
-use crate::server::{Config, Server};
-use crate::state::StateDir;
-use crate::upstream::{ViaArgs, read_roots};
+use crate::app::server::{Config, Server};
+use crate::policy::HostPattern;
+use crate::policy::plan::Plan;
+use crate::proxy::ca::CaSource;
+use crate::rules::LiveRules;
+use crate::system::limits::Limits;
+use crate::system::{StateDir, diagnostics};
+use crate::upstream::{ParentProxyArgs, read_roots};
 
 /// Run the gate
 #[derive(clap::Args)]
@@ -55,7 +55,7 @@ pub(super) struct GateArgs {
     #[arg(long, value_name = "PEM")]
     upstream_ca: Vec<PathBuf>,
     #[command(flatten)]
-    via: ViaArgs,
+    parent_proxy: ParentProxyArgs,
     #[command(flatten)]
     ca: CaSource,
     /// Refuse every other host before any DNS look-up; may be repeated
@@ -87,7 +87,7 @@ impl GateArgs {
             store: self.store.store,
             plan: self.plan.as_deref().map(Plan::load).transpose()?,
             upstream_roots: roots.concat(),
-            via: self.via.via()?,
+            parent_proxy: self.parent_proxy.parent_proxy()?,
             ca: self.ca,
             only_hosts: self.only_host,
             read_only: self.read_only,
@@ -109,7 +109,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         ..config
     };
     let pruner = args.retention.check(state, config.store.clone())?;
-    crate::limits::descriptors::raise_limit();
+    crate::system::limits::descriptors::raise_limit();
     let runtime = super::runtime()?;
     let served = runtime.block_on(async {
         let server = Server::start(config).await?;

@@ -9,11 +9,10 @@ use clap::builder::ValueParserFactory;
 use super::StoreArg;
 use super::holds::local_user;
 use super::keys::signer_for;
-use crate::id::TaskId;
-use crate::state::StateDir;
-use crate::store::Order;
-use crate::task::{Change, Task, TaskState};
-use crate::terminal::{self, printable, say};
+use crate::model::{Change, Task, TaskId, TaskState, printable};
+use crate::store::TaskCommand;
+use crate::system::StateDir;
+use crate::system::terminal::{self, say};
 
 /// Left to itself, clap would take the unchecked `From<&str>`.
 impl ValueParserFactory for TaskId {
@@ -127,7 +126,7 @@ impl How {
     fn apply(self, change: Change, task: Option<TaskId>, state: &StateDir) -> Result<ExitCode> {
         let store = self.output.store.open(state)?;
         let signer = signer_for(&store, state)?;
-        let order = Order {
+        let order = TaskCommand {
             change,
             by: Some(local_user()),
             reason: self.reason,

@@ -12,13 +12,12 @@ use jiff::Timestamp;
 use super::StoreArg;
 use super::archive::moment;
 use super::keys::Keys;
-use crate::id::TaskId;
-use crate::ledger::{PublicKey, recover};
+use crate::audit::verify::origin_log::OriginLog;
+use crate::audit::verify::{self, Expectation, Findings, Question, Source, render};
+use crate::ledger::recover;
+use crate::model::{PublicKey, TaskId};
 use crate::policy::HostPattern;
-use crate::state::StateDir;
-use crate::terminal;
-use crate::verify::origin_log::OriginLog;
-use crate::verify::{self, Expectation, Findings, Question, Source, render};
+use crate::system::{StateDir, terminal};
 
 /// Prove from the ledger what left and what did not
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use http::header::AUTHORIZATION;
 
 use super::problem::Problem;
 use super::{Shared, token};
-use crate::task::hash_secret;
+use crate::model::hash_secret;
 
 #[derive(Clone)]
 pub(super) struct Approver {

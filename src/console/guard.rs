@@ -9,7 +9,7 @@ use http::{HeaderValue, Method, StatusCode};
 
 use super::Exposure;
 use super::problem::Problem;
-use crate::origin::Origin;
+use crate::model::Origin;
 
 const HEADERS: [(&str, &str); 7] = [
     (

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use crate::tls::{pem, provider};
+use crate::system::tls::{pem, provider};
 
 /// For a handshake, and for the head of each request.
 const PATIENCE: Duration = Duration::from_secs(30);

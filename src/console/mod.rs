@@ -7,7 +7,6 @@ mod guard;
 mod listen;
 mod page;
 mod problem;
-mod registry;
 pub(crate) mod token;
 mod vitals;
 
@@ -24,15 +23,15 @@ use http::header::CONTENT_TYPE;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
+use crate::system::console_addresses::{Listing, Registry};
 pub(crate) use listen::tls;
-pub(crate) use registry::Registry;
 
 use crate::gate::Gate;
 use crate::ledger::Signer;
-use crate::origin::Origin;
-use crate::state::StateDir;
+use crate::model::Origin;
 use crate::store::Pool;
-use vitals::Vitals;
+use crate::system::StateDir;
+use vitals::Health;
 
 const LARGEST_BODY: usize = 64 << 10;
 
@@ -76,7 +75,7 @@ pub(crate) struct Console {
     exposure: Exposure,
     state: StateDir,
     store: Pool,
-    _listed: Vec<registry::Listing>,
+    _listed: Vec<Listing>,
 }
 
 /// What every route may use.
@@ -84,7 +83,7 @@ pub(crate) struct Console {
 struct Shared {
     state: Arc<StateDir>,
     store: Pool,
-    vitals: Arc<Vitals>,
+    vitals: Arc<Health>,
 }
 
 impl Shared {
@@ -122,7 +121,7 @@ impl Console {
     pub async fn serve(self, gate: Option<Arc<Gate>>, until: impl Future<Output = ()>) {
         let shared = Shared {
             state: Arc::new(self.state),
-            vitals: Arc::new(Vitals::new(self.store.clone(), gate)),
+            vitals: Arc::new(Health::new(self.store.clone(), gate)),
             store: self.store,
         };
         let guard = middleware::from_fn_with_state(self.exposure.clone(), guard::admit);

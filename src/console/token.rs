@@ -4,8 +4,8 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 
-use crate::id::random_hex;
-use crate::state::StateDir;
+use crate::model::random_hex;
+use crate::system::StateDir;
 
 pub(crate) const OWNER: &str = "owner";
 const FILE: &str = "approver.token";

@@ -8,15 +8,14 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use crate::gate::Gate;
-use crate::hold::HoldState;
-use crate::id::RunId;
+use crate::model::{HoldState, RunId};
 use crate::store::{Pool, Store};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 /// Anyone may ask, so a reading is shared for this long.
 const FRESH: Duration = Duration::from_secs(1);
 
-pub(super) struct Vitals {
+pub(super) struct Health {
     store: Pool,
     gate: Option<Arc<Gate>>,
     last: Mutex<Option<(Instant, Reading)>>,
@@ -38,7 +37,7 @@ pub(super) struct Queue {
     pub oldest: Option<Timestamp>,
 }
 
-impl Vitals {
+impl Health {
     pub fn new(store: Pool, gate: Option<Arc<Gate>>) -> Self {
         let last = Mutex::default();
         Self { store, gate, last }

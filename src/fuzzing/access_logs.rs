@@ -4,8 +4,8 @@ use std::io::Cursor;
 
 use anyhow::Result;
 
-use crate::verify::origin_log::OriginLog;
-use crate::verify::{Question, Source, Visitor};
+use crate::audit::verify::origin_log::OriginLog;
+use crate::audit::verify::{Question, Source, Visitor};
 
 struct EmptyLedger;
 

@@ -12,9 +12,10 @@ pub use traffic::{messages, requests};
 
 use std::sync::LazyLock;
 
-use crate::inspect::Inspection;
-use crate::policy::{LoadError, Policy};
-use crate::sample::Sample;
+use crate::model::Inspection;
+use crate::policy::Policy;
+use crate::rules::LoadError;
+use crate::rules::sample::Sample;
 
 static DEFAULT: LazyLock<Policy> = LazyLock::new(|| Policy::load(&[]).expect("the packs load"));
 

@@ -6,7 +6,8 @@ use http::uri::PathAndQuery;
 use percent_encoding::percent_decode_str;
 
 use super::{bodiless, policy, split_once, stopping};
-use crate::policy::{Policy, Tier};
+use crate::model::Tier;
+use crate::policy::Policy;
 
 const SLASHES: [&str; 9] = [
     "//",

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use super::{DEFAULT, bodiless};
-use crate::inspect::Inspection;
-use crate::plan::{Course, Owner, Plan};
-use crate::policy::{LoadError, Policy, Tier};
+use crate::model::{Inspection, PlanOwner, Tier};
+use crate::policy::Policy;
+use crate::policy::plan::{Plan, PlanProgress};
+use crate::rules::LoadError;
 
 static PROBES: LazyLock<[Inspection; 5]> = LazyLock::new(|| {
     [
@@ -64,21 +65,21 @@ fn rule_file(path: &Path) -> Result<Vec<Tier>, LoadError> {
 
 fn follow(plan: Plan) -> Vec<Tier> {
     let (plan, mut tiers) = (Arc::new(plan), Vec::new());
-    let mut course = Course::new(Arc::clone(&plan));
+    let mut plan_progress = PlanProgress::new(Arc::clone(&plan));
     for position in 0..=plan.steps.len() {
         for probe in &*PROBES {
             let mut verdict = DEFAULT.judge(probe);
             let least = match plan.owner {
                 // An operator's step may hold what no rule names.
-                Owner::Operator => verdict.tier.min(Tier::Irreversible),
-                Owner::Agent => verdict.tier,
+                PlanOwner::Operator => verdict.tier.min(Tier::Irreversible),
+                PlanOwner::Agent => verdict.tier,
             };
-            course.apply(probe.as_deref().unwrap_or_default(), &mut verdict);
+            plan_progress.apply(probe.as_deref().unwrap_or_default(), &mut verdict);
             assert!(verdict.tier >= least, "{verdict:?}");
             tiers.push(verdict.tier);
         }
         if position < plan.steps.len() {
-            course.enter(position).ok();
+            plan_progress.enter(position).ok();
         }
     }
     tiers

@@ -9,11 +9,10 @@ use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::{DEFAULT, split_once, stopping};
-use crate::inspect::{self, Body, Content, Inspection, Request};
-use crate::origin::Origin;
-use crate::policy::{Answer, Policy, Tier};
-use crate::redact;
-use crate::sample::Sample;
+use crate::model::{Body, Content, Inspection, Origin, Request, Tier};
+use crate::policy::{Answer, Policy};
+use crate::rules::sample::Sample;
+use crate::{inspect, redact};
 
 const SECRET: &str = "zebra-crossing";
 

@@ -7,12 +7,10 @@ use http::{Response, Version};
 use hudsucker::Body;
 
 use super::judge::{Action, Judged};
-use super::trail::Planned;
-use super::{Asker, Gate, Refusal, answer, record};
-use crate::id::TaskId;
-use crate::ledger::{Decision, Facts, SLOW_READ};
-use crate::outbound::{Outbound, Subject};
-use crate::upstream::Reply;
+use super::responses::Planned;
+use super::{Gate, Refusal, ReplyFormat, answer, record};
+use crate::model::{Decision, RequestFacts, SLOW_READ, TaskId};
+use crate::upstream::{Outbound, Reply, Subject};
 
 impl Gate {
     pub async fn admit(
@@ -20,8 +18,8 @@ impl Gate {
         request: Arc<Outbound>,
         version: Version,
     ) -> Response<Body> {
-        let asker = Asker::of(&request.headers);
-        if let Some(answer) = self.answer_waiting_page(&request, &asker) {
+        let reply_format = ReplyFormat::of(&request.headers);
+        if let Some(answer) = self.answer_waiting_page(&request, &reply_format) {
             return answer;
         }
         let Judged {
@@ -35,7 +33,9 @@ impl Gate {
             action = Action::Refuse(refusal);
         }
         let answered = match action {
-            Action::Pass if facts.is_plain_read() => self.read(&facts, request, &asker).await,
+            Action::Pass if facts.is_plain_read() => {
+                self.read(&facts, request, &reply_format).await
+            }
             // Once it is on disk it is seen through, even if its client leaves.
             Action::Pass => {
                 let passed =
@@ -43,10 +43,10 @@ impl Gate {
                         .await;
                 passed
                     .unwrap_or_else(|_| Err(Refusal::stopping()))
-                    .map(|reply| answer::from_site(reply.response, &asker))
+                    .map(|reply| answer::from_site(reply.response, &reply_format))
             }
             Action::Hold(card) => {
-                Box::pin(self.hold(*card, snapshot, request, version, &asker)).await
+                Box::pin(self.hold(*card, snapshot, request, version, &reply_format)).await
             }
             Action::Refuse(refusal) => Err(refusal),
         };
@@ -54,14 +54,14 @@ impl Gate {
             Ok(response) => response,
             Err(refusal) => {
                 self.record_refusal(&facts, &refusal).await;
-                refusal.answer(facts.rule.as_deref(), &asker)
+                refusal.answer(facts.rule.as_deref(), &reply_format)
             }
         }
     }
 
     async fn pass(
         self: Arc<Self>,
-        facts: Arc<Facts>,
+        facts: Arc<RequestFacts>,
         request: Arc<Outbound>,
         snapshot: Option<Planned>,
     ) -> Result<Reply, Refusal> {
@@ -81,9 +81,9 @@ impl Gate {
 
     async fn read(
         self: &Arc<Self>,
-        facts: &Arc<Facts>,
+        facts: &Arc<RequestFacts>,
         request: Arc<Outbound>,
-        asker: &Asker,
+        reply_format: &ReplyFormat,
     ) -> Result<Response<Body>, Refusal> {
         let in_flight = self.enter()?;
         let (permit, receipt) = record::pass(
@@ -107,7 +107,7 @@ impl Gate {
             reply
                 .response
                 .map(|response| self.watch_answer(response, &request, facts)),
-            asker,
+            reply_format,
         ))
     }
 
@@ -140,9 +140,9 @@ impl Gate {
     }
 
     /// Whoever reads the log after a refusal finds it there, unless the store is slow or down.
-    pub(super) async fn record_refusal(&self, facts: &Arc<Facts>, refusal: &Refusal) {
+    pub(super) async fn record_refusal(&self, facts: &Arc<RequestFacts>, refusal: &Refusal) {
         tracing::debug!(method = ?facts.method, url = ?facts.url, reason = ?refusal.reason, "refused");
-        self.ledger.note(refusal.event().of(facts));
+        self.ledger.append_lossy(refusal.event().of(facts));
         if refusal.decision != Decision::Dropped && !refusal.is_ledger_down {
             tokio::time::timeout(SLOW_READ, self.flush()).await.ok();
         }

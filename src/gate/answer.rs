@@ -5,9 +5,8 @@ use http::header::{self, HeaderName, HeaderValue};
 use http::{Response, StatusCode};
 use hudsucker::Body;
 
-use super::{Asker, Refusal};
-use crate::id::{HoldId, random_hex};
-use crate::ledger::Decision;
+use super::{Refusal, ReplyFormat};
+use crate::model::{Decision, HoldId, random_hex};
 use crate::upstream::SendError;
 
 const DECISION: HeaderName = HeaderName::from_static("writegate-decision");
@@ -44,11 +43,11 @@ impl<'a> Page<'a> {
         &self,
         status: StatusCode,
         decision: Option<Decision>,
-        asker: &Asker,
+        reply_format: &ReplyFormat,
     ) -> Response<Body> {
         let mut response = if status == StatusCode::NO_CONTENT {
             Response::new(Body::empty())
-        } else if asker.navigation {
+        } else if reply_format.navigation {
             self.html()
         } else {
             let problem = serde_json::json!({
@@ -67,7 +66,7 @@ impl<'a> Page<'a> {
                 .headers_mut()
                 .extend(value.and_then(|value| Some((name, value.parse::<HeaderValue>().ok()?))));
         }
-        allow_reading(&mut response, asker);
+        allow_reading(&mut response, reply_format);
         response
     }
 
@@ -101,8 +100,10 @@ pub(super) fn own_answer(content_type: &'static str, body: String) -> Response<B
 }
 
 /// Lets a page on another origin read why. `*` would not do for a request with credentials.
-fn allow_reading(response: &mut Response<Body>, asker: &Asker) {
-    let Some(origin) = &asker.origin else { return };
+fn allow_reading(response: &mut Response<Body>, reply_format: &ReplyFormat) {
+    let Some(origin) = &reply_format.origin else {
+        return;
+    };
     let headers = response.headers_mut();
     headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
     headers.insert(
@@ -114,13 +115,13 @@ fn allow_reading(response: &mut Response<Body>, asker: &Asker) {
         HeaderValue::from_static("writegate-decision, writegate-hold, writegate-outcome"),
     );
     headers.extend(
-        asker
+        reply_format
             .preflight_method
             .clone()
             .map(|method| (header::ACCESS_CONTROL_ALLOW_METHODS, method)),
     );
     headers.extend(
-        asker
+        reply_format
             .preflight_headers
             .clone()
             .map(|names| (header::ACCESS_CONTROL_ALLOW_HEADERS, names)),
@@ -128,7 +129,7 @@ fn allow_reading(response: &mut Response<Body>, asker: &Asker) {
 }
 
 impl Refusal {
-    pub fn answer(&self, rule: Option<&str>, asker: &Asker) -> Response<Body> {
+    pub fn answer(&self, rule: Option<&str>, reply_format: &ReplyFormat) -> Response<Body> {
         let title = match self.decision {
             Decision::Pending => "Waiting for a person",
             Decision::Paused => "The task is paused",
@@ -142,23 +143,23 @@ impl Refusal {
             hold: self.hold.as_ref(),
             ..Page::new(title, &self.reason)
         }
-        .answer(self.status, Some(self.decision), asker)
+        .answer(self.status, Some(self.decision), reply_format)
     }
 }
 
 /// The site's answer, or why there is none.
 pub(super) fn from_site(
     response: Result<Response<Body>, SendError>,
-    asker: &Asker,
+    reply_format: &ReplyFormat,
 ) -> Response<Body> {
     response.unwrap_or_else(|error| {
         if let SendError::OwnAddress = error {
-            return Refusal::blocked(error.to_string()).answer(None, asker);
+            return Refusal::blocked(error.to_string()).answer(None, reply_format);
         }
         let mut answer = Page::new("The site did not answer", &error.to_string()).answer(
             StatusCode::BAD_GATEWAY,
             None,
-            asker,
+            reply_format,
         );
         answer
             .headers_mut()

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use http::HeaderMap;
 
 use super::expiry;
-use crate::hold::{Card, CardOperation};
-use crate::inspect::{Body, Field, Operation};
-use crate::ledger::{Facts, OperationFacts};
+use crate::model::{
+    Body, Card, CardOperation, Field, Operation, OperationFacts, RedactedField, RequestFacts,
+};
 use crate::policy::{OperationVerdict, Verdict};
-use crate::redact::{self, Shown};
+use crate::redact;
 
 const LONGEST_URL: usize = 2048;
 const PREVIEW_FIELDS: usize = 16;
@@ -30,7 +30,7 @@ pub(super) fn clip(text: Cow<'_, str>) -> String {
     }
 }
 
-pub(super) fn preview(operations: &[Operation]) -> Vec<Shown> {
+pub(super) fn preview(operations: &[Operation]) -> Vec<RedactedField> {
     let mut preview = Vec::new();
     for operation in operations.iter().take(PREVIEW_FIELDS) {
         if let Body::Fields(fields) = &operation.body
@@ -96,7 +96,7 @@ fn strictest(
 }
 
 pub(super) fn card(
-    facts: &Arc<Facts>,
+    facts: &Arc<RequestFacts>,
     headers: &HeaderMap,
     operations: &[Operation],
     verdict: &Verdict,

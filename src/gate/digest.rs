@@ -8,10 +8,8 @@ use aws_lc_rs::hmac;
 use http::HeaderName;
 use http::header::CONTENT_TYPE;
 
-use crate::headers;
-use crate::id::random_bytes;
-use crate::inspect::{Content, Request};
-use crate::outbound::Outbound;
+use crate::model::{Content, Request, headers, random_bytes};
+use crate::upstream::Outbound;
 
 /// The same for copies of one request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -10,7 +10,7 @@ use hudsucker::Body;
 use hyper::body::Frame;
 use parking_lot::Mutex;
 
-use super::{Asker, Refusal, answer};
+use super::{Refusal, ReplyFormat, answer};
 use crate::upstream::{SendError, Upstream};
 
 /// An answer that is larger or slower than this streams to the first client that takes it.
@@ -65,14 +65,14 @@ impl Ending {
         ))))
     }
 
-    pub fn answer(&self, rule: Option<&str>, asker: &Asker) -> Response<Body> {
+    pub fn answer(&self, rule: Option<&str>, reply_format: &ReplyFormat) -> Response<Body> {
         match self {
-            Self::Refused(refusal) => refusal.answer(rule, asker),
-            Self::Failed(error) => answer::from_site(Err(error.clone()), asker),
+            Self::Refused(refusal) => refusal.answer(rule, reply_format),
+            Self::Failed(error) => answer::from_site(Err(error.clone()), reply_format),
             Self::Whole(response) => response.clone().map(Body::from),
             Self::Streaming(response) => response.lock().take().unwrap_or_else(|| {
                 let reason = "This request was approved and sent once, and the site's answer went to another copy of it. Do not send it again.";
-                Refusal::blocked(reason).answer(rule, asker)
+                Refusal::blocked(reason).answer(rule, reply_format)
             }),
         }
     }

@@ -7,9 +7,8 @@ use http::header::{AUTHORIZATION, COOKIE};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, civil};
 
-use crate::headers;
-use crate::hold::Expiry;
-use crate::inspect::{Field, parse_json};
+use crate::inspect::parse_json;
+use crate::model::{Expiry, Field, headers};
 
 /// No AWS service takes a signed header that is older than this.
 const AWS_SIGNATURE: SignedDuration = SignedDuration::from_mins(15);

@@ -9,15 +9,13 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::desk::KEPT;
 use super::ending::Ending;
+use super::hold_registry::KEPT;
 use super::queue::Queued;
-use super::trail::Planned;
-use super::{Asker, Gate, Refusal};
-use crate::hold::Card;
-use crate::id::{HoldId, random_hex};
-use crate::ledger::Facts;
-use crate::outbound::{Outbound, Subject};
+use super::responses::Planned;
+use super::{Gate, Refusal, ReplyFormat};
+use crate::model::{Card, HoldId, RequestFacts, random_hex};
+use crate::upstream::{Outbound, Subject};
 
 /// A waiting page that has not asked for this long has been closed.
 const PAGE_SILENCE: Duration = Duration::from_secs(3);
@@ -26,7 +24,7 @@ pub(super) struct Held {
     pub id: HoldId,
     /// Shown only to the waiting page.
     pub ticket: String,
-    pub facts: Arc<Facts>,
+    pub facts: Arc<RequestFacts>,
     /// Not redacted.
     pub url: String,
     pub progress: watch::Sender<Progress>,
@@ -122,7 +120,7 @@ impl Gate {
         snapshot: Option<Planned>,
         request: Arc<Outbound>,
         version: Version,
-        asker: &Asker,
+        reply_format: &ReplyFormat,
     ) -> Result<Response<Body>, Refusal> {
         let fingerprint = self.judge.fingerprint(&request).await?;
         let new = Arc::new(Held {
@@ -133,17 +131,17 @@ impl Gate {
             progress: watch::Sender::new(Progress::Recording),
             clients: watch::Sender::default(),
         });
-        let held = self.desk.lock().arrive(
+        let held = self.registry.lock().arrive(
             fingerprint,
-            asker.navigation,
+            reply_format.navigation,
             new.id.clone(),
             Arc::clone(&new),
         );
         let _waiter = held.waiter();
-        let seat = if asker.navigation {
+        let slot = if reply_format.navigation {
             None
         } else {
-            self.seats.take(&request, version)
+            self.connection_budget.take(&request, version)
         };
         if Arc::ptr_eq(&held, &new) {
             tokio::spawn(Arc::clone(self).see_through(new, card, snapshot, request));
@@ -153,21 +151,26 @@ impl Gate {
         }
         let progress = held.reaches(|progress| match progress {
             Progress::Recording => false,
-            Progress::Pending => seat.is_none(),
+            Progress::Pending => slot.is_none(),
             // It is too late to tell a script that nothing was sent.
-            Progress::Sending => asker.navigation,
+            Progress::Sending => reply_format.navigation,
             Progress::Ended(_) => true,
         });
         Ok(match progress.await {
-            Progress::Ended(ending) => self.hand_over(&held, &ending, asker),
-            _ if asker.navigation => held.waiting_page(asker),
-            _ => Refusal::held(&held.id).answer(held.facts.rule.as_deref(), asker),
+            Progress::Ended(ending) => self.hand_over(&held, &ending, reply_format),
+            _ if reply_format.navigation => held.waiting_page(reply_format),
+            _ => Refusal::held(&held.id).answer(held.facts.rule.as_deref(), reply_format),
         })
     }
 
-    pub(super) fn hand_over(&self, held: &Held, ending: &Ending, asker: &Asker) -> Response<Body> {
-        self.desk.lock().close(&held.id);
-        ending.answer(held.facts.rule.as_deref(), asker)
+    pub(super) fn hand_over(
+        &self,
+        held: &Held,
+        ending: &Ending,
+        reply_format: &ReplyFormat,
+    ) -> Response<Body> {
+        self.registry.lock().close(&held.id);
+        ending.answer(held.facts.rule.as_deref(), reply_format)
     }
 
     async fn see_through(
@@ -186,21 +189,21 @@ impl Gate {
             Err(refusal) => {
                 drop(request);
                 // No waiting page was shown, so none will come back.
-                self.desk.lock().forget(&held.id);
+                self.registry.lock().forget(&held.id);
                 self.record_refusal(&held.facts, &refusal).await;
                 Ending::Refused(refusal)
             }
         };
         if let Ending::Refused(_) = ending {
-            self.desk.lock().close(&held.id);
+            self.registry.lock().close(&held.id);
         }
         held.progress
             .send_replace(Progress::Ended(Arc::new(ending)));
         let id = held.id.clone();
         drop(held);
-        if self.desk.lock().get(&id).is_some() {
+        if self.registry.lock().get(&id).is_some() {
             tokio::time::sleep(KEPT).await;
-            self.desk.lock().forget(&id);
+            self.registry.lock().forget(&id);
         }
     }
 
@@ -231,7 +234,7 @@ impl Gate {
             .await;
         // The client learns the outcome after approvers do, unless the store is slow or down.
         let finished = tokio::spawn(async move { queued.finish(outcome, status).await });
-        tokio::time::timeout(crate::ledger::SLOW_READ, finished)
+        tokio::time::timeout(crate::model::SLOW_READ, finished)
             .await
             .ok();
         let clients = *held.clients.borrow();

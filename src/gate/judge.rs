@@ -8,16 +8,14 @@ use tokio::sync::{Semaphore, broadcast};
 
 use super::describe::{self, clip};
 use super::digest::{DigestKey, Fingerprint};
-use super::steps::Courses;
-use super::trail::Planned;
-use super::{Notice, Refusal, asker};
-use crate::hold::Card;
-use crate::id::TaskId;
-use crate::inspect::{self, Inspection};
-use crate::ledger::{FALLBACK, Facts};
-use crate::outbound::{Outbound, Subject};
-use crate::policy::{LiveRules, Policy, Tier, Verdict};
-use crate::{headers, redact};
+use super::plans::Plans;
+use super::responses::Planned;
+use super::{Notice, Refusal, reply_format};
+use crate::model::{Card, FALLBACK, Inspection, Request, RequestFacts, TaskId, Tier, headers};
+use crate::policy::{Policy, Verdict};
+use crate::redact;
+use crate::rules::LiveRules;
+use crate::upstream::{Outbound, Subject};
 
 /// A larger body is read off the async threads, a few at a time to bound memory.
 const QUICK_BYTES: u64 = 32 << 10;
@@ -25,7 +23,7 @@ const SLOW_AT_ONCE: usize = 2;
 
 pub(super) struct Judge {
     pub rules: LiveRules,
-    pub courses: Courses,
+    pub plans: Plans,
     notices: broadcast::Sender<Notice>,
     read_only: bool,
     key: DigestKey,
@@ -34,7 +32,7 @@ pub(super) struct Judge {
 }
 
 pub(super) struct Judged {
-    pub facts: Arc<Facts>,
+    pub facts: Arc<RequestFacts>,
     pub action: Action,
     pub snapshot: Option<Planned>,
 }
@@ -48,13 +46,13 @@ pub(super) enum Action {
 impl Judge {
     pub fn new(
         rules: LiveRules,
-        courses: Courses,
+        plans: Plans,
         read_only: bool,
         notices: broadcast::Sender<Notice>,
     ) -> Self {
         Self {
             rules,
-            courses,
+            plans,
             read_only,
             notices,
             key: DigestKey::random(),
@@ -102,8 +100,14 @@ impl Judge {
     }
 
     /// The facts of something that is refused before any rule is asked.
-    pub fn unjudged(&self, task: &TaskId, method: &str, url: String, host: Arc<str>) -> Facts {
-        Facts {
+    pub fn unjudged(
+        &self,
+        task: &TaskId,
+        method: &str,
+        url: String,
+        host: Arc<str>,
+    ) -> RequestFacts {
+        RequestFacts {
             request: self.requests.fetch_add(1, Ordering::Relaxed),
             task: task.clone(),
             step: None,
@@ -169,7 +173,7 @@ impl Judge {
             (own, _) => own,
         };
         let (step, info) = by_plan
-            .then(|| self.courses.apply(task, operations, &mut verdict))
+            .then(|| self.plans.apply(task, operations, &mut verdict))
             .flatten()
             .unzip();
         let snapshot = info
@@ -177,7 +181,7 @@ impl Judge {
             .or(of_rule)
             .filter(|_| verdict.tier >= Tier::Write);
         let url = format!("{}{}", request.origin, redact::target(request.target));
-        let mut facts = Facts {
+        let mut facts = RequestFacts {
             step,
             tier: verdict.tier,
             rule: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.id)),
@@ -192,7 +196,7 @@ impl Judge {
             page: headers::text(request.headers, REFERER)
                 .map(redact::url)
                 .map(clip),
-            navigation: asker::is_navigation(request.headers),
+            navigation: reply_format::is_navigation(request.headers),
             body_bytes: Some(request.body.size()).filter(|size| *size > 0),
             ..self.unjudged(task, request.method, url, Arc::clone(&request.origin.host))
         };
@@ -236,11 +240,7 @@ impl Judge {
         }
     }
 
-    fn add_digests(
-        &self,
-        facts: &mut Facts,
-        request: &inspect::Request<'_>,
-    ) -> std::io::Result<()> {
+    fn add_digests(&self, facts: &mut RequestFacts, request: &Request<'_>) -> std::io::Result<()> {
         if !facts.is_plain_read() {
             facts.body_digest = facts
                 .body_bytes
@@ -252,7 +252,7 @@ impl Judge {
     }
 }
 
-fn is_quick(request: &inspect::Request<'_>) -> bool {
+fn is_quick(request: &Request<'_>) -> bool {
     request.body.size() <= QUICK_BYTES && !request.headers.contains_key(CONTENT_ENCODING)
 }
 

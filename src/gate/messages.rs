@@ -7,9 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::judge::{Action, Judged};
 use super::{Gate, Refusal, record};
-use crate::id::HoldId;
-use crate::outbound::{Outbound, Subject};
-use crate::upstream::SiteSocket;
+use crate::model::HoldId;
+use crate::upstream::{Outbound, SiteSocket, Subject};
 
 impl Gate {
     /// Returns once the message is sent or refused. The client hears of neither, since anything

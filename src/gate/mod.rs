@@ -2,22 +2,23 @@
 
 mod admit;
 mod answer;
-mod asker;
+mod connection_budget;
 mod describe;
-mod desk;
 mod digest;
 mod ending;
 mod expiry;
 mod held;
+mod hold_registry;
 mod judge;
 mod messages;
+mod plans;
 mod queue;
 mod record;
 mod refusal;
+mod reply_format;
+mod responses;
+pub(crate) mod reveal;
 mod rules;
-mod seats;
-mod steps;
-mod trail;
 mod waiting;
 mod watch;
 
@@ -30,17 +31,17 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use asker::Asker;
+pub(crate) use plans::{Observation, StepError};
 pub(crate) use record::{Permit, Route};
 pub(crate) use refusal::Refusal;
-pub(crate) use steps::{Observation, StepError};
+pub(crate) use reply_format::ReplyFormat;
 
-use crate::hold::Hold;
-use crate::id::{RunId, TaskId};
-use crate::ledger::{Ledger, LedgerDown, Record};
-use crate::policy::{GateSettings, LiveRules, WhilePending};
-use crate::store::{Order, Pool};
-use crate::task::{Change, Task, TaskState};
+use crate::ledger::{Ledger, LedgerDown};
+use crate::model::{
+    Change, GateSettings, Hold, Record, RunId, Task, TaskId, TaskState, WhilePending,
+};
+use crate::rules::LiveRules;
+use crate::store::{Pool, TaskCommand};
 use crate::upstream::Upstream;
 
 /// How long a stopping gate waits for sites to answer what has already left.
@@ -56,9 +57,9 @@ pub(crate) struct Gate {
     ledger: Ledger,
     upstream: Upstream,
     queue: Arc<watch::Watch>,
-    desk: Mutex<desk::Desk<Arc<held::Held>>>,
-    seats: seats::Seats,
-    trail: trail::Trail,
+    registry: Mutex<hold_registry::HoldRegistry<Arc<held::Held>>>,
+    connection_budget: connection_budget::ConnectionBudget,
+    responses: responses::ResponseChecks,
     notices: broadcast::Sender<Notice>,
     stopping: CancellationToken,
     in_flight: TaskTracker,
@@ -92,7 +93,7 @@ impl Gate {
         let gate = Arc::new(Self {
             judge: Arc::new(judge::Judge::new(
                 setup.rules,
-                steps::Courses::new(setup.ledger.clone()),
+                plans::Plans::new(setup.ledger.clone()),
                 setup.read_only,
                 notices.clone(),
             )),
@@ -100,9 +101,9 @@ impl Gate {
             queue: watch::Watch::start(setup.store, setup.ledger.run().clone()),
             ledger: setup.ledger,
             upstream: setup.upstream,
-            desk: Mutex::default(),
-            seats: seats::Seats::default(),
-            trail: trail::Trail::default(),
+            registry: Mutex::default(),
+            connection_budget: connection_budget::ConnectionBudget::default(),
+            responses: responses::ResponseChecks::default(),
             notices,
             stopping: CancellationToken::new(),
             in_flight: TaskTracker::new(),
@@ -130,7 +131,7 @@ impl Gate {
         change: Change,
         reason: String,
     ) -> Result<Task, LedgerDown> {
-        let order = Order {
+        let order = TaskCommand {
             change,
             by: None,
             reason: Some(reason),
@@ -140,7 +141,7 @@ impl Gate {
             let mut actions = Vec::new();
             let after = batch
                 .store
-                .apply_order(&task, &order, &mut actions)?
+                .apply_command(&task, &order, &mut actions)?
                 .unwrap_or_else(|refused| refused.task);
             for action in actions {
                 batch.append(Record::Action(action))?;

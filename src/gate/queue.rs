@@ -12,10 +12,9 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::record::{self, Conclusion, Receipt};
 use super::watch::HELD_MIB;
 use super::{Gate, Notice, Permit, Refusal};
-use crate::hold::{Card, Hold, HoldState};
-use crate::id::HoldId;
-use crate::ledger::{Batch, Decision, Event, Facts, Outcome};
-use crate::outbound::Subject;
+use crate::ledger::Batch;
+use crate::model::{Card, Decision, Event, Hold, HoldId, HoldState, Outcome, RequestFacts};
+use crate::upstream::Subject;
 
 const RETRY: Duration = Duration::from_millis(500);
 /// What a hold takes in memory beside its request.
@@ -26,7 +25,7 @@ pub(super) struct Queued {
     gate: Arc<Gate>,
     pub id: HoldId,
     due: Timestamp,
-    facts: Arc<Facts>,
+    facts: Arc<RequestFacts>,
     decided: Arc<Notify>,
     _room: OwnedSemaphorePermit,
     _in_flight: TaskTrackerToken,
@@ -53,8 +52,8 @@ impl Gate {
             .try_acquire_many_owned(bytes)
             .map_err(|_| full())?;
         let settings = self
-            .course(&card.facts.task)
-            .and_then(|course| course.plan.gate)
+            .plan_progress(&card.facts.task)
+            .and_then(|plan_progress| plan_progress.plan.gate)
             .unwrap_or_else(|| self.settings());
         let facts = Arc::clone(&card.facts);
         let commit = self.ledger.commit_in_time(move |batch| {
@@ -72,7 +71,7 @@ impl Gate {
                 .of(&card.facts),
             )?;
             let id = id.clone();
-            batch.if_unheard(move |batch| {
+            batch.on_unconfirmed_commit(move |batch| {
                 record::take_decision(batch, &id, Some("the store did not confirm it")).map(drop)
             });
             Ok(Ok(hold))
@@ -97,7 +96,7 @@ impl Queued {
     /// Waits for a person. Time alone can end a hold, but it never gives a permit.
     pub async fn decision<T: Clone>(
         &self,
-        cargo: T,
+        request: T,
         socket_closed: &CancellationToken,
     ) -> Result<(Permit<T>, Receipt), Refusal> {
         let gate = &self.gate;
@@ -116,14 +115,14 @@ impl Queued {
             };
             let late = Timestamp::now() >= self.due;
             let concluded =
-                record::conclude(&gate.ledger, &self.id, interrupt, cargo.clone()).await;
+                record::conclude(&gate.ledger, &self.id, interrupt, request.clone()).await;
             ledger_down = concluded.is_err();
             match concluded {
                 Ok(Conclusion::Approved(approved)) => {
                     if let Some(step) = &self.facts.step {
-                        gate.judge
-                            .courses
-                            .update(&self.facts.task, |course| course.confirm(step));
+                        gate.judge.plans.update(&self.facts.task, |plan_progress| {
+                            plan_progress.confirm(step)
+                        });
                     }
                     return Ok(*approved);
                 }
@@ -145,7 +144,7 @@ impl Queued {
                         hold: Some(self.id.clone()),
                         ..refusal.event()
                     };
-                    gate.ledger.note_surely(event.of(&self.facts));
+                    gate.ledger.append_retained(event.of(&self.facts));
                     return Err(refusal);
                 }
                 Ok(Conclusion::StillPending(hold)) if late && !overdue => {
@@ -209,7 +208,7 @@ pub(super) fn end_holds_of_dead_runs(batch: &mut Batch<'_>) -> anyhow::Result<()
                 .or_else(|| Some(format!("its gate, run {}, died", run.id)));
             let hold = Hold { reason, ..hold };
             // Request numbers belong to a run, and this request was not this run's.
-            batch.append(hold.event().of(&Arc::new(Facts {
+            batch.append(hold.event().of(&Arc::new(RequestFacts {
                 request: 0,
                 ..(*hold.card.facts).clone()
             })))?;

@@ -8,17 +8,17 @@ use http::header::LOCATION;
 use jiff::Timestamp;
 
 use super::Refusal;
-use crate::hold::{Hold, HoldState};
-use crate::id::HoldId;
-use crate::ledger::{Batch, Decision, Draft, Event, Facts, Ledger, LedgerDown, Outcome};
-use crate::policy::{Tier, WhilePending};
-use crate::task::TaskState;
+use crate::ledger::{Batch, Ledger, LedgerDown, PreparedEntry};
+use crate::model::{
+    Decision, Event, Hold, HoldId, HoldState, Outcome, RequestFacts, TaskState, Tier, WhilePending,
+    headers,
+};
+use crate::redact;
 use crate::upstream::{Reply, SendError};
-use crate::{headers, redact};
 
 /// Leave to send exactly this, once. It cannot be copied, and sending spends it.
 pub(crate) struct Permit<T> {
-    cargo: T,
+    request: T,
     route: Route,
 }
 
@@ -35,29 +35,30 @@ pub(crate) enum Route {
 
 impl<T> Permit<T> {
     pub fn spend(self) -> (T, Route) {
-        (self.cargo, self.route)
+        (self.request, self.route)
     }
 }
 
 /// Permits a request whose tier passes. All but a plain read are on disk first.
 pub(super) async fn pass<T>(
     ledger: &Ledger,
-    facts: &Arc<Facts>,
+    facts: &Arc<RequestFacts>,
     while_pending: WhilePending,
-    cargo: T,
+    request: T,
 ) -> Result<(Permit<T>, Receipt), Refusal> {
     let event = Event::new(Decision::Passed).sending();
     if facts.is_plain_read() {
         return Ok((
             Permit {
-                cargo,
+                request,
                 route: Route::Read,
             },
             Receipt::new(ledger, facts, event),
         ));
     }
     let recorded = Arc::clone(facts);
-    let draft = Draft::of(&event.clone().of(facts), Timestamp::now()).map_err(LedgerDown::from)?;
+    let draft =
+        PreparedEntry::of(&event.clone().of(facts), Timestamp::now()).map_err(LedgerDown::from)?;
     // Checked in the same transaction, so that no write slips past a pause or a hold made elsewhere.
     let commit = ledger.commit_in_time(move |batch| {
         if recorded.tier == Tier::Write {
@@ -73,7 +74,7 @@ pub(super) async fn pass<T>(
         }
         batch.add(&draft)?;
         let recorded = Arc::clone(&recorded);
-        batch.if_unheard(move |batch| {
+        batch.on_unconfirmed_commit(move |batch| {
             batch.append(never_left(Event::new(Decision::Passed)).of(&recorded))
         });
         Ok(Ok(()))
@@ -81,7 +82,7 @@ pub(super) async fn pass<T>(
     commit.await??;
     Ok((
         Permit {
-            cargo,
+            request,
             route: Route::Reused,
         },
         Receipt::new(ledger, facts, event),
@@ -110,7 +111,7 @@ pub(super) async fn conclude<T>(
     ledger: &Ledger,
     id: &HoldId,
     interrupt: Option<&'static str>,
-    cargo: T,
+    request: T,
 ) -> Result<Conclusion<T>, LedgerDown> {
     let id = id.clone();
     let hold = ledger
@@ -125,7 +126,7 @@ pub(super) async fn conclude<T>(
             let receipt = Receipt::new(ledger, &hold.card.facts, hold.event().sending());
             Conclusion::Approved(Box::new((
                 Permit {
-                    cargo,
+                    request,
                     route: Route::Fresh,
                 },
                 receipt,
@@ -176,13 +177,13 @@ pub(super) fn take_decision(
 /// Records the outcome of what was permitted when it is dropped: `unknown`, unless told better.
 pub(super) struct Receipt {
     ledger: Ledger,
-    facts: Arc<Facts>,
+    facts: Arc<RequestFacts>,
     event: Event,
     started: Instant,
 }
 
 impl Receipt {
-    fn new(ledger: &Ledger, facts: &Arc<Facts>, event: Event) -> Self {
+    fn new(ledger: &Ledger, facts: &Arc<RequestFacts>, event: Event) -> Self {
         let event = Event {
             outcome: Outcome::Unknown,
             ..event
@@ -198,7 +199,7 @@ impl Receipt {
     /// For a read whose answer is slow: it is in the ledger within a second all the same.
     pub fn note_unanswered(&self) {
         self.ledger
-            .note(self.event.clone().sending().of(&self.facts));
+            .append_lossy(self.event.clone().sending().of(&self.facts));
     }
 
     pub fn settle(mut self, reply: &Reply) -> (Outcome, Option<u16>) {
@@ -241,9 +242,9 @@ impl Drop for Receipt {
         }
         .of(&self.facts);
         if self.facts.is_plain_read() {
-            self.ledger.note(record);
+            self.ledger.append_lossy(record);
         } else {
-            self.ledger.note_surely(record);
+            self.ledger.append_retained(record);
         }
     }
 }

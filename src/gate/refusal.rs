@@ -2,10 +2,8 @@
 
 use http::StatusCode;
 
-use crate::hold::{Hold, HoldState};
-use crate::id::HoldId;
-use crate::ledger::{Decision, Event, LedgerDown};
-use crate::task::{Task, TaskState};
+use crate::ledger::LedgerDown;
+use crate::model::{Decision, Event, Hold, HoldId, HoldState, Task, TaskState};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Refusal {

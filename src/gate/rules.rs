@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Gate, Notice};
-use crate::policy::Change;
+use crate::rules::Change;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 

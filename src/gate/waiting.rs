@@ -14,10 +14,9 @@ use serde_json::json;
 use super::answer::{Page, own_answer};
 use super::ending::Ending;
 use super::held::{Held, Progress};
-use super::{Asker, Gate};
-use crate::ledger::Decision;
-use crate::outbound::Outbound;
-use crate::upstream::SendError;
+use super::{Gate, ReplyFormat};
+use crate::model::Decision;
+use crate::upstream::{Outbound, SendError};
 
 /// On every origin. Nothing below it reaches a site.
 const RESERVED: &str = "/.well-known/writegate/";
@@ -57,7 +56,7 @@ impl Progress {
 }
 
 impl Held {
-    pub(super) fn waiting_page(&self, asker: &Asker) -> Response<Body> {
+    pub(super) fn waiting_page(&self, reply_format: &ReplyFormat) -> Response<Body> {
         self.page_seen();
         let (title, detail) = self.progress.borrow().in_words();
         let page = Page {
@@ -67,7 +66,7 @@ impl Held {
             ticket: Some(&format!("{RESERVED}{}/{}", self.id, self.ticket)),
             ..Page::new(title, detail)
         };
-        page.answer(StatusCode::ACCEPTED, Some(Decision::Pending), asker)
+        page.answer(StatusCode::ACCEPTED, Some(Decision::Pending), reply_format)
     }
 }
 
@@ -75,7 +74,7 @@ impl Gate {
     /// Returns once each waiting page whose request left has loaded the outcome, or has gone.
     pub(super) async fn pages_told(&self) {
         while self
-            .desk
+            .registry
             .lock()
             .holds()
             .any(|held| held.owes_page_an_outcome())
@@ -88,26 +87,27 @@ impl Gate {
     pub(super) fn answer_waiting_page(
         &self,
         request: &Outbound,
-        asker: &Asker,
+        reply_format: &ReplyFormat,
     ) -> Option<Response<Body>> {
         if let Some(ticket) = request.target.path().strip_prefix(RESERVED) {
-            return Some(self.answer_ticket(request, ticket, asker).unwrap_or_else(|| {
+            return Some(self.answer_ticket(request, ticket, reply_format).unwrap_or_else(|| {
                 let detail = "The gate no longer knows this hold. Ask a person what became of it, and do not send it again.";
-                Page::new("Unknown hold", detail).answer(StatusCode::GONE, None, asker)
+                Page::new("Unknown hold", detail).answer(StatusCode::GONE, None, reply_format)
             }));
         }
-        if !asker.navigation || request.method != Method::GET {
+        if !reply_format.navigation || request.method != Method::GET {
             return None;
         }
-        let held =
-            self.desk
-                .lock()
-                .answer_call(request.task.clone(), request.url(), Instant::now())?;
+        let held = self.registry.lock().answer_call(
+            request.task.clone(),
+            request.url(),
+            Instant::now(),
+        )?;
         let Progress::Ended(ending) = held.progress.borrow().clone() else {
             return None;
         };
         held.page_answered();
-        let mut answer = self.hand_over(&held, &ending, asker);
+        let mut answer = self.hand_over(&held, &ending, reply_format);
         // It answers the held request, and must not be remembered as the answer to a GET.
         answer
             .headers_mut()
@@ -119,29 +119,30 @@ impl Gate {
         &self,
         request: &Outbound,
         ticket: &str,
-        asker: &Asker,
+        reply_format: &ReplyFormat,
     ) -> Option<Response<Body>> {
         let (id, ticket) = ticket.split_once('/')?;
-        let held = self.desk.lock().get(&id.into())?;
+        let held = self.registry.lock().get(&id.into())?;
         verify_slices_are_equal(held.ticket.as_bytes(), ticket.as_bytes())
             .ok()
             .filter(|()| held.facts.task == request.task)?;
         let progress = held.progress.borrow().clone();
         let called = matches!(progress, Progress::Ended(_))
-            && self.desk.lock().call(
+            && self.registry.lock().call(
                 request.task.clone(),
                 held.url.clone(),
                 held.id.clone(),
                 Instant::now(),
             );
-        if asker.navigation && !called {
-            return Some(held.waiting_page(asker));
+        if reply_format.navigation && !called {
+            return Some(held.waiting_page(reply_format));
         }
         held.page_seen();
         let (title, detail) = progress.in_words();
         // With scripts off, the page comes here by a refresh, and goes on by another.
-        if asker.navigation {
-            let mut page = Page::new(title, detail).answer(StatusCode::ACCEPTED, None, asker);
+        if reply_format.navigation {
+            let mut page =
+                Page::new(title, detail).answer(StatusCode::ACCEPTED, None, reply_format);
             let headers = page.headers_mut();
             headers.insert(REFRESH, format!("0; url={}", held.url).parse().ok()?);
             // This page's URL holds the ticket.

@@ -7,10 +7,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
-use crate::id::{HoldId, RunId};
-use crate::outbound::Subject;
-use crate::reveal;
+use super::reveal;
+use crate::model::{HoldId, RunId};
 use crate::store::{Pool, Store};
+use crate::upstream::Subject;
 
 const RETRY: Duration = Duration::from_millis(500);
 /// Memory for all held requests together.
@@ -50,13 +50,14 @@ impl Watch {
     }
 
     async fn poll(self: Arc<Self>, store: Pool) {
-        let mut bell = None;
+        let mut decision_signal = None;
         loop {
             while self.holds.lock().is_empty() {
                 self.grew.notified().await;
             }
             // A gate that never holds anything needs no connection for it.
-            bell.get_or_insert_with(|| store.bell(&self.run))
+            decision_signal
+                .get_or_insert_with(|| store.decision_signal(&self.run))
                 .rings()
                 .await;
             let watch = Arc::clone(&self);

@@ -8,7 +8,8 @@ use http::HeaderMap;
 
 use super::fields::Fields;
 use super::limits::Budget;
-use super::{Body, Operation, Request, encoding, json, split_target};
+use super::{encoding, json, split_target};
+use crate::model::{Body, Operation, Request};
 
 const LONGEST_TEXT: u64 = 256 << 10;
 

@@ -6,7 +6,8 @@ use std::io::Read;
 use super::fields::Fields;
 use super::limits::{self, MAX_FIELD_BYTES};
 use super::media::Media;
-use super::{Fault, Request, encoding, form, json, multipart};
+use super::{Fault, encoding, form, json, multipart};
+use crate::model::Request;
 
 const HEAD_BYTES: usize = 1024;
 

@@ -9,8 +9,9 @@ use http::header::CONTENT_ENCODING;
 use ruzstd::decoding::errors::FrameDecoderError;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
+use super::Fault;
 use super::limits::{self, MAX_DECOMPRESSED_BYTES, MAX_WINDOW_BYTES, MIB};
-use super::{Fault, Request, Uninspectable};
+use crate::model::{Request, Uninspectable};
 
 const UNKNOWN: Fault = Fault::Unreadable("the gate does not read this Content-Encoding");
 const DAMAGED: Fault = Fault::Unreadable("the body is damaged or cut short");

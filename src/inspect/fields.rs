@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::json;
 use super::limits::{self, Budget};
-use super::{Field, Uninspectable, json};
+use crate::model::{Field, Uninspectable};
 
 /// Sets off a JSON key that would otherwise pass for some other key, or for a position in a list.
 pub(super) const QUOTE: char = '"';

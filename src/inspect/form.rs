@@ -3,7 +3,8 @@
 use memchr::{memchr, memchr_iter, memchr2};
 
 use super::fields::{Fields, field_key};
-use super::{Uninspectable, limits};
+use super::limits;
+use crate::model::Uninspectable;
 
 pub(super) fn read(data: &[u8], shadow: bool, fields: &mut Fields) -> Result<(), Uninspectable> {
     let mut start = 0;

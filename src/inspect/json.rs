@@ -9,7 +9,8 @@ use serde::de::{
 };
 
 use super::fields::{Fields, QUOTE, needs_quotes};
-use super::{Fault, Uninspectable, lax, limits};
+use super::{Fault, lax, limits};
+use crate::model::Uninspectable;
 
 const BOM: char = '\u{feff}';
 

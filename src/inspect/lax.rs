@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::fields::Fields;
-use super::{Uninspectable, limits};
+use super::limits;
+use crate::model::Uninspectable;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let comment = r"/\*.*?(?:\*/|\z)|(?://|#)[^\r\n]*";

@@ -1,6 +1,6 @@
 //! How much the gate will read of one request.
 
-use super::{Body, Operation, Uninspectable};
+use crate::model::{Body, Operation, Uninspectable};
 
 pub(super) const MIB: usize = 1024 * 1024;
 

@@ -10,7 +10,6 @@ mod lax;
 mod limits;
 mod media;
 mod multipart;
-mod operation;
 mod overrides;
 mod patch;
 mod protocol;
@@ -20,12 +19,12 @@ mod tests;
 
 use std::sync::Arc;
 
+use crate::model::{Body, Inspection, MESSAGE_METHOD, Operation, Request, Uninspectable};
 pub(crate) use answer::answer;
 use fields::Fields;
 pub(crate) use fields::field_key;
 pub(crate) use json::parse as parse_json;
 use limits::Budget;
-pub(crate) use operation::*;
 pub(crate) use protocol::is_heartbeat;
 
 /// What an HTTP request asks of a site.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use http::HeaderMap;
 use regex::bytes::RegexSet;
 
-use super::{Field, Operation};
+use crate::model::{Field, Operation};
 
 const METHOD_HEADERS: &[&str] = &[
     "x-http-method-override",

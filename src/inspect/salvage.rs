@@ -12,7 +12,8 @@ use regex::Regex;
 use super::fields::Fields;
 use super::limits::{self, MAX_FIELD_BYTES};
 use super::media::{self, Media};
-use super::{Fault, Request, Uninspectable, encoding, form, json, lax, overrides};
+use super::{Fault, encoding, form, json, lax, overrides};
+use crate::model::{Request, Uninspectable};
 
 static CHARSET: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)charset\s*=\s*["']?([\w.:-]+)"#));
 static PART_NAME: LazyLock<Regex> =

@@ -6,10 +6,9 @@ use std::collections::hash_map::Entry as Slot;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Claim, Draft, Head, Record, Signer};
-use crate::id::{HoldId, RunId, TaskId};
+use super::{PreparedEntry, Signer};
+use crate::model::{ChainHead, Claim, HoldId, Record, RunId, Task, TaskId};
 use crate::store::{NewEntry, Store};
-use crate::task::Task;
 
 /// So that the backlog of an outage is not in memory twice.
 const ENTRIES_AT_ONCE: usize = 500;
@@ -22,7 +21,7 @@ pub(crate) struct Batch<'a> {
     pub run: &'a RunId,
     pub now: Timestamp,
     signer: &'a Signer,
-    head: Head,
+    head: ChainHead,
     unwritten: Vec<NewEntry>,
     last_request: Option<Timestamp>,
     pub(super) amends: Vec<Amend>,
@@ -35,7 +34,7 @@ pub(crate) struct Batch<'a> {
 
 /// A batch that is ready to commit.
 pub(super) struct Sealed {
-    pub head: Head,
+    pub head: ChainHead,
     pub amends: Vec<Amend>,
     /// For the metrics, which must not count what is rolled back.
     pub appended: Vec<Record>,
@@ -49,7 +48,12 @@ pub(crate) struct Standing {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn after(head: Head, store: &'a Store, run: &'a RunId, signer: &'a Signer) -> Self {
+    pub(super) fn after(
+        head: ChainHead,
+        store: &'a Store,
+        run: &'a RunId,
+        signer: &'a Signer,
+    ) -> Self {
         Self {
             store,
             run,
@@ -67,12 +71,12 @@ impl<'a> Batch<'a> {
     }
 
     pub fn append(&mut self, record: Record) -> Result<()> {
-        self.add(&Draft::of(&record, self.now)?)?;
+        self.add(&PreparedEntry::of(&record, self.now)?)?;
         self.appended.push(record);
         Ok(())
     }
 
-    pub fn add(&mut self, draft: &Draft) -> Result<()> {
+    pub fn add(&mut self, draft: &PreparedEntry) -> Result<()> {
         if self.unwritten.len() >= ENTRIES_AT_ONCE {
             self.store.add_entries(&self.unwritten)?;
             self.unwritten.clear();
@@ -94,7 +98,10 @@ impl<'a> Batch<'a> {
     }
 
     /// A commit can reach the store while its answer is lost. Then `amend` opens the next one.
-    pub fn if_unheard(&mut self, amend: impl Fn(&mut Batch<'_>) -> Result<()> + Send + 'static) {
+    pub fn on_unconfirmed_commit(
+        &mut self,
+        amend: impl Fn(&mut Batch<'_>) -> Result<()> + Send + 'static,
+    ) {
         self.amends.push(Box::new(amend));
     }
 

@@ -35,7 +35,7 @@ impl Attempt {
         let others = batch.amends.len();
         let result = work(batch)?;
         *self.amends.lock() = batch.amends.split_off(others);
-        batch.if_unheard(move |batch| self.amend(batch));
+        batch.on_unconfirmed_commit(move |batch| self.amend(batch));
         Ok(Some(result))
     }
 

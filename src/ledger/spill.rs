@@ -13,18 +13,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use hex::FromHex;
 
-use super::{Batch, Draft, Entry, Head, Record, Signer};
-use crate::diagnostics;
-use crate::id::{RunId, random_hex};
-use crate::state::{StateDir, create_private_dir};
+use super::{Batch, PreparedEntry, Signer};
+use crate::model::{ChainHead, Entry, Record, RunId, random_hex};
 use crate::store::Store;
+use crate::system::{StateDir, create_private_dir, diagnostics};
 
 const FOLDER: &str = "unrecorded";
 
 /// What a chain lacks, if `after` is its end in the store.
 pub(super) struct Tail<'a> {
-    pub after: Head,
-    pub notes: &'a [Draft],
+    pub after: ChainHead,
+    pub notes: &'a [PreparedEntry],
     pub lost: u64,
 }
 
@@ -187,7 +186,7 @@ impl Unrecorded {
                 let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
                 // A line that was cut short counts as lost.
                 if let Ok(entry) = serde_json::from_slice::<Entry>(line) {
-                    batch.add(&Draft::of(&entry.record, entry.ts)?)?;
+                    batch.add(&PreparedEntry::of(&entry.record, entry.ts)?)?;
                     lost = lost.saturating_sub(1);
                 }
             }

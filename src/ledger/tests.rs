@@ -1,8 +1,9 @@
 use rusqlite::Connection;
 
-use super::{Entry, Ledger, Record, Start};
-use crate::state::StateDir;
+use super::Ledger;
+use crate::model::{Entry, Record, Start};
 use crate::store::Store;
+use crate::system::StateDir;
 
 /// As docs/limits.md states it.
 const MOST_NOTES: usize = 50_000;
@@ -28,7 +29,7 @@ async fn notes_that_overflow_while_the_store_is_locked_are_counted_as_lost() {
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     // Any record will do as a note, and this is the smallest.
     for _ in 0..MOST_NOTES + 7 {
-        ledger.note(Record::Close);
+        ledger.append_lossy(Record::Close);
     }
     other.execute_batch("COMMIT").unwrap();
     ledger.commit(|_| Ok(())).await.unwrap();

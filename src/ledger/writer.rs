@@ -8,14 +8,14 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::batch::Amend;
+use super::chain_writer::ChainWriter;
 use super::job::{Commit, Job};
-use super::scribe::Scribe;
 use super::spill::{Spill, Tail, recover};
-use super::{Batch, Draft, Record, Signer, Start};
-use crate::id::RunId;
-use crate::metrics::COUNTS;
-use crate::state::StateDir;
+use super::{Batch, PreparedEntry, Signer};
+use crate::model::{Record, RunId, Start};
 use crate::store::Store;
+use crate::system::StateDir;
+use crate::system::metrics::COUNTS;
 
 /// How long a note waits for others to share its commit.
 const LINGER: Duration = Duration::from_millis(10);
@@ -49,7 +49,7 @@ struct Shared {
 #[derive(Default)]
 struct Queue {
     abandoned: Vec<Amend>,
-    notes: Vec<Draft>,
+    notes: Vec<PreparedEntry>,
     /// Notes that the writer has taken and not yet committed.
     taken: usize,
     lost: u64,
@@ -62,17 +62,17 @@ impl Ledger {
         // Past a limit on file size a commit should fail, as on a full disk, and not end the gate.
         signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
         recover(&store, state)?;
-        let scribe = Scribe::start(store, signer, start)?;
-        let spill = Spill::new(state, scribe.run.clone());
+        let chain_writer = ChainWriter::start(store, signer, start)?;
+        let spill = Spill::new(state, chain_writer.run.clone());
         let shared = Arc::new(Shared {
-            run: scribe.run.clone(),
+            run: chain_writer.run.clone(),
             queue: Mutex::default(),
             wake: Condvar::new(),
         });
         let ledger = Self(Arc::clone(&shared));
         std::thread::Builder::new()
             .name("ledger".into())
-            .spawn(move || write_until_closed(scribe, spill, &shared))?;
+            .spawn(move || write_until_closed(chain_writer, spill, &shared))?;
         Ok(ledger)
     }
 
@@ -81,13 +81,13 @@ impl Ledger {
     }
 
     /// Records soon. If the store stays out of reach, the note may be counted as lost.
-    pub fn note(&self, record: Record) {
+    pub fn append_lossy(&self, record: Record) {
         self.push_note(record, MOST_NOTES);
     }
 
     /// Records soon, and is kept however long that takes. For the outcomes of committed requests,
     /// which are few, since nothing more is committed while the store is out of reach.
-    pub fn note_surely(&self, record: Record) {
+    pub fn append_retained(&self, record: Record) {
         self.push_note(record, usize::MAX);
     }
 
@@ -99,7 +99,7 @@ impl Ledger {
 
     fn push_note(&self, record: Record, most: usize) {
         COUNTS.saw(&record);
-        let draft = Draft::of(&record, jiff::Timestamp::now());
+        let draft = PreparedEntry::of(&record, jiff::Timestamp::now());
         let mut queue = self.0.queue.lock();
         match draft {
             Ok(draft) if queue.notes.len() + queue.taken < most => queue.notes.push(draft),
@@ -159,16 +159,16 @@ impl Ledger {
     }
 }
 
-fn write_until_closed(mut scribe: Scribe, mut spill: Spill, shared: &Shared) {
+fn write_until_closed(mut chain_writer: ChainWriter, mut spill: Spill, shared: &Shared) {
     let (mut is_down, mut linger) = (false, LINGER);
     loop {
         let (mut commits, closed) = {
             let mut queue = shared.queue.lock();
-            queue.taken = scribe.backlog.notes.len();
+            queue.taken = chain_writer.backlog.notes.len();
             let is_idle = |queue: &mut Queue| {
                 queue.commits.is_empty() && queue.notes.is_empty() && queue.abandoned.is_empty()
             };
-            match scribe.renew_every() {
+            match chain_writer.renew_every() {
                 _ if is_down => {}
                 Some(pause) => drop(shared.wake.wait_while_for(&mut queue, is_idle, pause)),
                 None => shared.wake.wait_while(&mut queue, is_idle),
@@ -177,10 +177,10 @@ fn write_until_closed(mut scribe: Scribe, mut spill: Spill, shared: &Shared) {
             shared
                 .wake
                 .wait_while_for(&mut queue, |queue| queue.commits.is_empty(), pause);
-            scribe.backlog.abandoned.append(&mut queue.abandoned);
-            scribe.backlog.notes.append(&mut queue.notes);
-            scribe.backlog.lost += std::mem::take(&mut queue.lost);
-            queue.taken = scribe.backlog.notes.len();
+            chain_writer.backlog.abandoned.append(&mut queue.abandoned);
+            chain_writer.backlog.notes.append(&mut queue.notes);
+            chain_writer.backlog.lost += std::mem::take(&mut queue.lost);
+            queue.taken = chain_writer.backlog.notes.len();
             linger = if queue.taken < MANY {
                 LINGER
             } else {
@@ -189,9 +189,9 @@ fn write_until_closed(mut scribe: Scribe, mut spill: Spill, shared: &Shared) {
             (std::mem::take(&mut queue.commits), queue.closed)
         };
         if closed {
-            scribe.witness_next_commit();
+            chain_writer.witness_next_commit();
         }
-        let mut committed = scribe.commit(&mut commits).map_err(LedgerDown::from);
+        let mut committed = chain_writer.commit(&mut commits).map_err(LedgerDown::from);
         match &committed {
             Ok(()) if is_down => tracing::warn!("the ledger can be written again"),
             Err(error) if !is_down => {
@@ -200,7 +200,7 @@ fn write_until_closed(mut scribe: Scribe, mut spill: Spill, shared: &Shared) {
             _ => {}
         }
         is_down = committed.is_err();
-        let tails = scribe.tails();
+        let tails = chain_writer.tails();
         if closed {
             committed = committed.map_err(|error| leave_behind(&mut spill, &tails, error));
         } else {
@@ -217,7 +217,7 @@ fn write_until_closed(mut scribe: Scribe, mut spill: Spill, shared: &Shared) {
             if !is_down {
                 spill.set_counts(&[]).ok();
             }
-            drop((scribe, spill));
+            drop((chain_writer, spill));
             return finish();
         }
         finish();

@@ -8,8 +8,8 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use tokio::process::{Child, Command};
 
 use super::Message;
-use crate::diagnostics::{self, NOTICE};
-use crate::terminal::printable;
+use crate::model::printable;
+use crate::system::diagnostics::{self, NOTICE};
 
 /// A longer line of a command's output is logged in pieces.
 const LONGEST_LINE: u64 = 8 << 10;

@@ -4,9 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::gate::Notice;
-use crate::hold::Hold;
-use crate::id::{HoldId, TaskId, random_hex};
-use crate::terminal::printable;
+use crate::model::{Hold, HoldId, TaskId, printable, random_hex};
 
 pub(super) struct Message {
     /// The same on every attempt, so that a receiver can tell a retry from news.

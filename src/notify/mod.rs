@@ -14,9 +14,9 @@ use rustls::pki_types::CertificateDer;
 use tokio::sync::broadcast;
 
 use crate::gate::Notice;
-use crate::state::StateDir;
 use crate::store::Pool;
-use crate::upstream::{Courier, Via};
+use crate::system::StateDir;
+use crate::upstream::{ParentProxy, WebhookClient};
 use message::Message;
 use queue::Queue;
 use retry::Failure;
@@ -49,13 +49,13 @@ impl Receivers {
         options: &Options,
         state: &StateDir,
         roots: &[CertificateDer<'static>],
-        via: Option<Arc<Via>>,
+        parent_proxy: Option<Arc<ParentProxy>>,
     ) -> Result<Self> {
         let webhooks = options.webhooks.iter().map(|url| {
             Ok(Receiver::Webhook(Box::new(Webhook::new(
                 url,
                 state,
-                Courier::new(roots, via.clone())?,
+                WebhookClient::new(roots, parent_proxy.clone())?,
             )?)))
         });
         let commands = options

@@ -12,7 +12,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 use super::retry::Failure;
 use super::{Message, Receiver};
 use crate::gate::Notice;
-use crate::hold::HoldState;
+use crate::model::HoldState;
 use crate::store::Pool;
 
 const ATTEMPT: Duration = Duration::from_secs(15);

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use http::HeaderMap;
 use http::header::{DATE, RETRY_AFTER};
 
-use crate::headers;
+use crate::model::headers;
 
 /// After each failure, in seconds. The last repeats.
 const WAITS: [u64; 4] = [1, 4, 16, 60];

@@ -16,9 +16,9 @@ use serde_json::Value;
 
 use super::Message;
 use super::retry::{Failure, retry_after};
-use crate::id::random_bytes;
-use crate::state::StateDir;
-use crate::upstream::Courier;
+use crate::model::random_bytes;
+use crate::system::StateDir;
+use crate::upstream::WebhookClient;
 
 const SECRET_FILE: &str = "webhook.secret";
 const SECRET_PREFIX: &str = "whsec_";
@@ -28,12 +28,12 @@ const REFUSAL_ARRIVES_WITHIN: Duration = Duration::from_secs(2);
 pub(super) struct Webhook {
     url: Uri,
     key: hmac::Key,
-    courier: Courier,
+    client: WebhookClient,
     is_mattermost: AtomicBool,
 }
 
 impl Webhook {
-    pub fn new(url: &str, state: &StateDir, courier: Courier) -> Result<Self> {
+    pub fn new(url: &str, state: &StateDir, client: WebhookClient) -> Result<Self> {
         // The URL is often the receiver's only secret, so no message repeats it.
         let is_usable = |url: &Uri| {
             matches!(url.scheme_str(), Some("http" | "https"))
@@ -63,7 +63,7 @@ impl Webhook {
         Ok(Self {
             url,
             key: hmac::Key::new(hmac::HMAC_SHA256, &key),
-            courier,
+            client,
             is_mattermost: AtomicBool::new(false),
         })
     }
@@ -108,7 +108,7 @@ impl Webhook {
                 format!("v1,{}", STANDARD.encode(signature)),
             )
             .body(body.into())?;
-        Ok(self.courier.deliver(request).await?)
+        Ok(self.client.deliver(request).await?)
     }
 }
 

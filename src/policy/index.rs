@@ -11,7 +11,7 @@ use super::HostPattern;
 use super::matcher::{PathPattern, Segments, fold};
 use super::reading::{Readings, inner};
 use super::rule::Rule;
-use crate::inspect::Operation;
+use crate::model::Operation;
 
 const MAX_DEPTH: usize = 3;
 /// Trying this many rules costs about as much as looking further.
@@ -34,7 +34,7 @@ type Pattern = Vec<Choice>;
 type Key = Vec<Pattern>;
 
 #[derive(Debug, Default)]
-pub(super) struct Index {
+pub(crate) struct Index {
     always: Vec<usize>,
     filed: ByWord<Index>,
 }

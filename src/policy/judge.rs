@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::reading::TooManyReadings;
 use super::rule::{Fit, Rule};
-use super::standing::{Contest, Standing};
-use super::{OperationVerdict, Policy, Snapshot, Tier, Verdict};
-use crate::inspect::{Body, Inspection, Operation};
+use super::standing::{Candidates, Standing};
+use super::{OperationVerdict, Policy, Snapshot, Verdict};
+use crate::model::{Body, Inspection, Operation, Tier};
 
 #[derive(Clone, Copy)]
-enum Ground<'a> {
+enum Basis<'a> {
     Rule(&'a Rule),
     HeldWrite(&'a Rule),
     NeedsBody(&'a Rule),
@@ -31,26 +31,26 @@ impl Policy {
             Ok(operations) => operations,
             Err(refusal) => return blocked(refusal.to_string(), Vec::new()),
         };
-        let grounds: Vec<_> = operations.iter().map(|op| self.ground(op)).collect();
-        let each = grounds.iter().map(|ground| ground.verdict()).collect();
-        let strictest = (grounds.iter().zip(operations)).min_by_key(|(g, _)| Reverse(g.tier()));
-        let Some((&ground, operation)) = strictest else {
+        let bases: Vec<_> = operations.iter().map(|op| self.basis(op)).collect();
+        let each = bases.iter().map(|basis| basis.verdict()).collect();
+        let strictest = (bases.iter().zip(operations)).min_by_key(|(g, _)| Reverse(g.tier()));
+        let Some((&basis, operation)) = strictest else {
             return blocked("The request holds no operation to judge.".into(), each);
         };
         // Dropping it would feign success for the rest, and sending it would leak what is dropped.
-        if ground.tier() == Tier::Drop && grounds.iter().any(|g| g.tier() != Tier::Drop) {
+        if basis.tier() == Tier::Drop && bases.iter().any(|g| g.tier() != Tier::Drop) {
             let reason = "The request mixes operations to drop with operations to send.";
             return blocked(reason.into(), each);
         }
-        let summary = match ground {
-            Ground::Rule(rule) | Ground::HeldWrite(rule) => rule.summary.as_ref(),
+        let summary = match basis {
+            Basis::Rule(rule) | Basis::HeldWrite(rule) => rule.summary.as_ref(),
             _ => None,
         };
-        let OperationVerdict { tier, rule } = ground.verdict();
+        let OperationVerdict { tier, rule } = basis.verdict();
         Verdict {
             tier,
             rule,
-            reason: ground.reason(operation),
+            reason: basis.reason(operation),
             summary: summary.map(|summary| summary.fill(operation)),
             operations: each,
         }
@@ -58,8 +58,8 @@ impl Policy {
 
     /// Of any rule that matches, so that a save keeps its snapshot where a stricter rule holds it.
     pub fn snapshot_for(&self, operation: &Operation) -> Option<Arc<Snapshot>> {
-        let contest = Contest::new(self, operation).ok()?;
-        let mut standings = contest.standings(contest.readings_that_matter().next()?);
+        let candidates = Candidates::new(self, operation).ok()?;
+        let mut standings = candidates.standings(candidates.readings_that_matter().next()?);
         standings.find_map(|(at, standing)| {
             self.rules[at]
                 .info
@@ -69,44 +69,44 @@ impl Policy {
         })
     }
 
-    pub(super) fn names(&self, operation: &Operation) -> bool {
-        matches!(self.ground(operation), Ground::Rule(_))
+    pub(crate) fn names(&self, operation: &Operation) -> bool {
+        matches!(self.basis(operation), Basis::Rule(_))
     }
 
     /// Also if that cannot be told, as when it depends on a body that cannot be read.
     pub fn may_name(&self, operation: &Operation) -> bool {
-        !matches!(self.ground(operation), Ground::Fallback(_))
+        !matches!(self.basis(operation), Basis::Fallback(_))
     }
 
     /// As `may_name`, with the conditions read as narrowly as those of a passing rule.
     pub fn may_name_narrowly(&self, operation: &Operation) -> bool {
-        Contest::new(self, operation).is_ok_and(|contest| {
-            (contest.rules()).any(|rule| rule.narrow_fit(operation) != Fit::No)
+        Candidates::new(self, operation).is_ok_and(|candidates| {
+            (candidates.rules()).any(|rule| rule.narrow_fit(operation) != Fit::No)
         })
     }
 
-    fn ground(&self, operation: &Operation) -> Ground<'_> {
-        let Ok(contest) = Contest::new(self, operation) else {
-            return Ground::TooManyReadings;
+    fn basis(&self, operation: &Operation) -> Basis<'_> {
+        let Ok(candidates) = Candidates::new(self, operation) else {
+            return Basis::TooManyReadings;
         };
         let (mut ordinary, mut escalating) = (Leaders::default(), Leaders::default());
-        for reading in contest.readings_that_matter() {
-            for (at, standing) in contest.standings(reading) {
+        for reading in candidates.readings_that_matter() {
+            for (at, standing) in candidates.standings(reading) {
                 match self.rules[at].escalates {
                     true => escalating.note(at, &standing),
                     false => ordinary.note(at, &standing),
                 }
             }
         }
-        match ordinary.ground(&self.rules) {
-            None => Ground::Fallback(self.fallbacks.at(&operation.origin)),
-            Some(Ground::Rule(rule)) if rule.tier == Tier::Write => escalating
-                .ground(&self.rules)
+        match ordinary.basis(&self.rules) {
+            None => Basis::Fallback(self.fallbacks.at(&operation.origin)),
+            Some(Basis::Rule(rule)) if rule.tier == Tier::Write => escalating
+                .basis(&self.rules)
                 .unwrap_or(match self.hold_writes {
-                    true => Ground::HeldWrite(rule),
-                    false => Ground::Rule(rule),
+                    true => Basis::HeldWrite(rule),
+                    false => Basis::Rule(rule),
                 }),
-            Some(ground) => ground,
+            Some(basis) => basis,
         }
     }
 }
@@ -121,16 +121,16 @@ impl Leaders {
         *leader = Some(leader.map_or(at, |first| first.min(at)));
     }
 
-    fn ground<'a>(&self, rules: &'a [Rule]) -> Option<Ground<'a>> {
+    fn basis<'a>(&self, rules: &'a [Rule]) -> Option<Basis<'a>> {
         match (self.counts.map(|at| &rules[at]), self.needs_body) {
-            (Some(rule), _) if rule.tier == Tier::Block => Some(Ground::Rule(rule)),
-            (_, Some(at)) => Some(Ground::NeedsBody(&rules[at])),
-            (rule, None) => rule.map(Ground::Rule),
+            (Some(rule), _) if rule.tier == Tier::Block => Some(Basis::Rule(rule)),
+            (_, Some(at)) => Some(Basis::NeedsBody(&rules[at])),
+            (rule, None) => rule.map(Basis::Rule),
         }
     }
 }
 
-impl Ground<'_> {
+impl Basis<'_> {
     fn tier(self) -> Tier {
         match self {
             Self::Rule(rule) => rule.tier,

@@ -6,9 +6,7 @@ use super::matcher::{Case, Condition, Glob, PathPattern, Segments, Test};
 use super::reading::Readings;
 use super::rule::Rule;
 use super::{HostPattern, Policy};
-use crate::inspect::{Body, MESSAGE_METHOD, Operation};
-use crate::origin::Origin;
-use crate::terminal::printable;
+use crate::model::{Body, MESSAGE_METHOD, Operation, Origin, printable};
 
 /// A rule is compared with at most this many others, which keeps the work linear.
 const MOST_RIVALS: usize = 128;

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{HostPattern, Tier};
-use crate::origin::Origin;
+use super::HostPattern;
+use crate::model::{Origin, Tier};
 
-pub(super) type Hosts = Arc<[HostPattern]>;
+pub(crate) type Hosts = Arc<[HostPattern]>;
 
 /// One entry for each way that the file was included, holding every `hosts` list on that way.
 #[derive(Debug, Default)]
-pub(super) struct Reach(pub Vec<Vec<Hosts>>);
+pub(crate) struct HostScope(pub Vec<Vec<Hosts>>);
 
-impl Reach {
+impl HostScope {
     pub fn covers(&self, origin: &Origin) -> bool {
         let allows = |hosts: &Hosts| hosts.iter().any(|host| host.matches(origin));
         self.0.iter().any(|way| way.iter().all(allows))
@@ -30,13 +30,13 @@ impl Reach {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Fallbacks {
+pub(crate) struct Fallbacks {
     anywhere: Option<Tier>,
-    tied: Vec<(Arc<Reach>, Tier)>,
+    tied: Vec<(Arc<HostScope>, Tier)>,
 }
 
 impl Fallbacks {
-    pub fn add(&mut self, reach: &Arc<Reach>, tier: Tier) {
+    pub fn add(&mut self, reach: &Arc<HostScope>, tier: Tier) {
         if reach.bounds().is_some() {
             self.tied.push((reach.clone(), tier));
         } else {

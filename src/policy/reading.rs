@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use percent_encoding::percent_decode_str;
 
-use crate::inspect::Operation;
+use crate::model::Operation;
 
 const MAX_PATHS: usize = 512;
 const MAX_PATH_BYTES: usize = 2 << 20;
@@ -35,15 +35,15 @@ const STEPS: [fn(&str) -> Option<String>; 12] = [
 
 #[derive(Debug, thiserror::Error)]
 #[error("The path can be read in too many ways to judge them all.")]
-pub(super) struct TooManyReadings;
+pub(crate) struct TooManyReadings;
 
 /// The first method and the first path make the plain reading.
-pub(super) struct Readings<'a> {
+pub(crate) struct Readings<'a> {
     pub methods: Vec<Cow<'a, str>>,
     pub paths: Vec<PathReading<'a>>,
 }
 
-pub(super) struct PathReading<'a> {
+pub(crate) struct PathReading<'a> {
     pub text: Cow<'a, str>,
     /// Which of the paths this is, less its format suffix.
     pub stem_of: Option<usize>,
@@ -127,18 +127,18 @@ fn is_simple(path: &str) -> bool {
 }
 
 /// The path without its leading slash or a trailing one.
-pub(super) fn inner(path: &str) -> &str {
+pub(crate) fn inner(path: &str) -> &str {
     let path = path.strip_prefix('/').unwrap_or(path);
     path.strip_suffix('/').unwrap_or(path)
 }
 
 /// RFC 3986, section 6.2.2.
-pub(super) fn plain(path: &str) -> Cow<'_, str> {
+pub(crate) fn plain(path: &str) -> Cow<'_, str> {
     let normal = normalise_escapes(path);
     resolve_dots(&normal).map_or(normal, Cow::Owned)
 }
 
-pub(super) fn normalise_escapes(path: &str) -> Cow<'_, str> {
+pub(crate) fn normalise_escapes(path: &str) -> Cow<'_, str> {
     normalise(path, |c| c.is_ascii_alphanumeric() || "-._~".contains(c))
 }
 

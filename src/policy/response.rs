@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Policy;
 use super::matcher::{Case, Glob};
-use crate::inspect::Operation;
+use crate::model::Operation;
 
 /// Mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,12 +22,12 @@ pub(crate) struct ResponseRule {
     pub id: Arc<str>,
     pub means: Meaning,
     pub reason: Option<String>,
-    pub(super) status: Vec<Glob>,
-    pub(super) navigation: Option<bool>,
+    pub(crate) status: Vec<Glob>,
+    pub(crate) navigation: Option<bool>,
     /// In lower case.
-    pub(super) text: Vec<String>,
-    pub(super) overrides: Vec<Glob>,
-    pub(super) matcher: Policy,
+    pub(crate) text: Vec<String>,
+    pub(crate) overrides: Vec<Glob>,
+    pub(crate) matcher: Policy,
 }
 
 pub(crate) struct Answer<'a> {

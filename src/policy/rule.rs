@@ -6,18 +6,18 @@ use std::sync::Arc;
 use super::matcher::{
     Case, Condition, FieldKey, Given, Glob, Name, OperationNames, PathPattern, Test,
 };
-use super::reach::Reach;
+use super::reach::HostScope;
 use super::summary::Summary;
-use super::{HostPattern, RuleInfo, Tier};
-use crate::inspect::{Body, Field, Operation, Patch};
+use super::{HostPattern, RuleInfo};
+use crate::model::{Body, Field, Operation, Patch, Tier};
 
 /// An empty list matches everything.
 #[derive(Debug)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     pub info: Arc<RuleInfo>,
     pub tier: Tier,
     pub built_in: bool,
-    pub reach: Arc<Reach>,
+    pub reach: Arc<HostScope>,
     pub hosts: Vec<HostPattern>,
     pub methods: Vec<String>,
     pub paths: Vec<PathPattern>,
@@ -36,7 +36,7 @@ pub(super) struct Rule {
 
 /// How a rule's conditions stand against an operation.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fit {
+pub(crate) enum Fit {
     Yes,
     No,
     /// It depends on a body that cannot be read.

@@ -3,13 +3,13 @@
 
 use super::reading::Readings;
 use super::rule::Rule;
-use crate::inspect::Operation;
+use crate::model::Operation;
 
 /// Every other method shares one more bit.
 const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     methods: u8,
     named: bool,
     with_fields: bool,

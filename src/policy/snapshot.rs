@@ -6,8 +6,9 @@ use scraper::{ElementRef, Html, Selector};
 use serde_json::Value;
 
 use super::summary::Summary;
-use crate::inspect::{Field, Operation, field_key, parse_json};
-use crate::redact::{self, Shown};
+use crate::inspect::{field_key, parse_json};
+use crate::model::{Field, Operation, RedactedField};
+use crate::redact;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -19,21 +20,21 @@ const LONGEST_VALUE: usize = 500;
 
 #[derive(Debug)]
 pub(crate) struct Snapshot {
-    pub(super) method: Method,
-    pub(super) url: Summary,
-    pub(super) body: Option<(BodyKind, Vec<(String, Summary)>)>,
-    pub(super) fields: Vec<Pick>,
-    pub(super) count: Option<Pick>,
+    pub(crate) method: Method,
+    pub(crate) url: Summary,
+    pub(crate) body: Option<(BodyKind, Vec<(String, Summary)>)>,
+    pub(crate) fields: Vec<Pick>,
+    pub(crate) count: Option<Pick>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum BodyKind {
+pub(crate) enum BodyKind {
     Json,
     Form,
 }
 
 #[derive(Debug)]
-pub(super) enum Pick {
+pub(crate) enum Pick {
     /// As it was written, such as `data.items[0].status`.
     Json(String),
     Css(String, Selector),
@@ -76,7 +77,7 @@ impl Snapshot {
     }
 
     /// Redacted. A field that the answer lacks is left out.
-    pub fn values(&self, answer: &[u8]) -> Result<Vec<Shown>, String> {
+    pub fn values(&self, answer: &[u8]) -> Result<Vec<RedactedField>, String> {
         let text = String::from_utf8_lossy(answer);
         let (json, page) = (
             std::cell::LazyCell::new(|| parse_json::<Value>(text.as_bytes())),

@@ -6,8 +6,8 @@ use super::matcher::Case;
 use super::reading::{Readings, TooManyReadings};
 use super::rule::{Fit, Rule};
 use super::shape::Shape;
-use super::{Policy, RuleInfo, Tier};
-use crate::inspect::Operation;
+use super::{Policy, RuleInfo};
+use crate::model::{Operation, Tier};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Standing {
@@ -20,7 +20,7 @@ pub(crate) enum Standing {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Reading<'a> {
+pub(crate) struct Reading<'a> {
     method: &'a str,
     path: &'a str,
     /// The path with its format suffix, if this reading has dropped one.
@@ -46,14 +46,14 @@ pub(crate) struct Match {
 }
 
 /// The rules that match on some reading, each with its position in the policy.
-pub(super) struct Contest<'a> {
+pub(crate) struct Candidates<'a> {
     readings: Readings<'a>,
     entrants: Vec<(usize, &'a Rule, Fit)>,
     /// The entrants whose `overrides` count.
     overriders: Vec<&'a Rule>,
 }
 
-impl<'a> Contest<'a> {
+impl<'a> Candidates<'a> {
     pub fn new(policy: &'a Policy, operation: &'a Operation) -> Result<Self, TooManyReadings> {
         let readings = Readings::of(operation)?;
         let shape = Shape::of(operation, &readings);
@@ -135,7 +135,7 @@ impl<'a> Contest<'a> {
 impl Policy {
     /// Every reading of the operation, the plain one first. Empty if it has too many.
     pub fn explain(&self, operation: &Operation) -> Vec<Explanation> {
-        let Ok(contest) = Contest::new(self, operation) else {
+        let Ok(candidates) = Candidates::new(self, operation) else {
             return Vec::new();
         };
         let describe = |(at, standing): (usize, _)| Match {
@@ -149,8 +149,8 @@ impl Policy {
             path: reading.path.to_owned(),
             plain: reading.plain,
             any_case: reading.case == Case::Folded,
-            matches: contest.standings(reading).map(describe).collect(),
+            matches: candidates.standings(reading).map(describe).collect(),
         };
-        contest.readings().map(explain).collect()
+        candidates.readings().map(explain).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! A rule's `summary`, filled in from a request.
 
 use super::matcher::{BadPattern, FieldKey};
-use crate::inspect::{Body, Field, Operation};
+use crate::model::{Body, Field, Operation};
 use crate::redact;
 
 const MAX_VALUE_CHARS: usize = 120;
@@ -11,7 +11,7 @@ const HINT: &str = "a summary takes {fields.NAME}, {query.NAME}, {method}, {host
                     {operation}; write {{ and }} for braces";
 
 #[derive(Debug)]
-pub(super) struct Summary(Vec<Piece>);
+pub(crate) struct Summary(Vec<Piece>);
 
 #[derive(Debug)]
 enum Piece {

@@ -1,8 +1,8 @@
 //! Tells a request that no rule names from one that is blocked for a reason.
 
+use super::Verdict;
 use super::reading::Readings;
-use super::{Tier, Verdict};
-use crate::inspect::Operation;
+use crate::model::{Operation, Tier};
 
 impl Verdict {
     /// Whether only the fallback blocks it. A path with too many readings might be one that a rule

@@ -1,9 +1,8 @@
 //! What `policy` hands to the gate.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::Tier;
+use crate::model::Tier;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict {
@@ -32,24 +31,4 @@ pub(crate) struct RuleInfo {
     pub category: Option<String>,
     pub impact: Option<String>,
     pub snapshot: Option<Arc<super::Snapshot>>,
-}
-
-/// The `[gate]` table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct GateSettings {
-    pub timeout: Duration,
-    pub on_timeout: OnTimeout,
-    pub while_pending: WhilePending,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum OnTimeout {
-    Hold,
-    Abort,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WhilePending {
-    RefuseWrites,
-    AllowWrites,
 }

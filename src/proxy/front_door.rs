@@ -19,8 +19,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::coop;
 
 use super::Proxy;
-use crate::limits::descriptors::Purpose;
-use crate::payload::Upload;
+use crate::system::limits::descriptors::Purpose;
+use crate::system::payload::Upload;
 use crate::upstream::SiteConnections;
 
 /// Each stalled upload can keep a few buffers of this size. A request's head must fit in one.

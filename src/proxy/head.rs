@@ -6,8 +6,7 @@ use http::uri::PathAndQuery;
 use http::{Method, Version};
 
 use crate::gate::Refusal;
-use crate::headers;
-use crate::origin::Origin;
+use crate::model::{Origin, headers};
 
 /// The origin in the request line. That of a CONNECT is taken to be TLS until it shows otherwise.
 pub(super) fn named_origin(head: &Parts) -> Option<Origin> {

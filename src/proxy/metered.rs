@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
-use crate::limits::Timeout;
-use crate::limits::memory::{Budget, Share};
+use crate::system::limits::Timeout;
+use crate::system::limits::memory::{Budget, Share};
 
 /// For all sockets together. It leaves room for a message of the largest size.
 const MEMORY_MIB: usize = 80;

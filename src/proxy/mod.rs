@@ -1,13 +1,14 @@
 //! The client's side: listening, CONNECT, TLS, and turning what arrives into an `Outbound`.
 
 mod activity;
+pub(crate) mod ca;
 mod front_door;
 mod head;
 mod metered;
-mod naming;
 mod small_reads;
 #[cfg(target_os = "linux")]
 mod stalls;
+mod task_auth;
 mod tunnel;
 mod websocket;
 
@@ -24,21 +25,18 @@ use hyper_util::server::conn::auto;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use naming::{Naming, Passwords};
+pub(crate) use task_auth::{Passwords, TaskAuth};
 
-use crate::ca::Ca;
-use crate::gate::{Asker, Gate, Refusal};
-use crate::id::TaskId;
-use crate::inspect::Content;
-use crate::internal::{self, Internal};
-use crate::limits::Limits;
-use crate::limits::memory::Budget;
-use crate::origin::Origin;
-use crate::outbound::Outbound;
-use crate::payload::{Intake, Upload};
+use crate::agent::internal::{self, Internal};
+use crate::gate::{Gate, Refusal, ReplyFormat};
+use crate::model::{Content, Origin, TaskId};
 use crate::policy::HostPattern;
+use crate::proxy::ca::Ca;
 use crate::redact;
-use crate::upstream::SiteConnections;
+use crate::system::limits::Limits;
+use crate::system::limits::memory::Budget;
+use crate::system::payload::{Intake, Upload};
+use crate::upstream::{Outbound, SiteConnections};
 
 const LARGEST_HEAD: u32 = 256 << 10;
 /// What an HTTP/2 client may send ahead of the gate, which has to keep it in memory.
@@ -53,7 +51,7 @@ pub(crate) struct Proxy {
     /// The memory of WebSocket messages on their way from clients.
     pub messages: Budget,
     pub limits: Limits,
-    pub naming: Naming,
+    pub task_auth: TaskAuth,
     pub internal: Internal,
     pub only_hosts: Vec<HostPattern>,
     pub closing: CancellationToken,
@@ -162,7 +160,7 @@ impl Proxy {
         self.gate
             .turn_away(task, head.method.as_str(), url, host, &refusal)
             .await;
-        refusal.answer(None, &Asker::of(&head.headers))
+        refusal.answer(None, &ReplyFormat::of(&head.headers))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::net::sockopt::{set_socket_keepalive, set_tcp_keepidle, set_tcp_user_timeout};
 use tokio::net::TcpListener;
 
-use crate::limits::Timeout;
+use crate::system::limits::Timeout;
 
 const PROBE_AFTER: Duration = Duration::from_secs(45);
 

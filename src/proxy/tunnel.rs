@@ -20,8 +20,7 @@ use super::activity::Activity;
 use super::small_reads::SmallReads;
 use super::{Proxy, head};
 use crate::gate::Refusal;
-use crate::id::TaskId;
-use crate::origin::Origin;
+use crate::model::{Origin, TaskId};
 use crate::upstream::SiteConnections;
 
 const TLS_HANDSHAKE: u8 = 0x16;

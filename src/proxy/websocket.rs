@@ -21,10 +21,9 @@ use super::Proxy;
 use super::metered::{Meter, Overrun};
 use crate::gate::Gate;
 use crate::inspect;
-use crate::limits::Limits;
-use crate::limits::memory::Share;
-use crate::outbound::{Outbound, Subject};
-use crate::upstream::{SiteSocket, socket_config};
+use crate::system::limits::Limits;
+use crate::system::limits::memory::Share;
+use crate::upstream::{Outbound, SiteSocket, Subject, socket_config};
 
 /// Messages that wait their turn, such as behind a held one. Past this the client is not read.
 const BACKLOG_BYTES: usize = 4 << 20;

@@ -3,9 +3,10 @@
 use http::HeaderMap;
 
 use super::names::Kind;
-use super::{MASK, Shown, prose, urls};
+use super::{MASK, prose, urls};
+use crate::model::RedactedField;
 
-pub(crate) fn headers(headers: &HeaderMap) -> Vec<Shown> {
+pub(crate) fn headers(headers: &HeaderMap) -> Vec<RedactedField> {
     headers
         .iter()
         .map(|(name, value)| {
@@ -15,7 +16,7 @@ pub(crate) fn headers(headers: &HeaderMap) -> Vec<Shown> {
                 name if Kind::HarmlessHeader.has(name) => prose::text(&sent),
                 _ => MASK.into(),
             };
-            Shown {
+            RedactedField {
                 name: prose::text(name.as_str()).into_owned(),
                 masked: value != sent,
                 value: value.into_owned(),

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use super::edits::{Edits, then};
 use super::values::Neighbours;
-use super::{Shown, names, prose, shapes};
-use crate::inspect::Field;
+use super::{names, prose, shapes};
+use crate::model::{Field, RedactedField};
 
 /// Names are cut no shorter than this, whatever the limit on values.
 const LONGEST_NAME: usize = 200;
@@ -21,7 +21,7 @@ enum Rank {
 
 /// At most `most` fields in their own order, each cut to `longest` characters, and how many were
 /// left out. Sensitive fields are chosen first, so that filler cannot push one out of sight.
-pub(crate) fn fields(fields: &[Field], most: usize, longest: usize) -> (Vec<Shown>, usize) {
+pub(crate) fn fields(fields: &[Field], most: usize, longest: usize) -> (Vec<RedactedField>, usize) {
     fields_beside(fields, &[], most, longest)
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn fields_beside(
     beside: &[Field],
     most: usize,
     longest: usize,
-) -> (Vec<Shown>, usize) {
+) -> (Vec<RedactedField>, usize) {
     let visible: Vec<&Field> = fields.iter().filter(|field| !field.shadow).collect();
     let mut seen = HashSet::new();
     let ranks: Vec<Rank> = (visible.iter())
@@ -60,7 +60,7 @@ pub(crate) fn fields_beside(
         room[rank as usize] -= 1;
         // Cutting first could leave half of a secret that is no longer recognised.
         let value = neighbours.value(field);
-        shown.push(Shown {
+        shown.push(RedactedField {
             name: cut(&name(&field.name), longest.max(LONGEST_NAME)),
             masked: value != field.value,
             value: cut(&value, longest),

@@ -7,7 +7,7 @@ use super::graphql::SecretVariables;
 use super::labels::{self, Scope, is_label, is_value};
 use super::names::{self, Kind, Words};
 use super::{MASK, prose};
-use crate::inspect::Field;
+use crate::model::Field;
 
 /// A field's value, fit to show. `among` is the list that it came from, and `beside` the
 /// request's other list: its query or its body.

@@ -4,8 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Store;
-use crate::id::random_hex;
-use crate::task::hash_secret;
+use crate::model::{hash_secret, random_hex};
 
 impl Store {
     /// The new token, or none if the name is taken.

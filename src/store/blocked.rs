@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Store;
-use crate::ledger::{Entry, FALLBACK};
+use crate::model::{Entry, FALLBACK};
 
 impl Store {
     /// The recent ones, newest first.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::value::{Row, Value};
-use crate::id::{HoldId, RunId};
-use crate::ledger::{Head, Labels};
+use crate::ledger::Labels;
+use crate::model::{ChainHead, HoldId, RunId};
 
 /// The longest wait for a lock after `shorten_lock_waits`.
 pub(crate) const SHORT_LOCK_WAIT: Duration = Duration::from_millis(50);
@@ -86,7 +86,7 @@ pub(crate) struct NewEntry {
     pub id: Option<i64>,
     pub run: RunId,
     /// Of the chain that ends with it.
-    pub head: Head,
+    pub head: ChainHead,
     pub body: String,
     pub signature: Option<Vec<u8>>,
     pub labels: Labels,

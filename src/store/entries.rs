@@ -3,9 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::{NewEntry, Store, Value};
-use crate::id::TaskId;
-use crate::ledger::{Decision, Entry, Outcome, Record};
-use crate::policy::Tier;
+use crate::model::{Decision, Entry, Outcome, Record, TaskId, Tier};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Search {

@@ -8,9 +8,7 @@ use jiff::Timestamp;
 
 use super::database::Lock;
 use super::{Row, Store, Value};
-use crate::hold::{Card, Hold, HoldState};
-use crate::id::{HoldId, RunId, TaskId};
-use crate::policy::{GateSettings, OnTimeout};
+use crate::model::{Card, GateSettings, Hold, HoldId, HoldState, OnTimeout, RunId, TaskId};
 use crate::redact;
 
 /// Keeps `created + timeout` a valid time, whatever the rules say.
@@ -18,7 +16,7 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 /// A person's answer to a hold.
 #[derive(Clone, Debug)]
-pub(crate) struct Ruling {
+pub(crate) struct HoldDecision {
     pub state: HoldState,
     pub by: String,
     pub reason: Option<String>,
@@ -95,26 +93,26 @@ impl Store {
     }
 
     /// Of several racing decisions, the lock lets exactly one find the hold pending.
-    pub fn decide(&self, id: &HoldId, ruling: &Ruling) -> Result<Result<Hold, NotDecided>> {
-        self.transaction(|store| store.apply_ruling(id, ruling))
+    pub fn decide(&self, id: &HoldId, decision: &HoldDecision) -> Result<Result<Hold, NotDecided>> {
+        self.transaction(|store| store.apply_decision(id, decision))
     }
 
-    pub(super) fn apply_ruling(
+    pub(super) fn apply_decision(
         &self,
         id: &HoldId,
-        ruling: &Ruling,
+        decision: &HoldDecision,
     ) -> Result<Result<Hold, NotDecided>> {
         match self.locked_hold(id)? {
             None => Ok(Err(NotDecided::Unknown(id.clone()))),
-            Some(hold) if !hold.state.can_become(ruling.state) => {
+            Some(hold) if !hold.state.can_become(decision.state) => {
                 Ok(Err(NotDecided::TooLate(Box::new(hold))))
             }
             Some(_) => {
                 let now = Timestamp::now();
-                let reason = ruling.reason.as_deref().map(redact::text);
+                let reason = decision.reason.as_deref().map(redact::text);
                 self.execute(
                     sql!("decide_hold"),
-                    params![id, ruling.state.as_str(), ruling.by, now, reason],
+                    params![id, decision.state.as_str(), decision.by, now, reason],
                 )?;
                 Ok(self
                     .hold(id)?

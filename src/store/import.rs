@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::{NewEntry, Store};
-use crate::id::RunId;
-use crate::ledger::{Entry, Head, Labels, PublicKey, Record};
-use crate::verify::{Listed, Row, Source, Visitor};
+use crate::audit::verify::{Listed, Row, Source, Visitor};
+use crate::ledger::Labels;
+use crate::model::{ChainHead, Entry, PublicKey, Record, RunId};
 
 const ENTRIES_AT_ONCE: usize = 500;
 
@@ -45,7 +45,7 @@ struct Import<'a> {
 }
 
 struct End {
-    head: Head,
+    head: ChainHead,
     ts: Timestamp,
     closed: bool,
 }
@@ -58,7 +58,7 @@ impl Visitor for Import<'_> {
 
     fn row(&mut self, row: Row<'_>) -> Result<()> {
         let entry: Entry = serde_json::from_str(row.body)?;
-        let head = Head {
+        let head = ChainHead {
             seq: entry.seq,
             hash: row.hash.try_into().context("a hash is damaged")?,
         };

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Store;
-use crate::ledger::PublicKey;
+use crate::model::PublicKey;
 
 impl Store {
     pub fn register_key(&self, key: PublicKey) -> Result<()> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::postgres::Address;
-use crate::state::StateDir;
+use crate::system::StateDir;
 
 #[derive(Clone)]
 pub(crate) enum Location {

@@ -15,13 +15,13 @@ macro_rules! params {
 
 mod approvers;
 mod blocked;
+mod changes;
 mod database;
 mod entries;
 mod holds;
 mod import;
 mod keys;
 mod location;
-mod marks;
 mod notes;
 mod pool;
 mod postgres;
@@ -36,19 +36,19 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result, ensure};
 
+pub(crate) use changes::ChangeCursor;
 pub(crate) use database::{Lease, NewEntry, SHORT_LOCK_WAIT};
 pub(crate) use entries::Search;
-pub(crate) use holds::{NotDecided, Ruling};
+pub(crate) use holds::{HoldDecision, NotDecided};
 pub(crate) use location::Location;
-pub(crate) use marks::Marks;
 pub(crate) use notes::NewNote;
 pub(crate) use pool::Pool;
 pub(crate) use proof::OneRun;
 pub(crate) use reveals::Question;
 pub(crate) use runs::Run;
-pub(crate) use tasks::Order;
+pub(crate) use tasks::TaskCommand;
 
-use crate::state::StateDir;
+use crate::system::StateDir;
 use database::{Access, Database};
 use value::{FromValue, Row, Value};
 

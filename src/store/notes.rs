@@ -4,10 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{NotDecided, Row, Store};
-use crate::hold::{Hold, HoldState};
-use crate::id::{HoldId, TaskId};
+use crate::model::{Hold, HoldId, HoldState, Note, NoteKind, TaskId};
 use crate::redact;
-use crate::task::{Note, NoteKind};
 
 pub(crate) struct NewNote<'a> {
     pub task: &'a TaskId,

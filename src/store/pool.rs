@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
 use super::{Location, Store, postgres};
-use crate::id::RunId;
+use crate::model::RunId;
 
 const CONNECTIONS: usize = 4;
 /// A file tells nobody when it changes.
@@ -17,12 +17,12 @@ const POLL_FILE: Duration = Duration::from_millis(50);
 const POLL_SERVER: Duration = Duration::from_secs(2);
 
 /// Tells a run when to look for decisions.
-pub(crate) struct Bell {
+pub(crate) struct DecisionSignal {
     notified: Arc<Notify>,
     poll: Duration,
 }
 
-impl Bell {
+impl DecisionSignal {
     pub async fn rings(&self) {
         tokio::time::timeout(self.poll, self.notified.notified())
             .await
@@ -48,7 +48,7 @@ impl Pool {
         }))
     }
 
-    pub fn bell(&self, run: &RunId) -> Bell {
+    pub fn decision_signal(&self, run: &RunId) -> DecisionSignal {
         let notified = Arc::default();
         let poll = match &self.0.location {
             Location::File(_) => POLL_FILE,
@@ -61,7 +61,7 @@ impl Pool {
                 POLL_SERVER
             }
         };
-        Bell { notified, poll }
+        DecisionSignal { notified, poll }
     }
 
     pub async fn call<T: Send + 'static>(

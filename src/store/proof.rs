@@ -4,10 +4,9 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::{Access, Store, Value};
-use crate::id::RunId;
-use crate::ledger::Head;
-use crate::verify::prune::Cut;
-use crate::verify::{Columns, Listed, Pruned, Row, Source, Standing, Visitor};
+use crate::audit::verify::prune::Cut;
+use crate::audit::verify::{Columns, Listed, Pruned, Row, Source, Standing, Visitor};
+use crate::model::{ChainHead, RunId};
 
 const PAGE: u32 = 2000;
 
@@ -60,7 +59,7 @@ impl Store {
 
     /// Returns how many entries it removed.
     pub fn prune_run(&self, cut: &Cut, signature: &[u8]) -> Result<u64> {
-        let Head { seq, hash } = cut.head;
+        let ChainHead { seq, hash } = cut.head;
         let removed = self.change(
             sql!("prune_entries"),
             params![cut.run, seq as i64, cut.through, cut.after],

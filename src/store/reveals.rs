@@ -3,16 +3,15 @@
 use anyhow::{Context, Result};
 
 use super::{NotDecided, Store};
-use crate::id::{HoldId, RunId};
-use crate::ledger::{Action, ActionEvent, Signer, with_actions};
+use crate::gate::reveal::RevealTarget;
+use crate::ledger::{Signer, with_actions};
+use crate::model::{Action, ActionEvent, HoldId, NoteKind, RunId};
 use crate::redact;
-use crate::reveal::Wanted;
-use crate::task::NoteKind;
 
 pub(crate) struct Question {
     pub id: i64,
     pub hold: HoldId,
-    pub wanted: Wanted,
+    pub wanted: RevealTarget,
     pub public_key: Vec<u8>,
 }
 
@@ -22,7 +21,7 @@ impl Store {
         &self,
         id: &HoldId,
         by: &str,
-        wanted: &Wanted,
+        wanted: &RevealTarget,
         public_key: &[u8],
         signer: &Signer,
     ) -> Result<Result<i64, NotDecided>> {

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::database::Lock;
 use super::{Lease, Row, Store};
-use crate::id::{RunId, TaskId};
-use crate::ledger::{Head, Previous, PublicKey, Signer, Start};
-use crate::state::StateDir;
+use crate::ledger::Signer;
+use crate::model::{ChainHead, Previous, PublicKey, RunId, Start, TaskId};
+use crate::system::StateDir;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Run {
@@ -123,14 +123,14 @@ impl Store {
     }
 
     /// Nobody else adds to the run until the transaction ends.
-    pub fn locked_head(&self, run: &RunId) -> Result<Head> {
+    pub fn locked_head(&self, run: &RunId) -> Result<ChainHead> {
         self.execute(sql!("lock_run"), params![run])?;
         self.head(run)
     }
 
-    pub fn head(&self, run: &RunId) -> Result<Head> {
+    pub fn head(&self, run: &RunId) -> Result<ChainHead> {
         let read = |row: &Row<'_>| {
-            Ok(Head {
+            Ok(ChainHead {
                 seq: row.get("seq")?,
                 hash: row.get("head")?,
             })
@@ -143,7 +143,7 @@ impl Store {
     pub fn set_head(
         &self,
         run: &RunId,
-        head: Head,
+        head: ChainHead,
         entry: i64,
         last_request: Option<Timestamp>,
     ) -> Result<()> {

@@ -4,19 +4,20 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::database::Lock;
-use super::{NewNote, Row, Ruling, Store};
-use crate::hold::HoldState;
-use crate::id::{TaskId, random_hex};
-use crate::ledger::{Action, ActionEvent, Signer, with_actions};
+use super::{HoldDecision, NewNote, Row, Store};
+use crate::ledger::{Signer, with_actions};
+use crate::model::{
+    Action, ActionEvent, Change, HoldState, NoteKind, Task, TaskId, TaskState, hash_secret,
+    random_hex,
+};
 use crate::redact;
-use crate::task::{Change, NoteKind, Task, TaskState, hash_secret};
 
 /// The row that stands for tasks not yet seen.
 const OTHERS: &str = "*";
 
 /// A change to a task, with who asks for it (none for the client) and why.
 #[derive(Clone, Debug)]
-pub(crate) struct Order {
+pub(crate) struct TaskCommand {
     pub change: Change,
     pub by: Option<String>,
     pub reason: Option<String>,
@@ -49,14 +50,16 @@ impl Store {
     pub fn change_task(
         &self,
         id: &TaskId,
-        order: &Order,
+        order: &TaskCommand,
         signer: &Signer,
     ) -> Result<Result<Task, NotChanged>> {
-        with_actions(self, signer, |actions| self.apply_order(id, order, actions))
+        with_actions(self, signer, |actions| {
+            self.apply_command(id, order, actions)
+        })
     }
 
     /// Returns the tasks that it applied to. A pause also holds for tasks that come later.
-    pub fn change_all_tasks(&self, order: &Order, signer: &Signer) -> Result<Vec<Task>> {
+    pub fn change_all_tasks(&self, order: &TaskCommand, signer: &Signer) -> Result<Vec<Task>> {
         with_actions(self, signer, |actions| {
             self.lock_tasks()?;
             let mut ids: Vec<_> = self.tasks()?.into_iter().map(|task| task.id).collect();
@@ -65,7 +68,7 @@ impl Store {
             }
             let mut changed = Vec::new();
             for id in ids {
-                changed.extend(self.apply_order(&id, order, actions)?);
+                changed.extend(self.apply_command(&id, order, actions)?);
             }
             let others = match order.change {
                 Change::Pause => TaskState::Paused,
@@ -83,10 +86,10 @@ impl Store {
     }
 
     /// Within a transaction, which must also record what this adds to `actions`.
-    pub fn apply_order(
+    pub fn apply_command(
         &self,
         id: &TaskId,
-        order: &Order,
+        order: &TaskCommand,
         actions: &mut Vec<Action>,
     ) -> Result<Result<Task, NotChanged>> {
         self.lock_tasks()?;
@@ -118,13 +121,13 @@ impl Store {
             ..NewNote::new(id, kind)
         })?;
         if state == TaskState::Cancelled {
-            let ruling = Ruling {
+            let decision = HoldDecision {
                 state: HoldState::Cancelled,
                 by: order.by.clone().unwrap_or_default(),
                 reason: order.reason.clone(),
             };
             for hold in self.holds("WHERE open = 1 AND task = ?1", params![id])? {
-                self.apply_ruling(&hold.id, &ruling)?.ok();
+                self.apply_decision(&hold.id, &decision)?.ok();
             }
         }
         Ok(Ok(self.task(id)?))
@@ -135,7 +138,7 @@ impl Store {
         &self,
         task: Option<&TaskId>,
         state: TaskState,
-        order: &Order,
+        order: &TaskCommand,
     ) -> Result<Action> {
         let name = task.map_or(OTHERS, TaskId::as_str).to_owned();
         let now = Timestamp::now();

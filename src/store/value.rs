@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use crate::id::{HoldId, RunId, TaskId};
+use crate::model::{HoldId, RunId, TaskId};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Value<'a> {

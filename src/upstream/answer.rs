@@ -11,19 +11,24 @@ use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 use tokio::time::{Sleep, sleep};
 
 use super::ClientHandle;
-use super::link::Link;
-use crate::limits::Timeout;
+use super::link::HttpConnection;
+use crate::system::limits::Timeout;
 
 struct Answer {
     body: Incoming,
     /// An HTTP/1.1 connection, which can carry nothing else until this body ends.
-    link: Option<Link>,
+    link: Option<HttpConnection>,
     client: ClientHandle,
     longest_silence: Timeout,
     silence: Option<Pin<Box<Sleep>>>,
 }
 
-pub(super) fn body(body: Incoming, link: Link, client: &ClientHandle, silence: Timeout) -> Body {
+pub(super) fn body(
+    body: Incoming,
+    link: HttpConnection,
+    client: &ClientHandle,
+    silence: Timeout,
+) -> Body {
     let mut answer = Answer {
         body,
         link: Some(link).filter(|link| !link.is_http2()),

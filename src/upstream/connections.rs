@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::link::Link;
-use crate::outbound::Outbound;
+use super::Outbound;
+use super::link::HttpConnection;
 
 /// A site or a middlebox has probably forgotten a connection that was idle for longer.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
@@ -27,7 +27,7 @@ pub(crate) struct ClientHandle(Weak<Shared>);
 #[derive(Default)]
 struct Shared {
     /// The most recently used is last. An HTTP/2 connection stays here while it is in use.
-    idle: Mutex<Vec<(Link, Instant)>>,
+    idle: Mutex<Vec<(HttpConnection, Instant)>>,
     dialling: Arc<tokio::sync::Mutex<()>>,
     /// Nonzero and unique once a login has been made on one of the connections.
     login: AtomicU64,
@@ -56,7 +56,7 @@ impl ClientHandle {
     }
 
     /// The best connection for `request`: one with a login, or else the one used last.
-    pub(super) fn take(&self, request: &Outbound, only_with_login: bool) -> Option<Link> {
+    pub(super) fn take(&self, request: &Outbound, only_with_login: bool) -> Option<HttpConnection> {
         let shared = self.0.upgrade()?;
         let mut idle = shared.idle.lock();
         let now = Instant::now();
@@ -72,7 +72,7 @@ impl ClientHandle {
     }
 
     /// Keeps `link` for the client's next request, if the client is still there.
-    pub(super) fn keep(&self, link: Link) {
+    pub(super) fn keep(&self, link: HttpConnection) {
         let Some(shared) = self.0.upgrade() else {
             return;
         };

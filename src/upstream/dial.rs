@@ -22,11 +22,11 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tower_service::Service;
 
-use super::{Via, root_cause};
-use crate::console::Registry;
-use crate::limits::descriptors::Purpose;
-use crate::limits::{Limits, Timeout};
-use crate::origin::Origin;
+use super::{ParentProxy, root_cause};
+use crate::model::Origin;
+use crate::system::console_addresses::Registry;
+use crate::system::limits::descriptors::Purpose;
+use crate::system::limits::{Limits, Timeout};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DialError {
@@ -37,7 +37,7 @@ pub(super) enum DialError {
     #[error("cannot connect to {0} ({1})")]
     Connect(String, String),
     #[error("the upstream proxy gave no tunnel to {0} ({1})")]
-    Via(String, String),
+    ParentProxy(String, String),
     #[error("the certificate of {0} is not trusted ({1}); for a private CA, pass --upstream-ca")]
     Untrusted(String, rustls::CertificateError),
     #[error("TLS with {0} failed ({1})")]
@@ -93,7 +93,7 @@ fn reaches(address: SocketAddr, own: SocketAddr) -> bool {
 pub(super) struct Dialer {
     tls: TlsConnector,
     own: Arc<OwnAddresses>,
-    via: Option<Arc<Via>>,
+    parent_proxy: Option<Arc<ParentProxy>>,
     limits: Limits,
     /// A client's request leaves the reserve of descriptors alone. The gate's own calls may use it.
     for_clients: bool,
@@ -103,14 +103,14 @@ impl Dialer {
     pub fn new(
         tls: ClientConfig,
         own: Arc<OwnAddresses>,
-        via: Option<Arc<Via>>,
+        parent_proxy: Option<Arc<ParentProxy>>,
         limits: Limits,
     ) -> Self {
         let tls = Arc::new(tls).into();
         Self {
             tls,
             own,
-            via,
+            parent_proxy,
             limits,
             for_clients: false,
         }
@@ -134,8 +134,15 @@ impl Dialer {
         let dial = async {
             // A look-up takes a descriptor too.
             self.wait_for_descriptor().await;
-            match self.via.as_deref().filter(|via| via.carries(site)) {
-                Some(via) => self.open(self.tunnel(via, site).await?, site).await,
+            match self
+                .parent_proxy
+                .as_deref()
+                .filter(|parent_proxy| parent_proxy.carries(site))
+            {
+                Some(parent_proxy) => {
+                    self.open(self.tunnel(parent_proxy, site).await?, site)
+                        .await
+                }
                 None => self.open(self.connect(site).await?, site).await,
             }
         };
@@ -163,7 +170,11 @@ impl Dialer {
         Ok(connected.map_err(|error| failed(&error))?.into_inner())
     }
 
-    async fn tunnel(&self, via: &Via, site: &Origin) -> Result<impl Stream + use<>, DialError> {
+    async fn tunnel(
+        &self,
+        parent_proxy: &ParentProxy,
+        site: &Origin,
+    ) -> Result<impl Stream + use<>, DialError> {
         let own = self.own.near(site)?;
         // A name on a console's port could lead the proxy to that console, so it gets an address
         // that was checked. Other names are its to look up: this machine may have no outside DNS.
@@ -175,10 +186,10 @@ impl Dialer {
             let none = || DialError::Lookup(site.bare_host().into(), ErrorKind::NotFound.into());
             best.ok_or_else(none)?.to_string()
         };
-        let failed = |why| DialError::Via(site.authority(), why);
-        let proxy = self.connect(&via.proxy).await;
+        let failed = |why| DialError::ParentProxy(site.authority(), why);
+        let proxy = self.connect(&parent_proxy.proxy).await;
         let proxy = proxy.map_err(|error| failed(error.to_string()))?;
-        let tunnel = via.tunnel(proxy, &target).await;
+        let tunnel = parent_proxy.tunnel(proxy, &target).await;
         tunnel.map_err(|error| failed(format!("{error:#}")))
     }
 

@@ -10,11 +10,10 @@ use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::client::legacy::connect::Connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
+use super::Outbound;
 use super::dial::SiteConnection;
-use crate::id::TaskId;
-use crate::limits::descriptors::Purpose;
-use crate::origin::Origin;
-use crate::outbound::Outbound;
+use crate::model::{Origin, TaskId};
+use crate::system::limits::descriptors::Purpose;
 
 /// With a small window for all of a connection's streams, a few answers that the client does not
 /// read would stop the rest. Each stream's own window bounds the memory.
@@ -25,7 +24,7 @@ const LARGEST_HEAD: u32 = 256 << 10;
 /// the whole request.
 const READY_WITHIN: Duration = Duration::from_secs(1);
 
-pub(super) struct Link {
+pub(super) struct HttpConnection {
     /// A plain proxy connection can carry the requests of several tasks.
     task: TaskId,
     origin: Origin,
@@ -41,7 +40,7 @@ enum Sender {
     Http2(http2::SendRequest<Body>),
 }
 
-impl Link {
+impl HttpConnection {
     pub async fn open(io: SiteConnection, request: &Outbound) -> hyper::Result<Self> {
         let sender = if io.connected().is_negotiated_h2() {
             let (sender, connection) = http2::Builder::new(TokioExecutor::new())

@@ -2,13 +2,14 @@
 
 mod answer;
 mod connections;
-mod courier;
 mod dial;
 mod link;
 mod lookup;
+mod outbound;
+mod parent_proxy;
 mod socket;
 mod trust;
-mod via;
+mod webhook_client;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -23,19 +24,18 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use connections::{ClientHandle, SiteConnections};
-pub(crate) use courier::Courier;
 pub(crate) use dial::OwnAddresses;
+pub(crate) use outbound::{Outbound, Subject};
+pub(crate) use parent_proxy::{ParentProxy, ParentProxyArgs};
 pub(crate) use socket::{SiteSocket, socket_config};
 pub(crate) use trust::read_roots;
-pub(crate) use via::{Via, ViaArgs};
+pub(crate) use webhook_client::WebhookClient;
 
 use crate::gate::{Permit, Route};
-use crate::headers;
-use crate::ledger::Outcome;
-use crate::limits::Limits;
-use crate::outbound::Outbound;
+use crate::model::{Outcome, headers};
+use crate::system::limits::Limits;
 use dial::{DialError, Dialer};
-use link::Link;
+use link::HttpConnection;
 
 pub(crate) struct Upstream {
     dialer: Dialer,
@@ -73,7 +73,7 @@ impl Upstream {
     pub fn new(
         extra_roots: &[CertificateDer<'static>],
         own: OwnAddresses,
-        via: Option<Arc<Via>>,
+        parent_proxy: Option<Arc<ParentProxy>>,
         limits: Limits,
     ) -> anyhow::Result<Self> {
         let tls = trust::client_config(extra_roots)?;
@@ -81,7 +81,7 @@ impl Upstream {
         let dialer = |alpn: &[&[u8]]| {
             let mut tls = tls.clone();
             tls.alpn_protocols = alpn.iter().map(|protocol| protocol.to_vec()).collect();
-            Dialer::new(tls, Arc::clone(&own), via.clone(), limits).for_clients()
+            Dialer::new(tls, Arc::clone(&own), parent_proxy.clone(), limits).for_clients()
         };
         Ok(Self {
             dialer: dialer(&[b"h2", b"http/1.1"]),
@@ -168,13 +168,14 @@ impl Upstream {
         Box::pin(self.send_on(link, request)).await
     }
 
-    async fn connect(&self, request: &Outbound) -> Result<Link, SendError> {
+    async fn connect(&self, request: &Outbound) -> Result<HttpConnection, SendError> {
         let dialer = match request.opens_websocket {
             true => &self.socket_dialer,
             false => &self.dialer,
         };
         let io = dialer.dial(&request.origin).await;
-        let link = Link::open(io.map_err(|error| SendError::from(&error))?, request).await;
+        let link =
+            HttpConnection::open(io.map_err(|error| SendError::from(&error))?, request).await;
         let link = link.map_err(|error| SendError::NotConnected(root_cause(&error)))?;
         if let Some(shared) = link.share() {
             request.client.keep(shared);
@@ -184,7 +185,7 @@ impl Upstream {
 
     async fn send_on(
         &self,
-        mut link: Link,
+        mut link: HttpConnection,
         outbound: &Outbound,
     ) -> Result<Response<Body>, SendError> {
         let client = &outbound.client;

@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::gate::Permit;
-use crate::headers;
+use crate::model::headers;
 
 type Socket = WebSocketStream<TokioIo<Upgraded>>;
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, DEFAULT_VERSIONS};
 
-use crate::tls::{Check, Roots, Verifier, pem};
+use crate::system::tls::{Check, Roots, Verifier, pem};
 
 pub(crate) fn read_roots(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     pem::read_certificates(path)

@@ -39,6 +39,7 @@ mod install;
 mod internal;
 mod json_logs;
 mod launch;
+mod layers;
 mod ledger;
 mod lifecycle;
 mod log;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::Sources;
-use crate::terminal::say;
+use crate::system::terminal::say;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::{Judged, Sources};
-use crate::sample::{Sample, for_each_line};
+use crate::rules::sample::{Sample, for_each_line};
 
 pub(super) const EXAMPLES: &str = r#"Each line has "method" and "url", and may have "headers", and "body" or "body_base64".
 

@@ -8,10 +8,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::Sources;
-use crate::draft::Draft;
-use crate::policy::{Policy, taught_file};
-use crate::state::StateDir;
-use crate::terminal::say;
+use crate::policy::Policy;
+use crate::rules::draft::Draft;
+use crate::rules::taught_file;
+use crate::system::StateDir;
+use crate::system::terminal::say;
 
 const MAX_FILE_MIB: u64 = 512;
 

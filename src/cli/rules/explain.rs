@@ -7,11 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::{Judged, Sources, curl, draft};
-use crate::inspect::{MESSAGE_METHOD, Operation};
-use crate::policy::{Explanation, OperationVerdict, Policy, Standing, Tier};
-use crate::sample::Sample;
-use crate::terminal::printable;
+use super::{Judged, Sources, draft};
+use crate::model::{MESSAGE_METHOD, Operation, Tier, printable};
+use crate::policy::{Explanation, OperationVerdict, Policy, Standing};
+use crate::rules::sample::{Sample, curl};
 
 pub(super) const EXAMPLES: &str = r#"Examples:
   writegate rules explain POST https://cms.example.com/articles/1/publish

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{Sources, draft};
-use crate::draft::openapi;
-use crate::policy::endpoint::is_one_host;
-use crate::state::StateDir;
-use crate::terminal::printable;
+use crate::model::printable;
+use crate::rules::draft::openapi;
+use crate::rules::endpoint::is_one_host;
+use crate::system::StateDir;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:

@@ -2,12 +2,9 @@
 
 mod check;
 mod classify;
-mod curl;
 mod draft;
 mod explain;
-mod har;
 mod import;
-mod shell;
 mod suggest;
 mod test;
 
@@ -16,8 +13,9 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use crate::policy::{Policy, Tier, Verdict};
-use crate::state::StateDir;
+use crate::model::Tier;
+use crate::policy::{Policy, Verdict};
+use crate::system::StateDir;
 
 const SCHEMA: &str = include_str!("../../../rules/schema.json");
 
@@ -79,7 +77,7 @@ impl Sources {
     fn load(&self) -> anyhow::Result<Policy> {
         let policy = Policy::load(&self.rules)?;
         for warning in policy.warnings() {
-            crate::diagnostics::warn(format_args!("{warning}"));
+            crate::system::diagnostics::warn(format_args!("{warning}"));
         }
         Ok(policy)
     }

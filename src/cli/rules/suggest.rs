@@ -5,13 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Sources, draft, har};
+use super::{Sources, draft};
 use crate::cli::StoreArg;
-use crate::inspect::{Body, Field, Operation, field_key};
-use crate::ledger::{Facts, Record};
-use crate::sample::Sample;
-use crate::state::StateDir;
-use crate::terminal::printable;
+use crate::inspect::field_key;
+use crate::model::{Body, Field, Operation, Record, RequestFacts, printable};
+use crate::rules::sample::{Sample, har};
+use crate::system::StateDir;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -76,7 +75,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 }
 
 /// The operations that no rule matched, as far as the ledger keeps them.
-fn unmatched(facts: &Facts) -> Option<Vec<Operation>> {
+fn unmatched(facts: &RequestFacts) -> Option<Vec<Operation>> {
     let located = Sample::new("POST", &facts.url).ok()?.inspect().ok()?;
     let mut request = located.into_iter().next()?;
     (request.method, request.name) = (facts.method.clone(), None);

@@ -10,10 +10,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Sources;
-use crate::policy::{Policy, Tier};
+use crate::model::{Tier, printable};
+use crate::policy::Policy;
 use crate::redact;
-use crate::sample::{Object, Sample, for_each_line, text};
-use crate::terminal::printable;
+use crate::rules::sample::{Object, Sample, for_each_line, text};
 
 pub(super) const EXAMPLES: &str = r#"Each line is a request, as for `rules classify`, with the tier that it should get:
   {"method": "POST", "url": "https://example.com/a/1/publish", "expect": "irreversible"}

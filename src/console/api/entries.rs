@@ -6,8 +6,8 @@ use axum::extract::{Query, State};
 use serde_json::{Value, json};
 
 use super::{Answer, Problem, Shared};
-use crate::log::Line;
-use crate::origin::{Origin, canonical_host};
+use crate::audit::formats::Line;
+use crate::model::{Origin, canonical_host};
 use crate::store::{Search, Store};
 
 const USUAL_LIMIT: u32 = 100;

@@ -14,9 +14,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Approver, Shared, entries, tasks};
-use crate::hold::Hold;
-use crate::id::RunId;
-use crate::store::{Marks, Search, Store};
+use crate::model::{Hold, RunId};
+use crate::store::{ChangeCursor, Search, Store};
 
 const POLL: Duration = Duration::from_millis(250);
 const MOST_ENTRIES: u32 = 200;
@@ -24,7 +23,7 @@ const MOST_ENTRIES: u32 = 200;
 /// What one stream has been told.
 #[derive(Default)]
 struct Told {
-    marks: Option<Marks>,
+    marks: Option<ChangeCursor>,
     runs: Vec<RunId>,
     /// When time alone next changes a hold.
     holds_good_until: Option<Timestamp>,

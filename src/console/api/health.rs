@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Problem, Shared};
 use crate::console::vitals::Reading;
-use crate::metrics::COUNTS;
+use crate::system::metrics::COUNTS;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -9,12 +9,10 @@ use serde_json::{Value, json};
 
 use super::input::{Input, Remark};
 use super::{Answer, Approver, Problem, Shared};
-use crate::hold::{Hold, HoldState};
-use crate::id::HoldId;
+use crate::gate::reveal::{self, RevealTarget};
 use crate::ledger::with_actions;
-use crate::reveal::{self, Wanted};
-use crate::store::{NotDecided, Order, Ruling, Store};
-use crate::task::Change;
+use crate::model::{Change, Hold, HoldId, HoldState};
+use crate::store::{HoldDecision, NotDecided, Store, TaskCommand};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,12 +50,12 @@ pub(super) async fn approve(
     Path(id): Path<HoldId>,
     Input(approval): Input<Approval>,
 ) -> Answer<Hold> {
-    let ruling = Ruling {
+    let decision = HoldDecision {
         state: HoldState::Approved,
         by: by.name,
         reason: None,
     };
-    let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &ruling);
+    let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &decision);
     act(&shared, id, &approval.digest, decide).await
 }
 
@@ -67,12 +65,12 @@ pub(super) async fn deny(
     Path(id): Path<HoldId>,
     Input(refusal): Input<Refusal>,
 ) -> Answer<Hold> {
-    let ruling = Ruling {
+    let decision = HoldDecision {
         state: HoldState::Denied,
         by: by.name,
         reason: refusal.reason.0,
     };
-    let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &ruling);
+    let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &decision);
     act(&shared, id, &refusal.digest, decide).await
 }
 
@@ -94,7 +92,7 @@ pub(super) async fn cancel_task(
     Path(id): Path<HoldId>,
     Input(refusal): Input<Refusal>,
 ) -> Answer<Hold> {
-    let order = Order {
+    let order = TaskCommand {
         change: Change::Cancel,
         by: Some(by.name),
         reason: refusal.reason.0,
@@ -107,7 +105,7 @@ pub(super) async fn cancel_task(
             if hold.state != HoldState::Pending {
                 return Ok(Err(NotDecided::TooLate(Box::new(hold))));
             }
-            store.apply_order(&hold.card.facts.task, &order, actions)??;
+            store.apply_command(&hold.card.facts.task, &order, actions)??;
             Ok(Ok(store.hold(&hold.id)?.unwrap_or(hold)))
         })
     })
@@ -118,7 +116,7 @@ pub(super) async fn reveal(
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
-    Input(wanted): Input<Wanted>,
+    Input(wanted): Input<RevealTarget>,
 ) -> Answer<Value> {
     let signer = shared.signer().await?;
     let values = reveal::ask(&shared.store, signer, id, by.name, wanted).await??;

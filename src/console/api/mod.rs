@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::Shared;
 use super::access::{self, Approver};
 use super::problem::Problem;
-use crate::task::Change;
+use crate::model::Change;
 
 const OPENAPI: &str = include_str!("openapi.json");
 

@@ -11,9 +11,8 @@ use serde_json::{Value, json};
 
 use super::input::{Input, Remark};
 use super::{Answer, Approver, Problem, Shared};
-use crate::id::TaskId;
-use crate::store::{Order, Store};
-use crate::task::{Change, Task, image_type};
+use crate::model::{Change, Task, TaskId, image_type};
+use crate::store::{Store, TaskCommand};
 
 /// How many of a task's notes are listed, and how many of its holds.
 const NEWEST: u32 = 500;
@@ -77,8 +76,8 @@ pub(super) async fn change_all(
     Ok(Json(shared.store.call(apply).await?))
 }
 
-fn order(change: Change, by: Approver, why: Why) -> Order {
-    Order {
+fn order(change: Change, by: Approver, why: Why) -> TaskCommand {
+    TaskCommand {
         change,
         by: Some(by.name),
         reason: why.reason.0,

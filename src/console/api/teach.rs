@@ -11,13 +11,14 @@ use serde_json::{Value, json};
 
 use super::input::Input;
 use super::{Answer, Approver, Problem, Shared};
-use crate::ledger::{Action, ActionEvent, Entry, Facts, Record, TaughtRule, with_actions};
-use crate::policy::endpoint::Endpoint;
-use crate::policy::taught_file;
-use crate::policy::teach::{self, Edit, Lesson, Taught, TeachError};
+use crate::ledger::with_actions;
+use crate::model::{Action, ActionEvent, Entry, Record, RequestFacts, TaughtRule};
 use crate::redact;
-use crate::state::StateDir;
+use crate::rules::endpoint::Endpoint;
+use crate::rules::taught_file;
+use crate::rules::teach::{self, Edit, NewRule, Taught, TeachError};
 use crate::store::Store;
+use crate::system::StateDir;
 
 const MOST_ENDPOINTS: usize = 200;
 
@@ -45,9 +46,9 @@ pub(super) async fn list(State(shared): State<Shared>) -> Answer<Vec<Taught>> {
 pub(super) async fn add(
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
-    Input(lesson): Input<Lesson>,
+    Input(new_rule): Input<NewRule>,
 ) -> Answer<Value> {
-    let edit = on_file(&shared, move |state| teach::add(state, lesson)).await?;
+    let edit = on_file(&shared, move |state| teach::add(state, new_rule)).await?;
     let rule = save(&shared, by, edit, |taught| ActionEvent::Teach { taught }).await?;
     let file = taught_file(&shared.state).display().to_string();
     Ok(Json(json!({ "rule": rule.id, "file": file })))
@@ -120,7 +121,7 @@ async fn on_file<T: Send + 'static>(
 
 fn problem(error: TeachError) -> Problem {
     let status = match error {
-        TeachError::BadLesson(_) => StatusCode::BAD_REQUEST,
+        TeachError::BadRule(_) => StatusCode::BAD_REQUEST,
         TeachError::Unknown(_) => StatusCode::NOT_FOUND,
         TeachError::BadFile(_) => StatusCode::CONFLICT,
         TeachError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
@@ -152,7 +153,7 @@ fn group(entries: &[Entry], taught: &HashSet<Endpoint>) -> Vec<Blocked> {
     groups
 }
 
-fn unmatched(facts: &Facts) -> Vec<Endpoint> {
+fn unmatched(facts: &RequestFacts) -> Vec<Endpoint> {
     // Not a URL parser, which would tidy the path in ways that the rules do not.
     let (_, rest) = facts.url.split_once("://").unwrap_or_default();
     let rest = rest.split('?').next().unwrap_or_default();

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use http::header::CONTENT_TYPE;
 
+use super::field_key;
 use super::limits::Budget;
-use super::{Body, Field, Operation, Patch, Uninspectable, field_key};
+use crate::model::{Body, Field, Operation, Patch, Uninspectable};
 use step::{Step, Syntax};
 
 /// Gives each operation that has one its `patch`.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::path;
 use crate::inspect::limits::Budget;
-use crate::inspect::{Field, Uninspectable};
+use crate::model::{Field, Uninspectable};
 
 /// In-place editors send a field's name under such a key: X-editable `name`, jinplace `attribute`.
 const LABELS: [&str; 8] = [

@@ -6,10 +6,8 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::parts::{self, within};
 use crate::inspect::limits::Budget;
-use crate::inspect::{
-    Body, Field, Inspection, Operation, Request, Uninspectable, http_operation, overrides,
-};
-use crate::origin::Origin;
+use crate::inspect::{http_operation, overrides};
+use crate::model::{Body, Field, Inspection, Operation, Origin, Request, Uninspectable};
 
 const METHOD_KEYS: [&str; 2] = ["method", "httpMethod"];
 const URL_KEYS: [&str; 4] = ["url", "path", "relativeUrl", "relative_url"];

@@ -1,7 +1,7 @@
 //! JSON-RPC, and MCP on top of it.
 
 use crate::inspect::limits::Budget;
-use crate::inspect::{Inspection, MESSAGE_METHOD, Operation};
+use crate::model::{Inspection, MESSAGE_METHOD, Operation};
 
 const CALL_TOOL: &str = "tools/call";
 

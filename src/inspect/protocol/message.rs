@@ -3,7 +3,8 @@
 use super::{graphql, jsonrpc, parts, socketio, unread};
 use crate::inspect::fields::Fields;
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Fault, Inspection, Operation, json, lax};
+use crate::inspect::{Fault, json, lax};
+use crate::model::{Body, Inspection, Operation};
 
 /// Where plain JSON messages say what they are. The first that is present names the message.
 const NAMING_KEYS: [&str; 8] = [

@@ -10,7 +10,8 @@ use mime::Mime;
 
 use super::batch::{self, ENVELOPE, Inner, malformed};
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Fault, Operation, Request, Uninspectable, body, encoding};
+use crate::inspect::{Fault, body, encoding};
+use crate::model::{Body, Operation, Request, Uninspectable};
 
 /// An OData change set is a batch within the batch.
 const MOST_LEVELS: usize = 2;

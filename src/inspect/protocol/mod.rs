@@ -19,7 +19,7 @@ pub(crate) use message::is_heartbeat;
 pub(super) use message::operations as of_message;
 
 use super::limits::Budget;
-use super::{Inspection, Operation, Request};
+use crate::model::{Inspection, Operation, Request};
 
 /// The operations of an HTTP request that has been read as the one `operation`.
 pub(super) fn of_request(

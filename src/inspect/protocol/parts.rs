@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::inspect::field_key;
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Field, Inspection, Operation, Uninspectable, field_key};
+use crate::model::{Body, Field, Inspection, Operation, Uninspectable};
 
 impl Operation {
     pub(super) fn body_fields(&self) -> &[Field] {

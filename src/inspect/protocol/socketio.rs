@@ -10,10 +10,8 @@ use regex::Regex;
 use super::parts::values;
 use crate::inspect::fields::Fields;
 use crate::inspect::limits::{Budget, MAX_FIELD_BYTES};
-use crate::inspect::{
-    Body, Fault, Field, Inspection, Operation, Request, Uninspectable, body, encoding, field_key,
-    json, lax,
-};
+use crate::inspect::{Fault, body, encoding, field_key, json, lax};
+use crate::model::{Body, Field, Inspection, Operation, Request, Uninspectable};
 
 const SEPARATOR: char = '\u{1e}';
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::parts::within;
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Field, Operation, Uninspectable};
+use crate::model::{Body, Field, Operation, Uninspectable};
 
 pub(super) fn operations(
     request: &Operation,

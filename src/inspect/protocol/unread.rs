@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{batch, graphql, jsonrpc};
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Operation, Uninspectable};
+use crate::model::{Body, Operation, Uninspectable};
 
 /// For a request that no reader of batches has taken.
 pub(super) fn check(operation: &Operation, budget: &mut Budget) -> Result<(), Uninspectable> {

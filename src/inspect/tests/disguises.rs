@@ -8,7 +8,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
-use crate::policy::{Policy, Tier};
+use crate::model::Tier;
+use crate::policy::Policy;
 
 /// Everything passes unless it is recognised, so whatever hides a name shows as a milder tier.
 const RULES: &str = r#"rule = [

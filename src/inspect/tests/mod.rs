@@ -13,7 +13,8 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
 
 use super::*;
-use crate::origin::Origin;
+use crate::model::Origin;
+use crate::model::{Content, Field};
 
 const FORM: &str = "application/x-www-form-urlencoded";
 const JSON: &str = "application/json";

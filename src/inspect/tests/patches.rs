@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::Patch;
 
 fn patch(line: &str, content_type: &str, body: impl ToString) -> Arc<Patch> {
     let operations = send(line, &[("content-type", content_type)], body.to_string());

@@ -71,7 +71,7 @@ fn loosely(globs: &[Glob], value: &str) -> bool {
     exactly(globs, value) || globs.iter().any(|glob| glob.matches(trimmed, Case::Folded))
 }
 
-pub(super) fn trim(text: &str) -> &str {
+pub(crate) fn trim(text: &str) -> &str {
     let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
     if is_visible(text.as_bytes().first()) && is_visible(text.as_bytes().last()) {
         return text;

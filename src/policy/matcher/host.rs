@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 use std::str::FromStr;
 
 use super::{BadPattern, Case, Glob, Segments};
-use crate::origin::{Origin, canonical_host};
+use crate::model::{Origin, canonical_host};
 
 const SHAPE: &str =
     "write a host alone, such as `example.com`, `*.example.com` or `localhost:8000`";

@@ -6,7 +6,7 @@
 use super::condition::trim;
 use super::spelling::{OWN_DOT, POSITION, Positions, Spelling};
 use super::{BadPattern, Case, Segments};
-use crate::inspect::Field;
+use crate::model::Field;
 
 /// A name that a request gives.
 #[derive(Clone, Copy)]

@@ -10,13 +10,13 @@ mod segments;
 mod spelling;
 mod words;
 
-pub(super) use condition::{Condition, Given, Test};
-pub(super) use glob::{Case, Glob, fold};
+pub(crate) use condition::{Condition, Given, Test};
+pub(crate) use glob::{Case, Glob, fold};
 pub(crate) use host::HostPattern;
-pub(super) use key::{FieldKey, Name};
-pub(super) use operation::OperationNames;
-pub(super) use path::PathPattern;
-pub(super) use segments::Segments;
+pub(crate) use key::{FieldKey, Name};
+pub(crate) use operation::OperationNames;
+pub(crate) use path::PathPattern;
+pub(crate) use segments::Segments;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}; {hint}")]

@@ -2,12 +2,12 @@
 //! no spelling, and so satisfies nothing that needs one.
 
 /// Stands in a path for a position in a list. No well-formed name holds it.
-pub(super) const POSITION: &str = "\u{1}";
+pub(crate) const POSITION: &str = "\u{1}";
 /// Stands in a path for a dot that is part of a key. No well-formed name holds it.
-pub(super) const OWN_DOT: &str = "\u{2}";
+pub(crate) const OWN_DOT: &str = "\u{2}";
 
 #[derive(Default)]
-pub(super) struct Spelling<'a> {
+pub(crate) struct Spelling<'a> {
     parts: Vec<&'a str>,
     /// Some part follows a dot, and is not in brackets.
     pub has_dots: bool,
@@ -15,7 +15,7 @@ pub(super) struct Spelling<'a> {
 
 /// Which of a name's list positions go into its path.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Positions {
+pub(crate) enum Positions {
     All,
     /// Those after the last key, which make `tags[]` another name than `tags`.
     Last,

@@ -7,7 +7,7 @@
 use super::{BadPattern, fold};
 
 #[derive(Clone, Debug)]
-pub(super) struct Words {
+pub(crate) struct Words {
     wanted: Vec<Phrase>,
     excluded: Vec<Phrase>,
 }

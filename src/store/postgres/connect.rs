@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::address::{Address, Server};
 use super::passfile;
 use super::session::{ANSWERS_WITHIN, explain, silence};
-use crate::id::random_bytes;
+use crate::model::random_bytes;
 
 const CONNECTS_WITHIN: Duration = Duration::from_secs(3);
 

@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 
 use super::Address;
 use super::connect::connect;
-use crate::id::RunId;
+use crate::model::RunId;
 
 const RETRY: Duration = Duration::from_secs(1);
 

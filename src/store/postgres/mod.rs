@@ -21,7 +21,7 @@ pub(super) use listen::listen;
 use super::database::{Access, Database, Lease, Lock, NewEntry};
 use super::steps_from;
 use super::value::{Row, Value};
-use crate::id::{RunId, TaskId};
+use crate::model::{RunId, TaskId};
 use session::Session;
 
 /// Each step takes the schema from its position to the next version.

@@ -10,7 +10,7 @@ use rustls::{ClientConfig, SupportedProtocolVersion};
 use tokio_postgres::config::SslMode;
 
 use super::settings::Settings;
-use crate::tls::{Check, Roots, Verifier, pem, provider, public_key};
+use crate::system::tls::{Check, Roots, Verifier, pem, provider, public_key};
 
 /// Each `sslmode`: whether TLS is used, and the least that is checked.
 const MODES: &[(&str, (SslMode, Check))] = &[

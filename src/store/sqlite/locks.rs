@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::state::create_private_dir;
+use crate::system::create_private_dir;
 
 pub(super) struct Locks(PathBuf);
 

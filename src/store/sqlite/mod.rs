@@ -15,8 +15,9 @@ use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use super::database::{Access, Database, Lease, Lock, NewEntry};
 use super::steps_from;
 use super::value::{Row, Value};
-use crate::id::RunId;
-use crate::state::{create_private_dir, is_disk_full};
+use crate::model::RunId;
+use crate::system::create_private_dir;
+use crate::system::is_disk_full;
 use locks::{Locks, private_file};
 
 /// Each step takes the schema from its position to the next version.

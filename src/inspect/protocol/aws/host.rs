@@ -1,7 +1,7 @@
 //! Which of AWS's APIs a host serves. A customer's own host under AWS's domains serves none.
 
 use super::table::{self, Service};
-use crate::inspect::Operation;
+use crate::model::Operation;
 
 /// moto or LocalStack, which serve every API at one host and go by the signature's scope.
 const STAND_IN: &str = "aws.localhost";

@@ -15,7 +15,7 @@ use route::Call;
 use table::Service;
 
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Operation, Uninspectable};
+use crate::model::{Body, Operation, Uninspectable};
 
 /// Whether S3 stores the body as it is, so that no field in it can change what the call does.
 pub(in crate::inspect) fn is_upload(operation: &Operation) -> bool {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::inspect::Operation;
+use crate::model::Operation;
 
 pub(super) struct Route {
     pub operation: &'static str,

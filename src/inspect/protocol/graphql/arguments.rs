@@ -8,7 +8,7 @@ use super::DOCUMENTS;
 use super::document::{Root, length_of, name_of};
 use crate::inspect::fields::Fields;
 use crate::inspect::limits::Budget;
-use crate::inspect::{Field, Operation, Uninspectable};
+use crate::model::{Field, Operation, Uninspectable};
 
 /// The arguments under their own names, whether inline or in variables, then the call's own fields.
 pub(super) fn fields(

@@ -7,9 +7,9 @@ use apollo_parser::cst::{self, CstNode, Definition, Selection};
 use apollo_parser::{Lexer, Parser, TokenKind};
 use regex::Regex;
 
-use crate::inspect::Uninspectable;
 use crate::inspect::limits::{self, Budget, MAX_GRAPHQL_BYTES, MAX_GRAPHQL_DEPTH, MIB};
 use crate::inspect::protocol::unread;
+use crate::model::Uninspectable;
 
 const BLANK: &str = r"[\s,\x00-\x1f\x{feff}]";
 const IGNORED: &str = r"(?:[\s,\x00-\x1f\x{feff}]|#[^\r\n]*)*";

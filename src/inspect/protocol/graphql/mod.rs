@@ -9,7 +9,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 
 use super::unread;
 use crate::inspect::limits::Budget;
-use crate::inspect::{Body, Field, Inspection, MESSAGE_METHOD, Operation};
+use crate::model::{Body, Field, Inspection, MESSAGE_METHOD, Operation};
 use document::{Document, Root, name_of};
 
 pub(super) const CALL: &str = "a GraphQL call";

@@ -1,0 +1,98 @@
+//! A small article admin, served over HTTPS. It knows nothing of the gate, and keeps its own
+//! record of what reached it.
+
+mod articles;
+mod record;
+mod routes;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
+use rustls::pki_types::CertificateDer;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+
+use crate::model::Origin;
+use crate::proxy::ca::Ca;
+use articles::Articles;
+use record::Record;
+
+/// The article that people try, and the one that the built-in client works on.
+pub(super) const VISITOR_ARTICLE: u32 = 123;
+pub(super) const CLIENT_ARTICLE: u32 = 124;
+
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+pub(super) struct Site {
+    pub origin: Origin,
+    /// The root that a client of the site must trust.
+    pub root: CertificateDer<'static>,
+    data: Data,
+}
+
+#[derive(Clone)]
+struct Data {
+    articles: Arc<Mutex<Articles>>,
+    record: Arc<Mutex<Record>>,
+}
+
+impl Site {
+    pub async fn start(address: SocketAddr) -> Result<Self> {
+        let listener = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("the demo site cannot listen on {address}"))?;
+        let origin = Origin::parse(true, &listener.local_addr()?.to_string())?;
+        let ca = Ca::ephemeral()?;
+        let tls = TlsAcceptor::from(ca.server_config(origin.bare_host())?);
+        let data = Data {
+            articles: Arc::new(Mutex::new(articles::samples()?)),
+            record: Arc::default(),
+        };
+        tokio::spawn(accept(listener, tls, routes::router(data.clone())));
+        let root = ca.anchor().certificate().clone();
+        Ok(Self { origin, root, data })
+    }
+
+    /// How many requests for `path` reached the site.
+    pub fn received(&self, path: &str) -> usize {
+        self.data.record.lock().count(path)
+    }
+
+    pub fn status_of(&self, article: u32) -> &'static str {
+        let articles = self.data.articles.lock();
+        articles
+            .get(&article)
+            .map_or("deleted", |found| found.status.name())
+    }
+}
+
+async fn accept(listener: TcpListener, tls: TlsAcceptor, router: Router) {
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) => drop(tokio::spawn(serve(socket, tls.clone(), router.clone()))),
+            Err(error) => {
+                tracing::warn!(%error, "the demo site cannot accept a connection");
+                tokio::time::sleep(ACCEPT_RETRY).await;
+            }
+        }
+    }
+}
+
+async fn serve(socket: TcpStream, tls: TlsAcceptor, router: Router) {
+    let served = async {
+        let stream = TokioIo::new(tls.accept(socket).await?);
+        auto::Builder::new(TokioExecutor::new())
+            .serve_connection(stream, TowerToHyperService::new(router))
+            .await
+    };
+    if let Err(error) = served.await {
+        tracing::debug!(%error, "a connection to the demo site failed");
+    }
+}

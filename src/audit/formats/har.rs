@@ -1,0 +1,58 @@
+//! HTTP Archive 1.2. The ledger keeps no headers or response bodies, so those stay empty.
+
+use serde_json::{Value, json};
+
+use super::line::{Line, standing};
+use crate::model::{Decision, Outcome};
+
+pub(super) const CLOSING: &str = "\n]}}";
+
+pub(super) fn opening() -> String {
+    let creator = json!({ "name": "writegate", "version": env!("CARGO_PKG_VERSION") });
+    format!(r#"{{"log":{{"version":"1.2","creator":{creator},"entries":["#)
+}
+
+pub(super) fn entry(line: &Line) -> Option<Value> {
+    // An approval is followed at once by the entry of its sending.
+    let (facts, event) = line.request().filter(|(_, event)| {
+        !(event.decision == Decision::Approved && event.outcome == Outcome::NotSent)
+    })?;
+    let query = facts.url.split_once('?').map_or("", |(_, query)| query);
+    let query: Vec<_> = form_urlencoded::parse(query.as_bytes())
+        .map(|(name, value)| json!({ "name": name, "value": value }))
+        .collect();
+    let headers: Vec<_> = facts
+        .page
+        .iter()
+        .map(|page| json!({ "name": "Referer", "value": page }))
+        .collect();
+    let mut request = json!({
+        "method": facts.method, "url": facts.url, "httpVersion": "", "cookies": [], "headers": headers,
+        "queryString": query, "headersSize": -1, "bodySize": facts.body_bytes.unwrap_or(0),
+    });
+    if !facts.preview.is_empty() {
+        let params: Vec<_> = facts
+            .preview
+            .iter()
+            .map(|field| json!({ "name": field.name, "value": field.value }))
+            .collect();
+        request["postData"] = json!({ "mimeType": "", "params": params });
+    }
+    let millis = event.millis.unwrap_or(0);
+    Some(json!({
+        "startedDateTime": format!("{:.3}", line.entry.ts.saturating_sub(std::time::Duration::from_millis(millis)).ok()?),
+        "time": millis,
+        "request": request,
+        "response": {
+            "status": event.status.unwrap_or(0), "statusText": "", "httpVersion": "", "cookies": [], "headers": [],
+            "content": { "size": 0, "mimeType": "" }, "redirectURL": event.location.as_deref().unwrap_or(""), "headersSize": -1, "bodySize": -1,
+        },
+        "cache": {},
+        "timings": { "send": 0, "wait": millis, "receive": 0 },
+        "comment": standing(event),
+        "_writegate": {
+            "task": facts.task, "tier": facts.tier, "rule": facts.rule, "decision": event.decision, "outcome": event.outcome,
+            "hold": event.hold, "decided_by": event.decided_by, "reason": event.reason,
+        },
+    }))
+}

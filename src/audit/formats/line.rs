@@ -1,0 +1,129 @@
+//! One entry, on its way to a reader.
+
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use crate::model::{Decision, Entry, Event, Outcome, Record, RequestFacts};
+
+/// Left out of a stored entry when empty, but present in every line of a request.
+const ALWAYS: [&str; 16] = [
+    "step",
+    "rule",
+    "source",
+    "summary",
+    "page",
+    "digest",
+    "body_digest",
+    "body_bytes",
+    "preview",
+    "hold",
+    "decided_by",
+    "decided_at",
+    "reason",
+    "status",
+    "location",
+    "millis",
+];
+
+pub(crate) struct Line {
+    /// Its position in the store.
+    pub id: i64,
+    pub entry: Entry,
+}
+
+impl Line {
+    pub(super) fn request(&self) -> Option<(&RequestFacts, &Event)> {
+        match &self.entry.record {
+            Record::Request { facts, event } => Some((facts, event)),
+            _ => None,
+        }
+    }
+
+    pub fn json(&self) -> serde_json::Result<Value> {
+        let mut json = serde_json::to_value(&self.entry)?;
+        json["id"] = self.id.into();
+        if let (Some(fields), Some(_)) = (json.as_object_mut(), self.request()) {
+            for name in ALWAYS {
+                fields.entry(name).or_insert(Value::Null);
+            }
+        }
+        Ok(json)
+    }
+
+    pub(super) fn preview(&self) -> String {
+        let fields = self
+            .request()
+            .into_iter()
+            .flat_map(|(facts, _)| &facts.preview);
+        fields
+            .map(|field| format!("{}={}", field.name, field.value))
+            .collect::<Vec<_>>()
+            .join("&")
+    }
+
+    pub(super) fn sentence(&self) -> String {
+        let time = self
+            .entry
+            .ts
+            .to_zoned_datetime(TimeZone::system())
+            .strftime("%F %T");
+        let Some((facts, event)) = self.request() else {
+            return format!("{time}  {}", self.happening());
+        };
+        let notes = [
+            event.status.map(|status| format!("-> {status}")),
+            event.hold.as_ref().map(|hold| format!("hold {hold}")),
+            event.decided_by.as_ref().map(|by| format!("by {by}")),
+            facts
+                .rule
+                .as_ref()
+                .filter(|_| !facts.is_plain_read())
+                .map(|rule| format!("[{rule}]")),
+            event.reason.clone(),
+        ];
+        let notes: String = notes
+            .into_iter()
+            .flatten()
+            .map(|note| format!("  {note}"))
+            .collect();
+        format!(
+            "{time}  {}  {:<12} {:<11} {} {}{notes}",
+            facts.task,
+            facts.tier,
+            standing(event),
+            facts.method,
+            facts.url
+        )
+    }
+
+    /// What an entry that is not about a request says.
+    pub(super) fn happening(&self) -> String {
+        let run = &self.entry.run;
+        match &self.entry.record {
+            Record::Start(start) if start.actions_only => {
+                format!("run {run} started, to record what a person did")
+            }
+            Record::Action(action) => action.sentence(),
+            Record::Witness { of } => format!("run {run} saw run {}", of.run),
+            Record::Start(start) => format!("run {run} started on {}", start.listen),
+            Record::Lost { count } => format!(
+                "{count} reads or refusals went unrecorded while the store was out of reach"
+            ),
+            Record::Progress { task, progress } => format!("task {task} {}", progress.sentence()),
+            Record::Close => format!("run {run} closed"),
+            Record::Request { event, .. } => standing(event).into(),
+        }
+    }
+}
+
+/// The outcome of what was permitted, and the decision on anything else.
+pub(super) fn standing(event: &Event) -> &'static str {
+    match event.outcome {
+        Outcome::NotSent => event.decision.as_str(),
+        outcome => outcome.as_str(),
+    }
+}
+
+pub(super) fn is_permitted(event: &Event) -> bool {
+    matches!(event.decision, Decision::Passed | Decision::Approved)
+}

@@ -1,0 +1,41 @@
+//! Who is asking, as far as it changes the form of an answer. It never changes a decision.
+
+use http::header::{
+    ACCEPT, ACCESS_CONTROL_REQUEST_HEADERS, ACCESS_CONTROL_REQUEST_METHOD, ORIGIN,
+    UPGRADE_INSECURE_REQUESTS,
+};
+use http::{HeaderMap, HeaderValue};
+
+use crate::model::headers;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReplyFormat {
+    pub(super) navigation: bool,
+    pub(super) origin: Option<HeaderValue>,
+    pub(super) preflight_method: Option<HeaderValue>,
+    pub(super) preflight_headers: Option<HeaderValue>,
+}
+
+impl ReplyFormat {
+    pub fn of(headers: &HeaderMap) -> Self {
+        Self {
+            navigation: is_navigation(headers),
+            origin: headers.get(ORIGIN).cloned(),
+            preflight_method: headers.get(ACCESS_CONTROL_REQUEST_METHOD).cloned(),
+            preflight_headers: headers.get(ACCESS_CONTROL_REQUEST_HEADERS).cloned(),
+        }
+    }
+}
+
+/// Browsers send no `Sec-Fetch-Mode` over plain HTTP, and a service worker that passes a
+/// navigation on turns it into `same-origin`.
+pub(super) fn is_navigation(headers: &HeaderMap) -> bool {
+    match headers::text(headers, headers::SEC_FETCH_MODE) {
+        Some("navigate") => true,
+        None | Some("same-origin") => {
+            headers.contains_key(UPGRADE_INSECURE_REQUESTS)
+                && headers::lists(headers, ACCEPT, "text/html")
+        }
+        Some(_) => false,
+    }
+}

@@ -1,0 +1,35 @@
+//! The values that every other folder shares: ids, tiers, a request and its operations, ledger
+//! entries, and the states of a hold and a task. No I/O.
+
+mod action;
+mod chain;
+mod entry;
+pub(crate) mod headers;
+mod hold;
+mod id;
+mod operation;
+mod origin;
+mod plan;
+mod redacted;
+mod settings;
+mod signature;
+mod task;
+mod task_event;
+mod text;
+mod tier;
+
+pub(crate) use action::*;
+pub(crate) use chain::*;
+pub(crate) use entry::*;
+pub(crate) use hold::*;
+pub(crate) use id::*;
+pub(crate) use operation::*;
+pub(crate) use origin::*;
+pub(crate) use plan::*;
+pub(crate) use redacted::*;
+pub(crate) use settings::*;
+pub(crate) use signature::*;
+pub(crate) use task::*;
+pub(crate) use task_event::*;
+pub(crate) use text::*;
+pub(crate) use tier::*;

@@ -1,0 +1,83 @@
+//! Entries about a task that are not requests. Everything in them is already redacted.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{PlanOwner, Record, RedactedField, StepOutline, TaskId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(crate) enum Progress {
+    /// The task begins a plan, from its first step.
+    Plan {
+        owner: PlanOwner,
+        steps: Vec<StepOutline>,
+    },
+    /// It moves to a step: by the client's word, or by a request that the step names.
+    Step { step: Arc<str>, announced: bool },
+    /// The client's claim about a step's `expect`.
+    Expect {
+        step: Arc<str>,
+        passed: bool,
+        text: Option<String>,
+        url: Option<String>,
+    },
+    /// The snapshots around a write of the same run.
+    Change {
+        request: u64,
+        before: SnapshotValues,
+        after: SnapshotValues,
+    },
+    /// The site's answer to a write of the same run means that it failed.
+    Failure { request: u64, reason: String },
+}
+
+/// What a snapshot found, or why it found nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SnapshotValues {
+    pub values: Vec<RedactedField>,
+    pub error: Option<String>,
+}
+
+impl Progress {
+    pub fn of(self, task: &TaskId) -> Record {
+        Record::Progress {
+            task: task.clone(),
+            progress: self,
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        let listed = |found: &SnapshotValues| {
+            found.error.clone().unwrap_or_else(|| {
+                found
+                    .values
+                    .iter()
+                    .map(|field| format!("{}={}", field.name, field.value))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            })
+        };
+        match self {
+            Self::Plan { owner, steps } => {
+                format!("begins the {owner}'s plan of {} steps", steps.len())
+            }
+            Self::Step { step, .. } => format!("is at step {step}"),
+            Self::Expect { step, passed, .. } => format!(
+                "reports that step {step} {}",
+                if *passed { "passed" } else { "failed" }
+            ),
+            Self::Change {
+                request,
+                before,
+                after,
+            } => format!(
+                "request {request} changed [{}] to [{}]",
+                listed(before),
+                listed(after)
+            ),
+            Self::Failure { request, reason } => format!("request {request} failed: {reason}"),
+        }
+    }
+}

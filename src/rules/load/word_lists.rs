@@ -1,0 +1,209 @@
+//! A file's `[words]` table: named lists that its patterns refer to, as in `~{@delete,drop}`.
+//!
+//! References are written out before any pattern is parsed, so no matcher knows of them.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::error::{Problem, suggest};
+use super::node::{Node, Value};
+
+const MAX_DEPTH: usize = 16;
+/// Of all that a file's references stand for, since a phrase of several lists multiplies them.
+const MAX_MIB: usize = 4;
+
+const PATTERN_KEYS: [&str; 4] = ["paths", "patterns", "operations", "only_fields"];
+/// Tables whose keys are patterns too.
+const CONDITION_KEYS: [&str; 3] = ["query", "headers", "fields"];
+
+/// Writes out every reference in the file. Without a `words` table, `@` is an ordinary character.
+pub(super) fn expand(root: &mut Node) -> Result<(), Problem> {
+    let Value::Table(entries) = &mut root.value else {
+        return Ok(());
+    };
+    let Some(at) = entries.iter().position(|entry| &*entry.key == "words") else {
+        return Ok(());
+    };
+    let table = entries.remove(at);
+    WordLists::read(&table)?.visit(root)
+}
+
+struct WordLists<'a> {
+    written: &'a [Node],
+    resolved: BTreeMap<&'a str, Rc<[String]>>,
+    /// The lists being resolved, each named by the one before.
+    responses: Vec<&'a str>,
+    spent_bytes: usize,
+}
+
+impl<'a> WordLists<'a> {
+    /// Checks the lists that no pattern uses, too.
+    fn read(table: &'a Node) -> Result<Self, Problem> {
+        let mut lists = Self {
+            written: table.entries()?,
+            resolved: BTreeMap::new(),
+            responses: Vec::new(),
+            spent_bytes: 0,
+        };
+        for list in lists.written {
+            if list.key.is_empty() || !list.key.chars().all(is_in_name) {
+                let cause = format!("a list of words cannot be named `{}`", list.key);
+                return Err(list.problem(cause, "use letters, digits, `-` and `_`"));
+            }
+            lists.resolve(list)?;
+        }
+        Ok(lists)
+    }
+
+    fn resolve(&mut self, list: &'a Node) -> Result<Rc<[String]>, Problem> {
+        if let Some(words) = self.resolved.get(&*list.key) {
+            return Ok(words.clone());
+        }
+        if list.items().is_empty() {
+            let cause = format!("`{}` is an empty list", list.key);
+            return Err(list.problem(cause, "list at least one word"));
+        }
+        self.responses.push(&list.key);
+        let mut words = Vec::new();
+        for item in list.items() {
+            let text = item.text()?;
+            if text.contains(['{', '}', ',']) {
+                let cause = format!("`{text}` in `{}` has a brace or a comma", list.key);
+                return Err(item.problem(cause, "give each word as an entry of its own"));
+            }
+            words.extend(self.combinations(text, item.line)?);
+        }
+        self.responses.pop();
+        Ok(self
+            .resolved
+            .entry(&list.key)
+            .or_insert(words.into())
+            .clone())
+    }
+
+    fn named(&mut self, name: &str, line: usize) -> Result<Rc<[String]>, Problem> {
+        if self.responses.contains(&name) {
+            let cause = format!("the list `{name}` holds itself, directly or through other lists");
+            return Err(Problem::new(line, cause, "remove this reference"));
+        }
+        if self.responses.len() > MAX_DEPTH {
+            let cause = format!("lists within lists are limited to {MAX_DEPTH} levels");
+            return Err(Problem::new(line, cause, "name the inner lists directly"));
+        }
+        let written = self.written;
+        if let Some(list) = written.iter().find(|list| &*list.key == name) {
+            return self.resolve(list);
+        }
+        let names: Vec<_> = written.iter().map(|list| &*list.key).collect();
+        let hint = match names.is_empty() {
+            true => "define it under `words`".to_owned(),
+            false => suggest(name, &names),
+        };
+        let cause = format!("`@{name}` names no list in this file's `words`");
+        Err(Problem::new(line, cause, hint))
+    }
+
+    /// `text` once for each choice of a word from every list that it names.
+    fn combinations(&mut self, text: &str, line: usize) -> Result<Vec<String>, Problem> {
+        let mut pieces = text.split('@');
+        let mut texts = vec![pieces.next().unwrap_or_default().to_owned()];
+        for piece in pieces {
+            let (name, rest) =
+                piece.split_at(piece.find(|c| !is_in_name(c)).unwrap_or(piece.len()));
+            let is_escaped = texts.iter().all(|text| text.ends_with('\\'));
+            let words = match is_escaped {
+                true => Rc::from([format!("@{name}")]),
+                false => self.named(name, line)?,
+            };
+            let mut longer = Vec::new();
+            for start in &texts {
+                for word in words.iter() {
+                    self.spend(start.len() + word.len() + rest.len() + 1, line)?;
+                    longer.push([start, word, rest].concat());
+                }
+            }
+            texts = longer;
+        }
+        Ok(texts)
+    }
+
+    fn spend(&mut self, bytes: usize, line: usize) -> Result<(), Problem> {
+        self.spent_bytes += bytes;
+        if self.spent_bytes <= MAX_MIB << 20 {
+            return Ok(());
+        }
+        let cause =
+            format!("the file's lists of words come to over {MAX_MIB} MiB when written out");
+        Err(Problem::new(line, cause, "name fewer lists in one phrase"))
+    }
+
+    /// Only what stands between braces can be a reference, so `/@alice` is still a path.
+    fn pattern(&mut self, pattern: &str, line: usize) -> Result<String, Problem> {
+        let mut expanded = String::new();
+        let mut depth = 0_usize;
+        let mut start = 0;
+        let mut characters = pattern.char_indices();
+        while let Some((at, character)) = characters.next() {
+            if character == '\\' {
+                characters.next();
+            }
+            if !matches!(character, '{' | ',' | '}') {
+                continue;
+            }
+            let choice = &pattern[start..at];
+            if depth == 0 || !choice.contains('@') {
+                expanded.push_str(choice);
+            } else if character == '{' || expanded.ends_with('}') {
+                let cause = format!("`{choice}` in `{pattern}` stands next to inner braces");
+                return Err(Problem::new(line, cause, "give the list braces of its own"));
+            } else {
+                let mut choices = self.combinations(choice, line)?;
+                // A path refuses `{word}`, which looks like a template.
+                if let [only] = &choices[..] {
+                    choices.push(only.clone());
+                }
+                expanded.push_str(&choices.join(","));
+            }
+            expanded.push(character);
+            start = at + 1;
+            match character {
+                '{' => depth += 1,
+                '}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+        Ok(expanded + &pattern[start..])
+    }
+
+    /// Looks for the keys that hold patterns.
+    fn visit(&mut self, node: &mut Node) -> Result<(), Problem> {
+        if PATTERN_KEYS.contains(&&*node.key) || CONDITION_KEYS.contains(&&*node.key) {
+            return self.rewrite(node);
+        }
+        match &mut node.value {
+            Value::List(nodes) | Value::Table(nodes) => {
+                nodes.iter_mut().try_for_each(|node| self.visit(node))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn rewrite(&mut self, node: &mut Node) -> Result<(), Problem> {
+        match &mut node.value {
+            Value::Text(text) => *text = self.pattern(text, node.line)?,
+            Value::List(items) => items.iter_mut().try_for_each(|item| self.rewrite(item))?,
+            Value::Table(entries) => {
+                for entry in entries {
+                    entry.key = self.pattern(&entry.key, entry.line)?.into();
+                    self.rewrite(entry)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn is_in_name(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '-' | '_')
+}

@@ -1,0 +1,281 @@
+//! Edits the file of taught rules, which people may also edit themselves.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
+
+use super::endpoint::{Endpoint, is_method, is_one_host};
+use super::saving::{Save, Saves};
+use super::{load, taught_file};
+use crate::model::{Tier, random_hex};
+use crate::system::StateDir;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewRule {
+    host: String,
+    method: String,
+    path: String,
+    operation: Option<String>,
+    tier: Tier,
+}
+
+/// A rule of the file that names one endpoint.
+#[derive(Serialize)]
+pub(crate) struct Taught {
+    pub id: String,
+    #[serde(flatten)]
+    pub endpoint: Endpoint,
+    pub tier: Tier,
+}
+
+/// A change that is checked and written beside the file, but not yet in force. No other change
+/// begins until it is saved or dropped.
+pub(crate) struct Edit {
+    pub rule: Taught,
+    draft: NamedTempFile,
+    target: PathBuf,
+    _turn: File,
+}
+
+impl Edit {
+    pub fn save(self) -> Result<Taught, TeachError> {
+        self.draft.persist(&self.target).map_err(io::Error::from)?;
+        Ok(self.rule)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TeachError {
+    #[error("That makes no rule: {0}")]
+    BadRule(String),
+    #[error("There is no taught rule `{0}`.")]
+    Unknown(String),
+    #[error("Mend the file of taught rules first: {0}")]
+    BadFile(String),
+    #[error("Cannot read or write the file of taught rules: {0}")]
+    Io(#[from] io::Error),
+}
+
+pub(crate) fn list(state: &StateDir) -> Result<Vec<Taught>, TeachError> {
+    let book = TaughtFile::read(taught_file(state))?;
+    Ok(book.rules.iter().filter_map(taught).collect())
+}
+
+/// If the endpoint has a rule already, that one gets the new tier.
+pub(crate) fn add(state: &StateDir, new_rule: NewRule) -> Result<Edit, TeachError> {
+    let (endpoint, tier) = new_rule.checked()?;
+    let turn = take_turn(state)?;
+    let mut book = TaughtFile::read(taught_file(state))?;
+    let mut id = None;
+    for rule in book.rules.iter_mut() {
+        if let Some(known) = taught(rule).filter(|known| known.endpoint == endpoint) {
+            set_tier(rule, &endpoint, tier);
+            id = Some(known.id);
+        }
+    }
+    let id = id.unwrap_or_else(|| book.append(&endpoint, tier));
+    book.prepare(Taught { id, endpoint, tier }, turn, TeachError::BadRule)
+}
+
+pub(crate) fn remove(state: &StateDir, id: &str) -> Result<Edit, TeachError> {
+    let turn = take_turn(state)?;
+    let mut book = TaughtFile::read(taught_file(state))?;
+    let (at, removed) = (book.rules.iter().enumerate())
+        .find_map(|(at, rule)| Some((at, taught(rule).filter(|rule| rule.id == id)?)))
+        .ok_or_else(|| TeachError::Unknown(id.into()))?;
+    book.remove(at);
+    book.prepare(removed, turn, TeachError::BadFile)
+}
+
+impl NewRule {
+    fn checked(self) -> Result<(Endpoint, Tier), TeachError> {
+        let endpoint = Endpoint {
+            host: self.host.to_lowercase(),
+            method: self.method.to_uppercase(),
+            path: self.path,
+            operation: self.operation,
+        };
+        let fault = match self.tier {
+            _ if !is_one_host(&endpoint.host) => "`host` is one host, such as example.com:8443",
+            _ if !is_method(&endpoint.method) => "`method` is one method, such as POST",
+            Tier::Read | Tier::Write | Tier::Irreversible => return Ok((endpoint, self.tier)),
+            _ => "`tier` is read, write or irreversible",
+        };
+        Err(TeachError::BadRule(fault.into()))
+    }
+}
+
+/// The lock has a file of its own, since the taught file is replaced.
+fn take_turn(state: &StateDir) -> Result<File, TeachError> {
+    let lock = File::create(state.join("taught.lock"))?;
+    lock.lock()?;
+    // Saving a copy of a half-written file would put that half in force.
+    let file = taught_file(state);
+    if Saves::default().state_of(&file) == Save::Open {
+        let cause = format!("{} is open for writing in another program", file.display());
+        return Err(TeachError::BadFile(cause));
+    }
+    Ok(lock)
+}
+
+/// The file as it is written, comments and all.
+struct TaughtFile {
+    path: PathBuf,
+    rules: ArrayOfTables,
+    rest: DocumentMut,
+}
+
+impl TaughtFile {
+    fn read(path: PathBuf) -> Result<Self, TeachError> {
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            text => text?,
+        };
+        loads(&path, &text).map_err(TeachError::BadFile)?;
+        let mut rest: DocumentMut = (text.trim_start_matches('\u{feff}').parse())
+            .map_err(|error| TeachError::BadFile(format!("{}: {error}", path.display())))?;
+        let rules = match rest.remove("rule") {
+            None => ArrayOfTables::new(),
+            Some(Item::Value(Value::Array(list))) if list.is_empty() => ArrayOfTables::new(),
+            Some(rules) => rules.into_array_of_tables().map_err(|_| {
+                TeachError::BadFile(format!("{}: write each as [[rule]]", path.display()))
+            })?,
+        };
+        Ok(Self { path, rules, rest })
+    }
+
+    fn append(&mut self, endpoint: &Endpoint, tier: Tier) -> String {
+        let id = format!("taught-{}", random_hex::<4>());
+        let list = |text: &str| value(Array::from_iter([text]));
+        let mut rule = Table::new();
+        rule["id"] = value(&id);
+        rule["tier"] = value(tier.as_str());
+        rule["hosts"] = list(&endpoint.host);
+        rule["methods"] = list(&endpoint.method);
+        rule["paths"] = list(&endpoint.path);
+        if let Some(operation) = &endpoint.operation {
+            rule["operations"] = list(operation);
+        }
+        set_tier(&mut rule, endpoint, tier);
+        // Comments that end the file stay above what is added.
+        let closing = self.rest.trailing().as_str().unwrap_or_default().trim_end();
+        if !closing.is_empty() {
+            rule.decor_mut().set_prefix(format!("{closing}\n\n"));
+        }
+        self.rest.set_trailing("");
+        self.rules.push(rule);
+        id
+    }
+
+    /// Comments above the rule stay, since they may speak of more than it.
+    fn remove(&mut self, at: usize) {
+        let above = |rule: &Table| Some(rule.decor().prefix()?.as_str()?.to_owned());
+        let comments = self.rules.get(at).and_then(above).unwrap_or_default();
+        self.rules.remove(at);
+        if comments.trim().is_empty() {
+            return;
+        }
+        if let Some(next) = self.rules.get_mut(at) {
+            let both = comments + &above(next).unwrap_or_default();
+            next.decor_mut().set_prefix(both);
+        } else {
+            let both = comments + self.rest.trailing().as_str().unwrap_or_default();
+            self.rest.set_trailing(both);
+        }
+    }
+
+    fn prepare(
+        mut self,
+        rule: Taught,
+        turn: File,
+        blame: fn(String) -> TeachError,
+    ) -> Result<Edit, TeachError> {
+        self.rest["rule"] = Item::ArrayOfTables(self.rules);
+        let text = self.rest.to_string();
+        loads(&self.path, &text).map_err(blame)?;
+        // A link into someone's repository stays a link.
+        let target = self.path.canonicalize().unwrap_or(self.path);
+        let mut draft = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        Ok(Edit {
+            rule,
+            draft,
+            target,
+            _turn: turn,
+        })
+    }
+}
+
+fn loads(path: &Path, text: &str) -> Result<(), String> {
+    let texts = load::Texts::from([(path.to_owned(), text.to_owned())]);
+    let loaded = load::policy(&[path.display().to_string()], &texts);
+    loaded.map(drop).map_err(|error| error.to_string())
+}
+
+fn taught(rule: &Table) -> Option<Taught> {
+    let only = |key: &str| {
+        let item = rule.get(key)?;
+        let listed = || {
+            item.as_array()
+                .filter(|list| list.len() == 1)?
+                .get(0)?
+                .as_str()
+        };
+        item.as_str().or_else(listed).map(str::to_owned)
+    };
+    // With a condition it is someone's own exception, which no click may change.
+    if ["query", "headers", "fields", "only_fields", "escalates"]
+        .iter()
+        .any(|key| rule.contains_key(key))
+    {
+        return None;
+    }
+    Some(Taught {
+        id: only("id")?,
+        tier: serde_json::from_value(only("tier")?.to_lowercase().into()).ok()?,
+        endpoint: Endpoint {
+            host: only("hosts")?.to_lowercase(),
+            method: only("methods")?.to_uppercase(),
+            path: only("paths")?,
+            operation: match rule.contains_key("operations") {
+                true => Some(only("operations")?),
+                false => None,
+            },
+        },
+    })
+}
+
+/// A stop gets words for its card. Words that a person wrote are left alone.
+fn set_tier(rule: &mut Table, endpoint: &Endpoint, tier: Tier) {
+    if let Some(old) = rule["tier"].as_value_mut() {
+        let comment = old.decor().clone();
+        *old = tier.as_str().into();
+        *old.decor_mut() = comment;
+    }
+    let summary = match endpoint.operation {
+        Some(_) => "{operation} on {host}",
+        None => "{method} {path} on {host}",
+    };
+    let category = match endpoint.method.as_str() {
+        "DELETE" => "destroy",
+        _ => "submit",
+    };
+    let impact = "An approver marked this endpoint as one that cannot be taken back";
+    for (key, words) in [
+        ("category", category),
+        ("summary", summary),
+        ("impact", impact),
+    ] {
+        if tier.stops() {
+            rule.entry(key).or_insert(value(words));
+        } else if rule.get(key).and_then(Item::as_str) == Some(words) {
+            rule.remove(key);
+        }
+    }
+}

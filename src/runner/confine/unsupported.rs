@@ -1,0 +1,38 @@
+//! Systems without Linux's namespaces.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use tokio::process::{Child, Command};
+
+use crate::system::StateDir;
+
+const REFUSAL: &str =
+    "cannot confine the command: --confine needs Linux; use a Linux container or virtual machine";
+
+pub(crate) enum Confinement {}
+
+impl Confinement {
+    pub fn prepare(_: &StateDir, _: Option<&str>) -> Result<Self> {
+        bail!(REFUSAL)
+    }
+
+    pub fn check_output(&self, _: &Path) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn spawn(&self, _: &Command, _: SocketAddr) -> Result<Child> {
+        match *self {}
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Helper {}
+
+impl Helper {
+    pub fn run(self) -> Result<ExitCode> {
+        bail!(REFUSAL)
+    }
+}

@@ -1,0 +1,64 @@
+//! Standard error: text for a person, or JSON lines for a log collector.
+
+use std::fmt::Arguments;
+use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::{FilterExt, filter_fn};
+use tracing_subscriber::prelude::*;
+
+use super::terminal::say;
+
+/// The target of what text mode prints whatever `RUST_LOG` says.
+pub(crate) const NOTICE: &str = "writegate::notice";
+
+static IS_JSON: AtomicBool = AtomicBool::new(false);
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+pub(crate) fn start(format: LogFormat) {
+    let asked =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("writegate=warn"));
+    // Other crates' events and spans hold unredacted URLs and messages.
+    let ours = filter_fn(|event| event.target().starts_with("writegate"));
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .log_internal_errors(false);
+    let lines = match format {
+        LogFormat::Text => (lines.with_ansi(io::stderr().is_terminal()))
+            .with_filter(asked)
+            .boxed(),
+        LogFormat::Json => {
+            IS_JSON.store(true, Ordering::Relaxed);
+            std::panic::set_hook(Box::new(|panic| fail(format_args!("{panic}"))));
+            let notices = filter_fn(|event| event.target() == NOTICE);
+            (lines.json().flatten_event(true))
+                .with_filter(asked.or(notices))
+                .boxed()
+        }
+    };
+    tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+pub(crate) fn is_json() -> bool {
+    IS_JSON.load(Ordering::Relaxed)
+}
+
+pub(crate) fn warn(text: Arguments<'_>) {
+    match is_json() {
+        true => tracing::warn!(target: NOTICE, "{text}"),
+        false => say(format_args!("warning: {text}")),
+    }
+}
+
+pub(crate) fn fail(text: Arguments<'_>) {
+    match is_json() {
+        true => tracing::error!(target: NOTICE, "{text}"),
+        false => say(format_args!("writegate: {text}")),
+    }
+}
