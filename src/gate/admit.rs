@@ -4,12 +4,12 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use http::{Response, Version};
-use hudsucker::Body;
 
 use super::judge::{Action, Judged};
 use super::responses::Planned;
 use super::{Gate, Refusal, ReplyFormat, answer, record};
 use crate::model::{Decision, RequestFacts, SLOW_READ, TaskId};
+use crate::system::body::Body;
 use crate::upstream::{Outbound, Reply, Subject};
 
 impl Gate {

@@ -3,10 +3,10 @@
 use askama::Template;
 use http::header::{self, HeaderName, HeaderValue};
 use http::{Response, StatusCode};
-use hudsucker::Body;
 
 use super::{Refusal, ReplyFormat};
 use crate::model::{Decision, HoldId, random_hex};
+use crate::system::body::{self, Body};
 use crate::upstream::SendError;
 
 const DECISION: HeaderName = HeaderName::from_static("writegate-decision");
@@ -46,7 +46,7 @@ impl<'a> Page<'a> {
         reply_format: &ReplyFormat,
     ) -> Response<Body> {
         let mut response = if status == StatusCode::NO_CONTENT {
-            Response::new(Body::empty())
+            Response::new(Body::default())
         } else if reply_format.navigation {
             self.html()
         } else {
@@ -88,7 +88,7 @@ impl<'a> Page<'a> {
 }
 
 pub(super) fn own_answer(content_type: &'static str, body: String) -> Response<Body> {
-    let mut response = Response::new(Body::from(body));
+    let mut response = Response::new(body::full(body));
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));

@@ -6,11 +6,11 @@ use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, stream};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
-use hudsucker::Body;
 use hyper::body::Frame;
 use parking_lot::Mutex;
 
 use super::{Refusal, ReplyFormat, answer};
+use crate::system::body::{self, Body};
 use crate::upstream::{SendError, Upstream};
 
 /// An answer that is larger or slower than this streams to the first client that takes it.
@@ -61,7 +61,7 @@ impl Ending {
             .chain(BodyStream::new(body));
         Self::Streaming(Mutex::new(Some(Response::from_parts(
             head,
-            StreamBody::new(frames).into(),
+            Body::new(StreamBody::new(frames)),
         ))))
     }
 
@@ -69,7 +69,7 @@ impl Ending {
         match self {
             Self::Refused(refusal) => refusal.answer(rule, reply_format),
             Self::Failed(error) => answer::from_site(Err(error.clone()), reply_format),
-            Self::Whole(response) => response.clone().map(Body::from),
+            Self::Whole(response) => response.clone().map(body::full),
             Self::Streaming(response) => response.lock().take().unwrap_or_else(|| {
                 let reason = "This request was approved and sent once, and the site's answer went to another copy of it. Do not send it again.";
                 Refusal::blocked(reason).answer(rule, reply_format)

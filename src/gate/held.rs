@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Response, Version};
-use hudsucker::Body;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +14,7 @@ use super::queue::Queued;
 use super::responses::Planned;
 use super::{Gate, Refusal, ReplyFormat};
 use crate::model::{Card, HoldId, RequestFacts, random_hex};
+use crate::system::body::Body;
 use crate::upstream::{Outbound, Subject};
 
 /// A waiting page that has not asked for this long has been closed.

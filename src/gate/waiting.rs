@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, REFERRER_POLICY, REFRESH};
 use http::{HeaderValue, Method, Response, StatusCode};
-use hudsucker::Body;
 use serde_json::json;
 
 use super::answer::{Page, own_answer};
@@ -16,6 +15,7 @@ use super::ending::Ending;
 use super::held::{Held, Progress};
 use super::{Gate, ReplyFormat};
 use crate::model::Decision;
+use crate::system::body::Body;
 use crate::upstream::{Outbound, SendError};
 
 /// On every origin. Nothing below it reaches a site.

@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::Message;
 use super::retry::{Failure, retry_after};
 use crate::model::random_bytes;
-use crate::system::StateDir;
+use crate::system::{StateDir, body};
 use crate::upstream::WebhookClient;
 
 const SECRET_FILE: &str = "webhook.secret";
@@ -107,7 +107,7 @@ impl Webhook {
                 "webhook-signature",
                 format!("v1,{}", STANDARD.encode(signature)),
             )
-            .body(body.into())?;
+            .body(body::full(body))?;
         Ok(self.client.deliver(request).await?)
     }
 }

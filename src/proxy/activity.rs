@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use hudsucker::Body;
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
 use parking_lot::Mutex;
 use tokio::time::Instant;
+
+use crate::system::body::Body;
 
 #[derive(Clone, Default)]
 pub(super) struct Activity(Arc<Mutex<State>>);

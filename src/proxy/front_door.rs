@@ -10,15 +10,17 @@ use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use http::uri::Authority;
-use http::{Method, Request, Uri};
+use http::{Method, Request, Response, Uri};
+use http_body_util::BodyExt;
 use hudsucker::certificate_authority::CertificateAuthority;
-use hudsucker::{Body, HttpContext, HttpHandler, RequestOrResponse};
+use hudsucker::{HttpContext, HttpHandler, RequestOrResponse};
 use hyper_util::rt::TokioIo;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::coop;
 
 use super::Proxy;
+use crate::system::body::{self, Body};
 use crate::system::limits::descriptors::Purpose;
 use crate::system::payload::Upload;
 use crate::upstream::SiteConnections;
@@ -106,30 +108,35 @@ impl HttpHandler for Handler {
     async fn handle_request(
         &mut self,
         context: &HttpContext,
-        request: Request<Body>,
+        request: Request<hudsucker::Body>,
     ) -> RequestOrResponse {
+        let response = self.respond(context, request.map(body::boxed)).await;
+        let convert = |body: Body| body.map_err(hudsucker::Error::from).boxed().into();
+        RequestOrResponse::Response(response.map(convert))
+    }
+}
+
+impl Handler {
+    async fn respond(&self, context: &HttpContext, request: Request<Body>) -> Response<Body> {
         let proxy = &self.proxy;
         let (head, body) = request.into_parts();
         let task = match proxy.task(&head).await {
             Ok(task) => task,
             Err(refusal) => {
                 let upload = Upload::new(body, &proxy.limits);
-                return super::before_the_body(*refusal, &head, upload).into();
+                return super::before_the_body(*refusal, &head, upload);
             }
         };
         let request = Request::from_parts(head, body);
         if request.method() == Method::CONNECT {
-            return proxy.connect(task, request).await.into();
+            return proxy.connect(task, request).await;
         }
         // Should hudsucker ever clone in another way, clients still share no connection.
         let address = context.client_addr;
         let client = (self.client.clone())
             .filter(|client| *client.address.get_or_init(|| address) == address)
             .unwrap_or_default();
-        proxy
-            .serve(&task, None, &client.sites, request)
-            .await
-            .into()
+        proxy.serve(&task, None, &client.sites, request).await
     }
 }
 

@@ -8,13 +8,13 @@ use base64::engine::general_purpose::STANDARD;
 use http::header::{PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
-use hudsucker::Body;
 use parking_lot::Mutex;
 
 use super::Proxy;
 use crate::gate::{Refusal, ReplyFormat};
 use crate::model::{Decision, TaskId, hash_secret, headers};
 use crate::store::Pool;
+use crate::system::body::Body;
 
 /// How long a password that was right before waits for the store to say that it still is.
 const PATIENCE: Duration = Duration::from_secs(1);

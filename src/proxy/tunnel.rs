@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::{Request, Response};
-use hudsucker::Body;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
@@ -21,6 +20,7 @@ use super::small_reads::SmallReads;
 use super::{Proxy, head};
 use crate::gate::Refusal;
 use crate::model::{Origin, TaskId};
+use crate::system::body::{self, Body};
 use crate::upstream::SiteConnections;
 
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -52,7 +52,7 @@ impl Proxy {
             Ok((origin, upgrade)) => {
                 self.connections
                     .spawn(Arc::clone(self).open_tunnel(task, origin, upgrade));
-                Response::new(Body::empty())
+                Response::new(Body::default())
             }
             Err(refusal) => self.turn_away(&task, None, &head, refusal).await,
         }
@@ -160,7 +160,7 @@ impl Tunnel {
                     sites,
                     ..
                 } = &*tunnel;
-                let answer = proxy.serve(task, Some(origin), sites, request.map(Body::from));
+                let answer = proxy.serve(task, Some(origin), sites, request.map(body::boxed));
                 Ok::<_, Infallible>(answer.await.map(|body| work.go_on_with(body)))
             }
         });

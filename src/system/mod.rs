@@ -1,6 +1,7 @@
 //! What the program needs from the machine: the state folder, the terminal, logs, metrics, TLS
 //! trust, and room for large bodies.
 
+pub(crate) mod body;
 pub(crate) mod console_addresses;
 pub(crate) mod diagnostics;
 pub(crate) mod limits;

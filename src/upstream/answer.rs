@@ -6,12 +6,12 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use hudsucker::{Body, Error};
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 use tokio::time::{Sleep, sleep};
 
 use super::ClientHandle;
 use super::link::HttpConnection;
+use crate::system::body::{self, Body};
 use crate::system::limits::Timeout;
 
 struct Answer {
@@ -38,9 +38,9 @@ pub(super) fn body(
     };
     if answer.is_end_stream() {
         answer.free_link();
-        return answer.body.into();
+        return body::boxed(answer.body);
     }
-    answer.boxed().into()
+    answer.boxed()
 }
 
 impl Answer {
@@ -54,18 +54,18 @@ impl Answer {
 
 impl HttpBody for Answer {
     type Data = Bytes;
-    type Error = Error;
+    type Error = io::Error;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+    ) -> Poll<Option<Result<Frame<Bytes>, io::Error>>> {
         let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) else {
             let limit = self.longest_silence;
             let silence = self.silence.get_or_insert_with(|| Box::pin(sleep(limit.0)));
             ready!(silence.as_mut().poll(cx));
             let why = format!("the site was silent for {limit} (--stream-timeout)");
-            return Poll::Ready(Some(Err(io::Error::other(why).into())));
+            return Poll::Ready(Some(Err(io::Error::other(why))));
         };
         self.silence = None;
         match &frame {
@@ -73,7 +73,7 @@ impl HttpBody for Answer {
             Some(Ok(frame)) if frame.is_data() && !self.is_end_stream() => {}
             _ => self.free_link(),
         }
-        Poll::Ready(frame.map(|frame| frame.map_err(Error::from)))
+        Poll::Ready(frame.map(|frame| frame.map_err(io::Error::other)))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use http::header::HOST;
 use http::{HeaderValue, Request, Response, Uri};
-use hudsucker::Body;
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::client::legacy::connect::Connection;
@@ -13,6 +12,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use super::Outbound;
 use super::dial::SiteConnection;
 use crate::model::{Origin, TaskId};
+use crate::system::body::Body;
 use crate::system::limits::descriptors::Purpose;
 
 /// With a small window for all of a connection's streams, a few answers that the client does not

@@ -16,7 +16,6 @@ use std::sync::Arc;
 
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
 use http::{HeaderValue, Request, Response, StatusCode, Version};
-use hudsucker::Body;
 use hyper::body::Incoming;
 use hyper_util::client::legacy;
 use rustls::pki_types::CertificateDer;
@@ -33,6 +32,7 @@ pub(crate) use webhook_client::WebhookClient;
 
 use crate::gate::{Permit, Route};
 use crate::model::{Outcome, headers};
+use crate::system::body::{self, Body};
 use crate::system::limits::Limits;
 use dial::{DialError, Dialer};
 use link::HttpConnection;
@@ -215,7 +215,7 @@ impl Upstream {
         })?;
         let response = for_client(response, outbound.opens_websocket)?;
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            return Ok(response.map(Body::from));
+            return Ok(response.map(body::boxed));
         }
         Ok(response.map(|body| answer::body(body, link, client, self.limits.stream_timeout)))
     }

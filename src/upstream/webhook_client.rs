@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use http::{Request, Response};
-use hudsucker::Body;
 use hyper::body::Incoming;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
@@ -11,6 +10,7 @@ use rustls::pki_types::CertificateDer;
 
 use super::dial::Dialer;
 use super::{OwnAddresses, ParentProxy, SendError, explain, trust};
+use crate::system::body::Body;
 use crate::system::limits::Limits;
 
 #[derive(Clone)]

@@ -17,7 +17,6 @@ use axum::{Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, ORIGIN, REFERER, UPGRADE_INSECURE_REQUESTS};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
-use hudsucker::Body;
 use tower_service::Service;
 
 pub(crate) use claims::LARGEST_IMAGE;
@@ -26,6 +25,7 @@ pub(crate) use client::{GateClient, segment};
 use crate::gate::Gate;
 use crate::model::{PublicKey, TaskId};
 use crate::store::Pool;
+use crate::system::body::{self, Body};
 
 pub(crate) const HOST: &str = "writegate.internal";
 
@@ -96,7 +96,7 @@ impl Internal {
             .headers_mut()
             .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         let (head, body) = response.into_parts();
-        http::Response::from_parts(head, body.collect().await.unwrap_or_default().into())
+        http::Response::from_parts(head, body::boxed(body.collect().await.unwrap_or_default()))
     }
 }
 

@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use http::header::{CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, Response, StatusCode};
-use hudsucker::Body;
 use hyper::body::Body as _;
 use parking_lot::Mutex;
 
@@ -22,6 +21,7 @@ use super::{Gate, Permit, Refusal};
 use crate::inspect;
 use crate::model::{Change, Outcome, Progress, RequestFacts, TaskId, Tier, headers};
 use crate::policy::{Answer, Meaning};
+use crate::system::body::Body;
 use crate::upstream::{Outbound, Reply};
 use logins::{Reaction, Sign};
 

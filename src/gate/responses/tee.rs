@@ -5,8 +5,9 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use hudsucker::Body;
 use hyper::body::{Body as HttpBody, Frame, SizeHint};
+
+use crate::system::body::Body;
 
 /// Signs of a failure or of a sign-in page come early.
 const START_BYTES: usize = 64 << 10;
@@ -24,7 +25,6 @@ pub(super) fn tee(body: Body, show: impl FnOnce(&[u8]) + Send + Sync + Unpin + '
         show: Some(show),
     }
     .boxed()
-    .into()
 }
 
 impl<F: FnOnce(&[u8])> Tee<F> {
@@ -37,7 +37,7 @@ impl<F: FnOnce(&[u8])> Tee<F> {
 
 impl<F: FnOnce(&[u8]) + Unpin> HttpBody for Tee<F> {
     type Data = Bytes;
-    type Error = hudsucker::Error;
+    type Error = std::io::Error;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,

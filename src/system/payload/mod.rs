@@ -10,13 +10,16 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hudsucker::Body;
+use futures_util::TryStreamExt;
+use http_body_util::StreamBody;
+use hyper::body::Frame;
 
 pub(crate) use intake::Intake;
 pub(crate) use upload::Upload;
 
 use super::limits::Timeout;
 use crate::model::Content;
+use crate::system::body::{self, Body};
 use spool::Spool;
 
 #[derive(Clone)]
@@ -53,8 +56,12 @@ impl Payload {
 
     pub fn to_body(&self) -> Body {
         match self {
-            Self::Memory(bytes) => Body::from(bytes.clone()),
-            Self::Spooled(spool) => Body::from_stream(Arc::clone(spool).stream()),
+            Self::Memory(bytes) => body::full(bytes.clone()),
+            Self::Spooled(spool) => Body::new(StreamBody::new(
+                Arc::clone(spool)
+                    .stream()
+                    .map_ok(|chunk| Frame::data(chunk.into())),
+            )),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use hudsucker::Body;
 use hyper::body::Body as _;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::BadBody;
+use crate::system::body::Body;
 use crate::system::limits::{Limits, Timeout};
 
 /// If it is dropped before its end, the rest is read and discarded for a while. Many clients write
