@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::copies::{RULES, acts, presence_becomes};
+use crate::repeated_requests::{RULES, acts, presence_becomes};
 use crate::support::{Gate, Origin, Script, Signal};
 
 const WAITING: &str = "Waiting for a person to approve";

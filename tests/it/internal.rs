@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::copies::hold_of;
+use crate::repeated_requests::hold_of;
 use crate::support::Origin;
 use crate::tasks::{client_of, gate_for_tasks};
 

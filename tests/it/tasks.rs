@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::copies::{RULES, hold_of};
+use crate::repeated_requests::{RULES, hold_of};
 use crate::support::{Answer, Client, Gate, Origin, Signal, raw, run};
 
 pub(crate) async fn gate_for_tasks() -> Gate {
