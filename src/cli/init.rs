@@ -10,8 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::StoreArg;
 use crate::agent::mcp::client_config::{Server, merge};
 use crate::model::{TaskId, printable};
-use crate::policy::plan::Plan;
-use crate::policy::{HostPattern, Policy};
+use crate::policy::HostPattern;
 use crate::runner::{find, profile};
 use crate::store::Location;
 use crate::system::StateDir;
@@ -75,7 +74,11 @@ impl Args {
     /// Every path is absolute, since a client starts its servers in any folder and passes on few
     /// variables. Files are checked now, since it seldom shows why a server failed to start.
     fn servers(&self, state: &StateDir) -> Result<[Server; 2]> {
-        let plan = self.plan.as_deref().map(Plan::load).transpose()?;
+        let plan = self
+            .plan
+            .as_deref()
+            .map(crate::rules::load_plan)
+            .transpose()?;
         let task = self.task.clone().or(plan.and_then(|plan| plan.task));
         let task = task.unwrap_or_else(|| "agent".into());
         let folder = absolute(state.path())?;
@@ -105,7 +108,7 @@ impl Args {
     }
 
     fn gate_flags(&self) -> Result<Vec<String>> {
-        Policy::load(&self.rules)?;
+        crate::rules::load_policy(&self.rules)?;
         let mut flags = Vec::new();
         if let Some(plan) = &self.plan {
             flags.extend(["--plan".into(), absolute(plan)?]);

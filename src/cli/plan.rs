@@ -14,7 +14,6 @@ use super::keys::Keys;
 use crate::agent::internal::{GateClient, segment};
 use crate::audit::report::{self, render};
 use crate::model::{TaskId, printable};
-use crate::policy::plan::Plan;
 use crate::runner::environment;
 use crate::system::StateDir;
 use crate::system::terminal::{self, say};
@@ -96,7 +95,7 @@ enum Format {
 
 impl Show {
     pub fn run(self) -> Result<ExitCode> {
-        let (plan, mut out) = (Plan::load(&self.file)?, stdout().lock());
+        let (plan, mut out) = (crate::rules::load_plan(&self.file)?, stdout().lock());
         if self.json {
             writeln!(
                 out,

@@ -11,7 +11,6 @@ use super::console::ExposureArgs;
 use super::retain::{Pruner, Retention};
 use crate::app::server::{Config, Server};
 use crate::policy::HostPattern;
-use crate::policy::plan::Plan;
 use crate::proxy::ca::CaSource;
 use crate::rules::LiveRules;
 use crate::system::limits::Limits;
@@ -85,7 +84,11 @@ impl GateArgs {
             .collect::<Result<_>>()?;
         Ok(Config {
             store: self.store.store,
-            plan: self.plan.as_deref().map(Plan::load).transpose()?,
+            plan: self
+                .plan
+                .as_deref()
+                .map(crate::rules::load_plan)
+                .transpose()?,
             upstream_roots: roots.concat(),
             parent_proxy: self.parent_proxy.parent_proxy()?,
             ca: self.ca,

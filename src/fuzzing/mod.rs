@@ -17,10 +17,11 @@ use crate::policy::Policy;
 use crate::rules::LoadError;
 use crate::rules::sample::Sample;
 
-static DEFAULT: LazyLock<Policy> = LazyLock::new(|| Policy::load(&[]).expect("the packs load"));
+static DEFAULT: LazyLock<Policy> =
+    LazyLock::new(|| crate::rules::load_policy(&[]).expect("the packs load"));
 
 fn policy(toml: &str) -> Result<Policy, LoadError> {
-    DEFAULT.with_draft(&[], toml)
+    crate::rules::load_with_draft(&DEFAULT, &[], toml)
 }
 
 /// Everything is a write, but for what `stop` names.

@@ -5,7 +5,6 @@ use std::sync::{Arc, LazyLock};
 
 use super::{DEFAULT, bodiless};
 use crate::model::{Inspection, PlanOwner, Tier};
-use crate::policy::Policy;
 use crate::policy::plan::{Plan, PlanProgress};
 use crate::rules::LoadError;
 
@@ -31,9 +30,13 @@ pub fn rules(data: &[u8]) {
         b't' | b'y' if text.contains("include") => {}
         b't' => in_file("input.toml", &text, rule_file),
         b'y' => in_file("input.yaml", &text, rule_file),
-        b'T' => in_file("input.toml", &text, |path| Plan::load(path).map(follow)),
-        b'Y' => in_file("input.yaml", &text, |path| Plan::load(path).map(follow)),
-        _ => drop(Plan::submitted(&text).map(follow)),
+        b'T' => in_file("input.toml", &text, |path| {
+            crate::rules::load_plan(path).map(follow)
+        }),
+        b'Y' => in_file("input.yaml", &text, |path| {
+            crate::rules::load_plan(path).map(follow)
+        }),
+        _ => drop(crate::rules::parse_agent_plan(&text).map(follow)),
     }
 }
 
@@ -58,7 +61,7 @@ fn in_file(name: &str, text: &str, load: fn(&Path) -> Result<Vec<Tier>, LoadErro
 }
 
 fn rule_file(path: &Path) -> Result<Vec<Tier>, LoadError> {
-    let policy = Policy::load(&[path.display().to_string()])?;
+    let policy = crate::rules::load_policy(&[path.display().to_string()])?;
     policy.dead_rules();
     Ok(PROBES.iter().map(|it| policy.judge(it).tier).collect())
 }

@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::{DEFAULT, split_once, stopping};
 use crate::model::{Body, Content, Inspection, Origin, Request, Tier};
-use crate::policy::{Answer, Policy};
+use crate::policy::{Policy, SiteResponse};
 use crate::rules::sample::Sample;
 use crate::{inspect, redact};
 
@@ -48,7 +48,7 @@ pub fn requests(data: &[u8]) {
     redact::headers(&headers);
     a_password_in_the_query_is_masked(&sample.target);
     let (exchange, text) = inspect::answer(request, &headers, body);
-    DEFAULT.meaning(&Answer {
+    DEFAULT.meaning(&SiteResponse {
         status: StatusCode::OK,
         navigation: true,
         exchange: &exchange,

@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use crate::model::GateSettings;
 pub(crate) use matcher::HostPattern;
-pub(crate) use response::{Answer, Meaning};
+pub(crate) use response::{Meaning, SiteResponse};
 pub(crate) use snapshot::{Snapshot, SnapshotRequest};
 pub(crate) use standing::{Explanation, Standing};
 pub(crate) use verdict::*;

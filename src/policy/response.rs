@@ -30,7 +30,7 @@ pub(crate) struct ResponseRule {
     pub(crate) matcher: Policy,
 }
 
-pub(crate) struct Answer<'a> {
+pub(crate) struct SiteResponse<'a> {
     pub status: http::StatusCode,
     pub navigation: bool,
     /// The request's method and URL, with the answer's headers and fields.
@@ -41,7 +41,7 @@ pub(crate) struct Answer<'a> {
 
 impl Policy {
     /// The gravest rule that matches and is not overridden.
-    pub fn meaning(&self, answer: &Answer<'_>) -> Option<&ResponseRule> {
+    pub fn meaning(&self, answer: &SiteResponse<'_>) -> Option<&ResponseRule> {
         let matching: Vec<_> = self
             .responses
             .iter()
@@ -65,7 +65,7 @@ impl Policy {
 }
 
 impl ResponseRule {
-    fn matches(&self, answer: &Answer<'_>) -> bool {
+    fn matches(&self, answer: &SiteResponse<'_>) -> bool {
         (self.status.is_empty()
             || self
                 .status

@@ -13,4 +13,4 @@ mod tests;
 mod writers;
 
 pub(crate) use live::{Change, LiveRules, taught_file};
-pub(crate) use load::LoadError;
+pub(crate) use load::{LoadError, load_plan, load_policy, load_with_draft, parse_agent_plan};

@@ -11,7 +11,7 @@ use super::{Answer, Problem, Shared};
 use crate::gate::{Observation, StepError};
 use crate::inspect::parse_json;
 use crate::model::TaskId;
-use crate::policy::plan::{Plan, PlanProgress};
+use crate::policy::plan::PlanProgress;
 use crate::redact;
 
 const LARGEST_PLAN: usize = 256 << 10;
@@ -40,7 +40,7 @@ pub(super) async fn submit(
             format!("A plan is limited to {} KiB.", LARGEST_PLAN >> 10),
         ));
     }
-    let plan = Plan::submitted(&text)
+    let plan = crate::rules::parse_agent_plan(&text)
         .map_err(|error| Problem(StatusCode::BAD_REQUEST, error.to_string()))?;
     shared.gate.submit_plan(&task, plan).await?;
     standing(&shared, &task)

@@ -26,11 +26,11 @@ pub(super) fn print(
     sources.push("builtin:default".into());
     let taught = taught_file(state);
     sources.extend(taught.exists().then(|| taught.display().to_string()));
-    let current = Policy::load(&sources)?;
+    let current = crate::rules::load_policy(&sources)?;
     let mut draft = Draft::new(&current);
     fill(&mut draft, &current)?;
     let (count, left_out) = (draft.rule_count(), draft.left_out);
-    let text = draft.finish(|text| current.with_draft(&sources, text))?;
+    let text = draft.finish(|text| crate::rules::load_with_draft(&current, &sources, text))?;
     io::stdout().write_all(text.as_bytes())?;
     match count {
         0 => say(format_args!("nothing needs a new rule")),

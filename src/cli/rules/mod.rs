@@ -75,7 +75,7 @@ struct Sources {
 
 impl Sources {
     fn load(&self) -> anyhow::Result<Policy> {
-        let policy = Policy::load(&self.rules)?;
+        let policy = crate::rules::load_policy(&self.rules)?;
         for warning in policy.warnings() {
             crate::system::diagnostics::warn(format_args!("{warning}"));
         }

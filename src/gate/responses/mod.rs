@@ -20,7 +20,7 @@ use super::record::Receipt;
 use super::{Gate, Permit, Refusal};
 use crate::inspect;
 use crate::model::{Change, Outcome, Progress, RequestFacts, TaskId, Tier, headers};
-use crate::policy::{Answer, Meaning};
+use crate::policy::{Meaning, SiteResponse};
 use crate::system::body::Body;
 use crate::upstream::{Outbound, Reply};
 use logins::{Reaction, Sign};
@@ -149,7 +149,7 @@ impl Gate {
         } else {
             text.to_ascii_lowercase()
         };
-        let rule = policy.meaning(&Answer {
+        let rule = policy.meaning(&SiteResponse {
             status,
             navigation: is_page,
             exchange: &exchange,

@@ -23,7 +23,7 @@ const RULES: &str = r#"rule = [
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
     let file = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
     std::fs::write(&file, RULES).unwrap();
-    Policy::load(&[file.path().display().to_string()]).unwrap()
+    crate::rules::load_policy(&[file.path().display().to_string()]).unwrap()
 });
 
 /// The method, the URL less its scheme, the content type and the body. `DOC` is a GraphQL document.

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{Context, SHA256};
 
 pub(crate) use error::LoadError;
+pub(crate) use plan::{load_plan, parse_agent_plan};
 pub(super) use source::read_limited;
 
 use crate::policy::Policy;
@@ -82,19 +83,24 @@ pub(super) fn policy(sources: &[String], kept: &Texts) -> Result<Policy, LoadErr
     })
 }
 
+/// Reads each `FILE` or `builtin:NAME`, or `builtin:default` if there are none.
+pub(crate) fn load_policy(sources: &[String]) -> Result<Policy, LoadError> {
+    policy(&or_default(sources), &Texts::new())
+}
+
+/// Loads `sources` again as `current` read them, together with a draft that is not on disk.
+pub(crate) fn load_with_draft(
+    current: &Policy,
+    sources: &[String],
+    draft: &str,
+) -> Result<Policy, LoadError> {
+    let name = "(draft)".to_owned();
+    let mut texts = current.files.clone();
+    texts.insert(name.clone().into(), draft.to_owned());
+    policy(&[sources, &[name]].concat(), &texts)
+}
+
 impl Policy {
-    /// Reads each `FILE` or `builtin:NAME`, or `builtin:default` if there are none.
-    pub fn load(sources: &[String]) -> Result<Self, LoadError> {
-        policy(&or_default(sources), &Texts::new())
-    }
-
-    /// These rules, which came from `sources`, together with a file that is not on disk.
-    pub fn with_draft(&self, sources: &[String], text: &str) -> Result<Self, LoadError> {
-        let (name, mut texts) = ("(draft)".to_owned(), self.files.clone());
-        texts.insert(name.clone().into(), text.to_owned());
-        policy(&[sources, &[name]].concat(), &texts)
-    }
-
     /// A policy that is only asked whether any of these rules names an operation.
     fn of_matchers(rules: Vec<Rule>) -> Self {
         PolicyBuilder {

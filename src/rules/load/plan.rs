@@ -40,21 +40,16 @@ const RISKS: [(&str, Tier); 4] = [
     ("irreversible", Tier::Irreversible),
 ];
 
-impl Plan {
-    /// An operator's plan, in YAML or TOML.
-    pub fn load(path: &Path) -> Result<Self, LoadError> {
-        let source = Source::File(path.into());
-        parse(&source, &source.read(&source.name())?, PlanOwner::Operator)
-    }
+/// Reads an operator's plan, in YAML or TOML.
+pub(crate) fn load_plan(path: &Path) -> Result<Plan, LoadError> {
+    let source = Source::File(path.into());
+    parse(&source, &source.read(&source.name())?, PlanOwner::Operator)
+}
 
-    /// An agent's own plan, in JSON or YAML.
-    pub fn submitted(text: &str) -> Result<Self, LoadError> {
-        parse(
-            &Source::File("submitted.yaml".into()),
-            text,
-            PlanOwner::Agent,
-        )
-    }
+/// Parses a plan that an agent submitted, in JSON or YAML.
+pub(crate) fn parse_agent_plan(text: &str) -> Result<Plan, LoadError> {
+    let source = Source::File("submitted.yaml".into());
+    parse(&source, text, PlanOwner::Agent)
 }
 
 fn parse(source: &Source, text: &str, owner: PlanOwner) -> Result<Plan, LoadError> {

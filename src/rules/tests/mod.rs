@@ -21,7 +21,7 @@ fn load(files: &[(&str, &str)]) -> Result<Policy, String> {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let prefix = format!("{}/", folder.path().display());
-    Policy::load(&[format!("{prefix}{}", files[0].0)])
+    crate::rules::load_policy(&[format!("{prefix}{}", files[0].0)])
         .map_err(|error| error.to_string().replace(&prefix, ""))
 }
 

@@ -294,7 +294,8 @@ static STOPPED: LazyLock<Vec<(Arc<Policy>, Case)>> = LazyLock::new(|| {
     let mut stopped = Vec::new();
     for file in files {
         let pack = format!("builtin:{}", file.file_stem().unwrap().display());
-        let policy = Arc::new(Policy::load(&["builtin:default".into(), pack]).unwrap());
+        let policy =
+            Arc::new(crate::rules::load_policy(&["builtin:default".into(), pack]).unwrap());
         let text = std::fs::read_to_string(file).unwrap();
         for line in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
             let line = line.unwrap();
