@@ -37,7 +37,7 @@ pub(super) fn whole(hold: &Hold) -> String {
         hold.state == HoldState::Pending,
     );
     let rows = [
-        ("hold", Some(format!("{}: {}", hold.id, hold.standing()))),
+        ("hold", Some(format!("{}: {}", hold.id, hold.progress()))),
         ("reason", hold.reason.clone()),
         ("request", Some(format!("{} {}", facts.method, facts.url))),
         ("impact", card.impact.clone()),

@@ -145,7 +145,7 @@ impl HoldArg {
             },
         )? {
             Ok(hold) => self.print(&acted_on(&store, hold)?, |hold| {
-                format!("{}: {}", hold.id, printable(&hold.standing()))
+                format!("{}: {}", hold.id, printable(&hold.progress()))
             }),
             Err(late @ NotDecided::TooLate(_)) => {
                 say(format_args!("writegate: {}", printable(&late.to_string())));

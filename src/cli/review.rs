@@ -90,7 +90,7 @@ fn review(store: &Store, state: &StateDir, hold: &Hold) -> Result<Option<String>
                     reason,
                 },
             )? {
-                Ok(hold) => format!("{id}: {}", acted_on(store, hold)?.standing()),
+                Ok(hold) => format!("{id}: {}", acted_on(store, hold)?.progress()),
                 Err(refused) => refused.to_string(),
             },
         )

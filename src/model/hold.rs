@@ -147,8 +147,8 @@ impl Hold {
         }
     }
 
-    /// Where it stands, in a few words.
-    pub fn standing(&self) -> String {
+    /// Its state, in a few words for a person.
+    pub fn progress(&self) -> String {
         let by = self
             .decided_by
             .as_ref()

@@ -58,7 +58,7 @@ fn words(notice: &Notice, command: &str) -> String {
             printable(task.reason.as_deref().unwrap_or_default())
         ),
         Notice::Rules(change) => change.clone(),
-        Notice::Ended(hold) => format!("hold {}: {}", hold.id, printable(&hold.standing())),
+        Notice::Ended(hold) => format!("hold {}: {}", hold.id, printable(&hold.progress())),
     }
 }
 
