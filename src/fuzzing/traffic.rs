@@ -47,7 +47,7 @@ pub fn requests(data: &[u8]) {
 
     redact::headers(&headers);
     a_password_in_the_query_is_masked(&sample.target);
-    let (exchange, text) = inspect::answer(request, &headers, body);
+    let (exchange, text) = inspect::response(request, &headers, body);
     DEFAULT.meaning(&SiteResponse {
         status: StatusCode::OK,
         navigation: true,

@@ -1,6 +1,5 @@
 //! Turns a request into its operations. Pure.
 
-mod answer;
 mod body;
 mod encoding;
 mod fields;
@@ -13,19 +12,20 @@ mod multipart;
 mod overrides;
 mod patch;
 mod protocol;
+mod response;
 mod salvage;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::sync::Arc;
 
 use crate::model::{Body, Inspection, MESSAGE_METHOD, Operation, Request, Uninspectable};
-pub(crate) use answer::answer;
 use fields::Fields;
 pub(crate) use fields::field_key;
 pub(crate) use json::parse as parse_json;
 use limits::Budget;
 pub(crate) use protocol::is_heartbeat;
+pub(crate) use response::response;
 
 /// What an HTTP request asks of a site.
 pub(crate) fn request(request: Request) -> Inspection {

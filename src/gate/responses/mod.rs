@@ -143,7 +143,7 @@ impl Gate {
         start: &[u8],
     ) {
         let policy = self.judge.rules.policy();
-        let (exchange, text) = inspect::answer(request.view(), headers, start);
+        let (exchange, text) = inspect::response(request.view(), headers, start);
         let text = if is_page {
             text.to_lowercase()
         } else {

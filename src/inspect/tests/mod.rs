@@ -1,4 +1,3 @@
-mod disguises;
 mod formats;
 mod limits;
 mod overrides;
@@ -16,11 +15,11 @@ use super::*;
 use crate::model::Origin;
 use crate::model::{Content, Field};
 
-const FORM: &str = "application/x-www-form-urlencoded";
-const JSON: &str = "application/json";
-const MULTIPART: &str = "multipart/form-data; boundary=edge";
+pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const MULTIPART: &str = "multipart/form-data; boundary=edge";
 
-fn with_request<T>(
+pub(crate) fn with_request<T>(
     line: &str,
     headers: &[(&str, &str)],
     body: &dyn Content,
@@ -77,14 +76,14 @@ fn listed(fields: &[Field]) -> String {
 }
 
 /// Each part is what follows `form-data; `, and its content.
-fn parts(parts: &[(&str, &str)]) -> String {
+pub(crate) fn parts(parts: &[(&str, &str)]) -> String {
     let part = |(head, content): &(&str, &str)| {
         format!("--edge\r\nContent-Disposition: form-data; {head}\r\n\r\n{content}\r\n")
     };
     parts.iter().map(part).collect::<String>() + "--edge--\r\n"
 }
 
-fn gzip(data: &[u8]) -> Vec<u8> {
+pub(crate) fn gzip(data: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(data).unwrap();
     encoder.finish().unwrap()

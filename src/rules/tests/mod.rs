@@ -1,4 +1,5 @@
 mod conditions;
+mod disguises;
 mod lint;
 mod loading;
 mod matching;

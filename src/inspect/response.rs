@@ -15,7 +15,7 @@ const LONGEST_TEXT: u64 = 256 << 10;
 
 /// The request's method and URL with the answer's headers and fields, and the answer's text.
 /// `start` may be cut short, so whatever can be read of it counts.
-pub(crate) fn answer(request: Request, headers: &HeaderMap, start: &[u8]) -> (Operation, String) {
+pub(crate) fn response(request: Request, headers: &HeaderMap, start: &[u8]) -> (Operation, String) {
     let mut data = Vec::new();
     if let Ok(decoded) = encoding::decoded(Request {
         headers,

@@ -2,13 +2,15 @@
 
 use std::sync::LazyLock;
 
+use bytes::Bytes;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::*;
-use crate::model::Tier;
+use crate::inspect::tests::{FORM, JSON, MULTIPART, gzip, parts, with_request};
+use crate::inspect::{message, request};
+use crate::model::{MESSAGE_METHOD, Origin, Request, Tier};
 use crate::policy::Policy;
 
 /// Everything passes unless it is recognised, so whatever hides a name shows as a milder tier.
@@ -20,11 +22,7 @@ const RULES: &str = r#"rule = [
   { id = "field", tier = "irreversible", paths = "/save", fields = { "**.status" = "live" } },
 ]"#;
 
-static POLICY: LazyLock<Policy> = LazyLock::new(|| {
-    let file = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
-    std::fs::write(&file, RULES).unwrap();
-    crate::rules::load_policy(&[file.path().display().to_string()]).unwrap()
-});
+static POLICY: LazyLock<Policy> = LazyLock::new(|| super::load(&[("rules.toml", RULES)]).unwrap());
 
 /// The method, the URL less its scheme, the content type and the body. `DOC` is a GraphQL document.
 const HELD: &[[&str; 4]] = &[
