@@ -1,5 +1,5 @@
-//! Tells when a client's connection has rested: the gate had nothing to do for it, because it asked
-//! for nothing or read none of its answers. Waiting for a person or a site counts as work.
+//! Detects an idle client connection: one that has no request in progress, or reads none of its
+//! responses. A connection that waits for a person or a site is not idle.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,77 +12,80 @@ use tokio::time::Instant;
 
 use crate::system::body::Body;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Activity(Arc<Mutex<State>>);
 
 struct State {
-    working: usize,
-    last_worked: Instant,
-}
-
-impl Default for State {
-    fn default() -> Self {
-        Self {
-            working: 0,
-            last_worked: Instant::now(),
-        }
-    }
+    busy_requests: usize,
+    last_busy: Instant,
 }
 
 impl Activity {
-    pub fn begin_work(&self) -> Work {
-        let mut work = Work {
-            activity: self.clone(),
-            is_working: false,
-        };
-        work.set(true);
-        work
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(State {
+            busy_requests: 0,
+            last_busy: Instant::now(),
+        })))
     }
 
-    pub async fn rests_for(&self, limit: Duration) {
+    pub fn begin_request(&self) -> RequestActivity {
+        self.0.lock().busy_requests += 1;
+        RequestActivity {
+            connection: self.clone(),
+            is_busy: true,
+        }
+    }
+
+    /// Returns once the connection has been idle for `limit`.
+    pub async fn idle_for(&self, limit: Duration) {
         loop {
-            let rested = match &*self.0.lock() {
-                state if state.working > 0 => Duration::ZERO,
-                state => state.last_worked.elapsed(),
+            let idle = match &*self.0.lock() {
+                state if state.busy_requests > 0 => Duration::ZERO,
+                state => state.last_busy.elapsed(),
             };
-            if rested >= limit {
+            if idle >= limit {
                 return;
             }
-            tokio::time::sleep(limit - rested).await;
+            tokio::time::sleep(limit - idle).await;
         }
     }
 }
 
-/// One request's part in its connection's activity.
-pub(super) struct Work {
-    activity: Activity,
-    is_working: bool,
+/// Counts one request towards its connection's activity.
+pub(super) struct RequestActivity {
+    connection: Activity,
+    is_busy: bool,
 }
 
-impl Work {
-    fn set(&mut self, is_working: bool) {
-        let mut state = self.activity.0.lock();
-        state.working = state.working + usize::from(is_working) - usize::from(self.is_working);
-        state.last_worked = Instant::now();
-        self.is_working = is_working;
+impl RequestActivity {
+    fn set_busy(&mut self, is_busy: bool) {
+        let mut state = self.connection.0.lock();
+        state.busy_requests += usize::from(is_busy);
+        state.busy_requests -= usize::from(self.is_busy);
+        state.last_busy = Instant::now();
+        self.is_busy = is_busy;
     }
 
-    pub fn go_on_with(mut self, body: Body) -> WatchedBody {
-        self.set(false);
-        WatchedBody { body, work: self }
+    pub fn watch_response(mut self, body: Body) -> WatchedBody {
+        self.set_busy(false);
+        WatchedBody {
+            body,
+            request: self,
+        }
     }
 }
 
-impl Drop for Work {
+impl Drop for RequestActivity {
     fn drop(&mut self) {
-        self.set(false);
+        self.set_busy(false);
     }
 }
 
-/// hyper asks for a frame only when the client has room for it, so a pending frame is the site's delay.
+/// hyper asks for a frame only when the client has room for it. So if the frame is pending, it is
+/// the site that is slow, and the request counts as busy.
 pub(super) struct WatchedBody {
     body: Body,
-    work: Work,
+    request: RequestActivity,
 }
 
 impl HttpBody for WatchedBody {
@@ -94,7 +97,7 @@ impl HttpBody for WatchedBody {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Self::Data>, Self::Error>>> {
         let frame = Pin::new(&mut self.body).poll_frame(cx);
-        self.work.set(frame.is_pending());
+        self.request.set_busy(frame.is_pending());
         frame
     }
 

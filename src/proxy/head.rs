@@ -1,14 +1,14 @@
-//! Checks a request's head and leaves in it only what is meant for the site. Pure.
+//! Checks a request's head, and removes the headers that are not meant for the site. No I/O.
 
 use http::header::{self, HeaderValue};
 use http::request::Parts;
-use http::uri::PathAndQuery;
+use http::uri::{Authority, PathAndQuery};
 use http::{Method, Version};
 
 use crate::gate::Refusal;
 use crate::model::{Origin, headers};
 
-/// The origin in the request line. That of a CONNECT is taken to be TLS until it shows otherwise.
+/// The origin in the request line. A CONNECT counts as TLS until its first byte shows otherwise.
 pub(super) fn named_origin(head: &Parts) -> Option<Origin> {
     let secure = match head.uri.scheme_str() {
         Some("http" | "ws") => false,
@@ -30,21 +30,12 @@ pub(super) fn origin(head: &Parts, tunnel: Option<&Origin>) -> Result<Origin, Re
             Refusal::blocked("This is writegate's proxy port, and the request names no valid http or https site. Set this address as the client's proxy.")
         })?,
     };
-    let in_line = head
-        .uri
-        .authority()
-        .filter(|_| tunnel.is_some())
-        .map(|authority| authority.as_str());
-    let in_headers = head
-        .headers
-        .get_all(header::HOST)
-        .into_iter()
-        .map(|host| host.to_str().unwrap_or_default());
-    if !in_line
-        .into_iter()
-        .chain(in_headers)
-        .all(|authority| names(authority, &origin))
-    {
+    let in_line = head.uri.authority().filter(|_| tunnel.is_some());
+    let hosts = head.headers.get_all(header::HOST).into_iter();
+    let mut authorities = hosts
+        .map(|host| host.to_str().unwrap_or_default())
+        .chain(in_line.map(Authority::as_str));
+    if !authorities.all(|authority| names_origin(authority, &origin)) {
         let reason = format!(
             "The request's Host or :authority names another host than {}, which it was sent to.",
             origin.authority()
@@ -54,23 +45,20 @@ pub(super) fn origin(head: &Parts, tunnel: Option<&Origin>) -> Result<Origin, Re
     Ok(origin)
 }
 
-/// The port may be left out, since `Host` is written afresh from the origin.
-fn names(authority: &str, origin: &Origin) -> bool {
+/// The port may be left out, since `Host` is rewritten from the origin.
+fn names_origin(authority: &str, origin: &Origin) -> bool {
     if authority == &*origin.host {
         return true;
     }
-    let has_port = authority
-        .rsplit(']')
-        .next()
-        .is_some_and(|rest| rest.contains(':'));
+    let after_ipv6 = authority.rsplit(']').next().unwrap_or_default();
+    let has_port = after_ipv6.contains(':');
     Origin::parse(origin.secure, authority)
         .is_ok_and(|named| named.host == origin.host && (!has_port || named.port == origin.port))
 }
 
 pub(super) fn target(head: &Parts) -> Result<PathAndQuery, Refusal> {
-    if !headers::items(&head.headers, header::TRANSFER_ENCODING)
-        .all(|coding| coding.eq_ignore_ascii_case(b"chunked"))
-    {
+    let mut codings = headers::items(&head.headers, header::TRANSFER_ENCODING);
+    if !codings.all(|coding| coding.eq_ignore_ascii_case(b"chunked")) {
         return Err(Refusal::blocked(
             "A Transfer-Encoding other than chunked cannot be read.",
         ));
@@ -80,8 +68,7 @@ pub(super) fn target(head: &Parts) -> Result<PathAndQuery, Refusal> {
         Some(target) if target.as_str().starts_with('?') => {
             format!("/{}", target.as_str()).parse().ok()
         }
-        Some(target) => Some(target.clone()),
-        None => None,
+        target => target.cloned(),
     };
     target
         .filter(|target| target.as_str().starts_with('/'))
@@ -104,7 +91,8 @@ pub(super) fn opens_websocket(head: &Parts) -> Result<bool, Refusal> {
     ))
 }
 
-/// Done before judging, so that no header is judged and then left out.
+/// Makes the headers those that the site will get. It runs before judging, so that the gate
+/// judges what it sends.
 pub(super) fn prepare(head: &mut Parts, body_bytes: u64) {
     let headers = &mut head.headers;
     let takes_trailers = headers::lists(headers, header::TE, "trailers");
@@ -129,12 +117,9 @@ pub(super) fn prepare(head: &mut Parts, body_bytes: u64) {
     }
     // HTTP/2 may split cookies over several lines, which HTTP/1.1 forbids.
     if headers.get_all(header::COOKIE).iter().nth(1).is_some() {
-        let crumbs: Vec<_> = headers
-            .get_all(header::COOKIE)
-            .iter()
-            .map(HeaderValue::as_bytes)
-            .collect();
-        if let Ok(joined) = HeaderValue::from_bytes(&crumbs.join(&b"; "[..])) {
+        let lines = headers.get_all(header::COOKIE).iter();
+        let cookies: Vec<_> = lines.map(HeaderValue::as_bytes).collect();
+        if let Ok(joined) = HeaderValue::from_bytes(&cookies.join(&b"; "[..])) {
             headers.insert(header::COOKIE, joined);
         }
     }

@@ -1,4 +1,4 @@
-//! Bounds the memory of clients' WebSocket messages. tungstenite collects a message out of sight,
+//! Bounds the memory of clients' WebSocket messages. tungstenite buffers a message internally,
 //! so the bytes are counted as it reads them.
 
 use std::io;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
 use crate::system::limits::Timeout;
@@ -15,8 +15,8 @@ use crate::system::limits::memory::{Budget, Share};
 
 /// For all sockets together. It leaves room for a message of the largest size.
 const MEMORY_MIB: usize = 80;
-/// A message up to this size is not counted, so large ones never crowd it out.
-const SMALL: usize = 64 << 10;
+/// A message up to this size is not counted, so it passes even when large ones use all the memory.
+const SMALL_MESSAGE: usize = 64 << 10;
 /// The opcode, the length and the mask of a client's ping or pong.
 const CONTROL_HEAD: usize = 6;
 
@@ -56,7 +56,7 @@ impl Meter {
         }
     }
 
-    /// Gives the share of a message that is whole, and begins to count the next.
+    /// Returns the memory share of the completed message, and starts counting the next.
     pub fn end_message(&self) -> Share {
         let mut count = self.0.lock();
         count.bytes = 0;
@@ -65,20 +65,21 @@ impl Meter {
     }
 
     /// A ping or a pong may come between the parts of a message, so it does not end the count.
-    pub fn pass_control_frame(&self, length: usize) {
+    pub fn discount_control_frame(&self, length: usize) {
         let mut count = self.0.lock();
         count.bytes = count.bytes.saturating_sub(CONTROL_HEAD + length);
     }
 
+    /// Returns false if the budget has no room for the bytes.
     fn add(&self, bytes: usize) -> bool {
         let mut count = self.0.lock();
         count.bytes += bytes;
         let bytes = count.bytes;
-        bytes <= SMALL || count.share.grow_to(bytes, MEMORY_MIB << 20)
+        bytes <= SMALL_MESSAGE || count.share.grow_to(bytes, MEMORY_MIB << 20)
     }
 
     fn is_within_large_message(&self) -> bool {
-        self.0.lock().bytes > SMALL
+        self.0.lock().bytes > SMALL_MESSAGE
     }
 }
 
@@ -110,23 +111,5 @@ impl<I: AsyncRead + Unpin> AsyncRead for Metered<I> {
         let pause = self.pause.get_or_insert_with(|| Box::pin(sleep(limit.0)));
         ready!(pause.as_mut().poll(cx));
         Poll::Ready(Err(io::Error::other(Overrun::Stalled(limit))))
-    }
-}
-
-impl<I: AsyncWrite + Unpin> AsyncWrite for Metered<I> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        data: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.io).poll_write(cx, data)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_shutdown(cx)
     }
 }

@@ -2,8 +2,8 @@
 
 mod activity;
 pub(crate) mod ca;
-mod front_door;
 mod head;
+mod listener;
 mod metered;
 mod small_reads;
 #[cfg(target_os = "linux")]
@@ -48,7 +48,7 @@ pub(crate) struct Proxy {
     pub gate: Arc<Gate>,
     pub ca: Ca,
     pub intake: Arc<Intake>,
-    /// The memory of WebSocket messages on their way from clients.
+    /// The memory budget for the WebSocket messages that clients are sending.
     pub messages: Budget,
     pub limits: Limits,
     pub task_auth: TaskAuth,
@@ -76,8 +76,8 @@ impl Proxy {
         let (origin, target, opens_websocket) = match checked {
             Ok(checked) => checked,
             Err(refusal) => {
-                let answer = self.turn_away(task, tunnel, &head, refusal).await;
-                return before_the_body(answer, &head, upload);
+                let answer = self.refuse(task, tunnel, &head, refusal).await;
+                return early_answer(answer, &head, upload);
             }
         };
         if &*origin.host == internal::HOST {
@@ -88,26 +88,19 @@ impl Proxy {
             Ok(received) => received,
             Err(error) => {
                 let refusal = Refusal::blocked(error.to_string());
-                let answer = self.turn_away(task, tunnel, &head, refusal).await;
-                return before_the_body(answer, &head, upload);
+                let answer = self.refuse(task, tunnel, &head, refusal).await;
+                return early_answer(answer, &head, upload);
             }
         };
         head::prepare(&mut head, body.size());
         let upgrade = head.extensions.remove::<OnUpgrade>();
-        let Parts {
-            method,
-            version,
-            headers,
-            extensions,
-            ..
-        } = head;
         let outbound = Arc::new(Outbound {
             task: task.clone(),
-            method,
+            method: head.method,
             origin,
             target,
-            headers,
-            extensions,
+            headers: head.headers,
+            extensions: head.extensions,
             body,
             memory,
             opens_websocket,
@@ -116,21 +109,16 @@ impl Proxy {
         let socket = upgrade
             .filter(|_| opens_websocket)
             .map(|upgrade| (upgrade, Arc::clone(&outbound)));
-        let mut response = self.gate.admit(outbound, version).await;
+        let mut response = self.gate.admit(outbound, head.version).await;
         if let Some((client, outbound)) = socket {
-            self.relay_if_agreed(outbound, client, &mut response);
+            self.relay_if_upgraded(outbound, client, &mut response);
         }
         response
     }
 
     fn check_host(&self, origin: &Origin) -> Result<(), Refusal> {
-        if self.only_hosts.is_empty()
-            || &*origin.host == internal::HOST
-            || self
-                .only_hosts
-                .iter()
-                .any(|pattern| pattern.matches(origin))
-        {
+        let is_listed = self.only_hosts.iter().any(|host| host.matches(origin));
+        if is_listed || self.only_hosts.is_empty() || &*origin.host == internal::HOST {
             return Ok(());
         }
         Err(Refusal::blocked(format!(
@@ -139,7 +127,8 @@ impl Proxy {
         )))
     }
 
-    async fn turn_away(
+    /// Records and answers a request that is refused before it can be judged.
+    async fn refuse(
         &self,
         task: &TaskId,
         tunnel: Option<&Origin>,
@@ -147,15 +136,9 @@ impl Proxy {
         refusal: Refusal,
     ) -> Response<Body> {
         let origin = tunnel.cloned().or_else(|| head::named_origin(head));
-        let target = redact::target(
-            head.uri
-                .path_and_query()
-                .map_or("", |target| target.as_str()),
-        );
-        let url = format!(
-            "{}{target}",
-            origin.as_ref().map(Origin::to_string).unwrap_or_default()
-        );
+        let target = head.uri.path_and_query().map_or("", |it| it.as_str());
+        let site = origin.as_ref().map(Origin::to_string).unwrap_or_default();
+        let url = format!("{site}{}", redact::target(target));
         let host = origin.map(|origin| origin.host).unwrap_or_default();
         self.gate
             .turn_away(task, head.method.as_str(), url, host, &refusal)
@@ -164,9 +147,9 @@ impl Proxy {
     }
 }
 
-/// Readies an answer that is given before the body has been read. Dropping `upload` discards the rest.
-fn before_the_body(mut answer: Response<Body>, head: &Parts, upload: Upload) -> Response<Body> {
-    // A client that asked first may never send the body, and its next request would be taken for it.
+/// Prepares an answer to a request whose body is unread. Dropping `upload` discards that body.
+fn early_answer(mut answer: Response<Body>, head: &Parts, upload: Upload) -> Response<Body> {
+    // After `Expect`, a client may never send the body, and its next request would be read as one.
     if !upload.has_ended() && head.version < Version::HTTP_2 && head.headers.contains_key(EXPECT) {
         let close = HeaderValue::from_static("close");
         answer.headers_mut().insert(CONNECTION, close);
@@ -174,20 +157,20 @@ fn before_the_body(mut answer: Response<Body>, head: &Parts, upload: Upload) -> 
     answer
 }
 
-fn http_server(silence: Duration) -> auto::Builder<TokioExecutor> {
+fn http_server(client_timeout: Duration) -> auto::Builder<TokioExecutor> {
     let mut server = auto::Builder::new(TokioExecutor::new());
     server
         .http1()
         .timer(TokioTimer::new())
-        .header_read_timeout(silence)
+        .header_read_timeout(client_timeout)
         .preserve_header_case(true)
         .title_case_headers(true)
         .auto_date_header(false);
     server
         .http2()
         .timer(TokioTimer::new())
-        .keep_alive_interval(silence)
-        .keep_alive_timeout(silence)
+        .keep_alive_interval(client_timeout)
+        .keep_alive_timeout(client_timeout)
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
         .max_concurrent_streams(MOST_STREAMS)

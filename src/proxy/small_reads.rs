@@ -1,7 +1,7 @@
 //! hyper enlarges a connection's buffers for as long as reads fill them, and a stalled upload keeps
 //! them. Small reads keep the buffers small without lowering the limit on a request's head.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -10,7 +10,12 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 /// Just short of a size at which hyper doubles its buffer.
 const LARGEST_READ: usize = (32 << 10) - 1;
 
-pub(super) struct SmallReads<I>(pub I);
+pub(super) fn limit(io: impl AsyncRead + AsyncWrite) -> impl AsyncRead + AsyncWrite + Unpin {
+    let (reader, writer) = tokio::io::split(io);
+    tokio::io::join(SmallReads(reader), writer)
+}
+
+struct SmallReads<I>(I);
 
 impl<I: AsyncRead + Unpin> AsyncRead for SmallReads<I> {
     fn poll_read(
@@ -26,35 +31,5 @@ impl<I: AsyncRead + Unpin> AsyncRead for SmallReads<I> {
         let read = part.filled().len();
         buffer.advance(read);
         Poll::Ready(Ok(()))
-    }
-}
-
-impl<I: AsyncWrite + Unpin> AsyncWrite for SmallReads<I> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        data: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, data)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        data: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write_vectored(cx, data)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
     }
 }

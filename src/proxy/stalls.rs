@@ -1,5 +1,5 @@
-//! Clients that stop reading or vanish. hudsucker keeps their sockets to itself, so the kernel is
-//! asked to end them, by options that each connection inherits from the listener.
+//! Disconnects clients that stop reading or vanish. hudsucker does not expose their sockets, so
+//! this sets kernel options on the listener, which each connection inherits.
 
 use std::io;
 use std::time::Duration;

@@ -16,8 +16,8 @@ use crate::model::{Decision, TaskId, hash_secret, headers};
 use crate::store::Pool;
 use crate::system::body::Body;
 
-/// How long a password that was right before waits for the store to say that it still is.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long to wait for the store to confirm a password that was valid last time.
+const RECHECK_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) enum TaskAuth {
     /// One task, whatever the client says.
@@ -28,34 +28,35 @@ pub(crate) enum TaskAuth {
 
 pub(crate) struct Passwords {
     store: Pool,
-    /// Each task's last right password, hashed, so that its reads go on while the store is down.
-    known: Mutex<HashMap<TaskId, String>>,
+    /// Each task's last valid password, hashed, so that its reads go on while the store is down.
+    last_valid: Mutex<HashMap<TaskId, String>>,
 }
 
 impl Passwords {
     pub fn in_store(store: Pool) -> Self {
         Self {
             store,
-            known: Mutex::default(),
+            last_valid: Mutex::default(),
         }
     }
 
-    async fn is_right(&self, task: &TaskId, password: String) -> anyhow::Result<bool> {
-        let (asked, hash) = (task.clone(), hash_secret(&password));
-        let was_right = self.known.lock().get(task) == Some(&hash);
-        let asking = self
+    async fn is_valid(&self, task: &TaskId, password: String) -> anyhow::Result<bool> {
+        let id = task.clone();
+        let hash = hash_secret(&password);
+        let was_valid = self.last_valid.lock().get(task) == Some(&hash);
+        let query = self
             .store
-            .call(move |store| store.is_task_password(&asked, &password));
-        let answer = match was_right {
-            true => tokio::time::timeout(PATIENCE, asking)
+            .call(move |store| store.is_task_password(&id, &password));
+        let answer = match was_valid {
+            true => tokio::time::timeout(RECHECK_TIMEOUT, query)
                 .await
-                .unwrap_or_else(|late| Err(late.into())),
-            false => asking.await,
+                .unwrap_or_else(|elapsed| Err(elapsed.into())),
+            false => query.await,
         };
         match answer {
-            Ok(true) => drop(self.known.lock().insert(task.clone(), hash)),
-            Ok(false) if was_right => drop(self.known.lock().remove(task)),
-            Err(_) if was_right => return Ok(true),
+            Ok(true) => drop(self.last_valid.lock().insert(task.clone(), hash)),
+            Ok(false) if was_valid => drop(self.last_valid.lock().remove(task)),
+            Err(_) if was_valid => return Ok(true),
             _ => {}
         }
         answer
@@ -63,7 +64,8 @@ impl Passwords {
 }
 
 impl Proxy {
-    pub(super) async fn task(&self, head: &Parts) -> Result<TaskId, Box<Response<Body>>> {
+    /// The error is the response to send.
+    pub(super) async fn authenticate(&self, head: &Parts) -> Result<TaskId, Box<Response<Body>>> {
         let passwords = match &self.task_auth {
             TaskAuth::Pinned(task) => return Ok(task.clone()),
             TaskAuth::ByPassword(passwords) => passwords,
@@ -74,24 +76,17 @@ impl Proxy {
                 "This gate needs a task's name and password as the proxy credentials; `writegate task add` issues them.",
             )
         };
-        // A browser offers credentials only after a challenge, so their absence is not worth an entry.
+        let unknown = TaskId::unknown();
         let mut answer = match credentials(&head.headers) {
+            // A browser offers credentials only after a challenge, so their absence is not recorded.
             None => challenge.answer(None, &ReplyFormat::of(&head.headers)),
-            Some((task, password)) => match passwords.is_right(&task, password).await {
+            Some((task, password)) => match passwords.is_valid(&task, password).await {
                 Ok(true) => return Ok(task),
-                Ok(false) => {
-                    self.turn_away(&TaskId::unknown(), None, head, challenge)
-                        .await
-                }
+                Ok(false) => self.refuse(&unknown, None, head, challenge).await,
                 Err(error) => {
-                    let refusal = Refusal::not_now(
-                        Decision::Blocked,
-                        format!("The task's password cannot be checked: {error}."),
-                    );
-                    return Err(Box::new(
-                        self.turn_away(&TaskId::unknown(), None, head, refusal)
-                            .await,
-                    ));
+                    let reason = format!("The task's password cannot be checked: {error}.");
+                    let refusal = Refusal::not_now(Decision::Blocked, reason);
+                    return Err(Box::new(self.refuse(&unknown, None, head, refusal).await));
                 }
             },
         };

@@ -16,16 +16,15 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::activity::Activity;
-use super::small_reads::SmallReads;
-use super::{Proxy, head};
+use super::{Proxy, head, small_reads};
 use crate::gate::Refusal;
 use crate::model::{Origin, TaskId};
 use crate::system::body::{self, Body};
 use crate::upstream::SiteConnections;
 
 const TLS_HANDSHAKE: u8 = 0x16;
-/// hyper parses its first read, and then nothing until a blank line. Given too little at first, it
-/// would leave another protocol's client waiting out its timeout for the refusal.
+/// hyper parses its first read, and then nothing until a blank line. If that read were shorter, a
+/// client of another protocol would be refused only after a timeout.
 const FIRST_READ: usize = 64;
 
 struct Tunnel {
@@ -43,32 +42,25 @@ impl Proxy {
         request: Request<Body>,
     ) -> Response<Body> {
         let (mut head, _) = request.into_parts();
-        let named = head::named_origin(&head).zip(head.extensions.remove::<OnUpgrade>());
-        let checked =
-            named.ok_or_else(|| Refusal::blocked("CONNECT names no valid host and port."));
-        match checked
-            .and_then(|(origin, upgrade)| self.check_host(&origin).map(|()| (origin, upgrade)))
-        {
-            Ok((origin, upgrade)) => {
-                self.connections
-                    .spawn(Arc::clone(self).open_tunnel(task, origin, upgrade));
-                Response::new(Body::default())
-            }
-            Err(refusal) => self.turn_away(&task, None, &head, refusal).await,
+        let upgrade = head.extensions.remove::<OnUpgrade>();
+        let Some((origin, upgrade)) = head::named_origin(&head).zip(upgrade) else {
+            let refusal = Refusal::blocked("CONNECT names no valid host and port.");
+            return self.refuse(&task, None, &head, refusal).await;
+        };
+        if let Err(refusal) = self.check_host(&origin) {
+            return self.refuse(&task, None, &head, refusal).await;
         }
+        let tunnel = Arc::clone(self).open_tunnel(task, origin, upgrade);
+        self.connections.spawn(tunnel);
+        Response::new(Body::default())
     }
 
-    async fn open_tunnel(
-        self: Arc<Self>,
-        task: TaskId,
-        origin: Origin,
-        upgrade: OnUpgrade,
-    ) -> Option<()> {
-        let (first, io) = self.first_byte(TokioIo::new(upgrade.await.ok()?)).await?;
-        let origin = Origin {
-            secure: first == TLS_HANDSHAKE,
-            ..origin
+    async fn open_tunnel(self: Arc<Self>, task: TaskId, mut origin: Origin, upgrade: OnUpgrade) {
+        let Ok(io) = upgrade.await else { return };
+        let Some((first, io)) = self.first_byte(TokioIo::new(io)).await else {
+            return;
         };
+        origin.secure = first == TLS_HANDSHAKE;
         let tunnel = Arc::new(Tunnel {
             proxy: self,
             task,
@@ -81,34 +73,21 @@ impl Proxy {
         } else {
             tunnel.serve_http(io).await
         };
-        let refusal = served.err()?;
-        let Tunnel {
-            proxy,
-            task,
-            origin,
-            ..
-        } = &*tunnel;
-        proxy
-            .gate
-            .turn_away(
-                task,
-                "CONNECT",
-                origin.to_string(),
-                Arc::clone(&origin.host),
-                &refusal,
-            )
-            .await;
-        Some(())
+        if let Err(refusal) = served {
+            let url = tunnel.origin.to_string();
+            let host = Arc::clone(&tunnel.origin.host);
+            let gate = &tunnel.proxy.gate;
+            gate.turn_away(&tunnel.task, "CONNECT", url, host, &refusal)
+                .await;
+        }
     }
 
-    /// None if the client says nothing, as browsers do on connections that they open in advance.
+    /// None if the client sends nothing, as browsers do on connections that they open in advance.
     async fn first_byte<I: AsyncRead + Unpin>(&self, io: I) -> Option<(u8, BufReader<I>)> {
         let mut io = BufReader::with_capacity(FIRST_READ, io);
-        let read = self
-            .closing
-            .run_until_cancelled(timeout(self.limits.client_timeout.0, io.fill_buf()))
-            .await;
-        let first = *read?.ok()?.ok()?.first()?;
+        let read = timeout(self.limits.client_timeout.0, io.fill_buf());
+        let in_time = self.closing.run_until_cancelled(read).await?.ok()?;
+        let first = *in_time.ok()?.first()?;
         Some((first, io))
     }
 }
@@ -120,12 +99,11 @@ impl Tunnel {
     ) -> Result<(), Refusal> {
         let config = self.proxy.ca.server_config(self.origin.bare_host());
         let config = config.map_err(|error| {
-            Refusal::blocked(format!(
-                "No certificate can be made for the host: {error:#}."
-            ))
+            let reason = format!("No certificate can be made for the host: {error:#}.");
+            Refusal::blocked(reason)
         })?;
-        let silence = self.proxy.limits.client_timeout.0;
-        let tls = match timeout(silence, TlsAcceptor::from(config).accept(io)).await {
+        let limit = self.proxy.limits.client_timeout.0;
+        let tls = match timeout(limit, TlsAcceptor::from(config).accept(io)).await {
             Ok(Ok(tls)) => tls,
             Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
                 let reason = format!(
@@ -146,50 +124,47 @@ impl Tunnel {
         io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<(), Refusal> {
         let tunnel = Arc::clone(self);
-        let activity = Activity::default();
-        let watched = activity.clone();
+        let activity = Activity::new();
+        let service_activity = activity.clone();
         let service = service_fn(move |request: Request<Incoming>| {
             let tunnel = Arc::clone(&tunnel);
-            let work = watched.begin_work();
+            let activity = service_activity.begin_request();
             tunnel.carried_http.store(true, Ordering::Relaxed);
             async move {
-                let Tunnel {
-                    proxy,
-                    task,
-                    origin,
-                    sites,
-                    ..
-                } = &*tunnel;
-                let answer = proxy.serve(task, Some(origin), sites, request.map(body::boxed));
-                Ok::<_, Infallible>(answer.await.map(|body| work.go_on_with(body)))
+                let origin = Some(&tunnel.origin);
+                let request = request.map(body::boxed);
+                let answer = tunnel
+                    .proxy
+                    .serve(&tunnel.task, origin, &tunnel.sites, request);
+                Ok::<_, Infallible>(answer.await.map(|body| activity.watch_response(body)))
             }
         });
         let limits = &self.proxy.limits;
         let server = super::http_server(limits.client_timeout.0);
-        let io = TokioIo::new(SmallReads(io));
+        let io = TokioIo::new(small_reads::limit(io));
         let mut connection = pin!(server.serve_connection_with_upgrades(io, service));
         let ended = tokio::select! {
             biased;
             ended = connection.as_mut() => Some(ended),
             () = self.proxy.closing.cancelled() => None,
-            // hyper's own timeouts come first. They spare an HTTP/2 client that replies to pings.
-            () = activity.rests_for(limits.client_timeout.0 * 2) => None,
+            // hyper's own timeouts fire sooner, but never for an HTTP/2 client that replies to pings.
+            () = activity.idle_for(limits.client_timeout.0 * 2) => None,
         };
         let Some(ended) = ended else {
             connection.as_mut().graceful_shutdown();
             tokio::select! {
                 _ = connection => {}
-                () = activity.rests_for(limits.answer_timeout.0) => {}
+                () = activity.idle_for(limits.answer_timeout.0) => {}
             }
             return Ok(());
         };
         let Err(error) = ended else { return Ok(()) };
-        let unreadable = error.downcast_ref::<hyper::Error>().is_some_and(|error| {
-            error.is_parse()
-                || (!self.carried_http.load(Ordering::Relaxed)
-                    && (error.is_incomplete_message() || error.is_timeout()))
-        });
-        if unreadable {
+        let carried_http = self.carried_http.load(Ordering::Relaxed);
+        let is_unreadable = |error: &hyper::Error| {
+            let is_cut_short = error.is_incomplete_message() || error.is_timeout();
+            error.is_parse() || (is_cut_short && !carried_http)
+        };
+        if error.downcast_ref().is_some_and(is_unreadable) {
             return Err(Refusal::blocked(format!(
                 "What came through the tunnel is not HTTP that the gate can read ({error})."
             )));

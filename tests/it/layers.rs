@@ -120,5 +120,5 @@ fn only_the_command_line_knows_clap() {
 #[test]
 fn one_file_knows_hudsucker() {
     let found = paths_where(|file| file.has(r"\bhudsucker::"));
-    assert_eq!(found, ["proxy/front_door.rs"]);
+    assert_eq!(found, ["proxy/listener.rs"]);
 }

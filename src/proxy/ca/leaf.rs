@@ -47,7 +47,7 @@ impl Leaf {
         })
     }
 
-    /// By the wall clock, which runs on while a laptop sleeps and may be set back.
+    /// Uses the wall clock, which keeps running while a laptop sleeps and may be set back.
     pub fn is_fresh(&self, now: OffsetDateTime) -> bool {
         (-CLOCK_SKEW..RENEW_AFTER).contains(&(now - self.issued))
     }

@@ -41,7 +41,8 @@ impl Ca {
     /// The state folder's CA, made on first use. A lost certificate is made again from the key,
     /// with the same name, so clients go on trusting it. A lost key is an error.
     fn open(state: &StateDir) -> Result<Self> {
-        let (path, key_path) = (state.join(CERTIFICATE_FILE), state.join(KEY_FILE));
+        let path = state.join(CERTIFICATE_FILE);
+        let key_path = state.join(KEY_FILE);
         let unusable = || {
             format!(
                 "cannot use the CA in {} (restore {CERTIFICATE_FILE} and {KEY_FILE}, or delete \
@@ -49,7 +50,7 @@ impl Ca {
                 state.path().display()
             )
         };
-        // The key is written first and checked last, so a gate that is starting never trips this.
+        // The key is written first and checked last, so this holds while another gate starts.
         ensure!(
             !path.exists() || key_path.exists(),
             "{}: {KEY_FILE} is missing",
@@ -64,13 +65,14 @@ impl Ca {
         Ok(Self::new(root))
     }
 
-    /// A CA that lives in memory alone. Its path is empty.
+    /// A CA that is kept only in memory. Its path is empty.
     pub fn ephemeral() -> Result<Self> {
-        let (key, now) = (KeyPair::generate()?, OffsetDateTime::now_utc());
+        let key = KeyPair::generate()?;
+        let now = OffsetDateTime::now_utc();
         let pem = root::self_signed(&key, now)?;
-        let nowhere = Path::new("");
-        let anchor = Anchor::parse(&pem, nowhere, now)?;
-        Ok(Self::new(Root::new(anchor, key, nowhere)?))
+        let no_path = Path::new("");
+        let anchor = Anchor::parse(&pem, no_path, now)?;
+        Ok(Self::new(Root::new(anchor, key, no_path)?))
     }
 
     fn new(root: Root) -> Self {

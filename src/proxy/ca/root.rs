@@ -22,7 +22,8 @@ pub(super) struct Root {
 
 impl Root {
     pub fn new(anchor: Anchor, key: KeyPair, key_path: &Path) -> Result<Self> {
-        let (name, key_name) = (anchor.path().display(), key_path.display());
+        let name = anchor.path().display();
+        let key_name = key_path.display();
         ensure!(
             anchor.spki == key.subject_public_key_info(),
             "{key_name} is not the key of {name}"

@@ -2,8 +2,10 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
 use rustls::pki_types::CertificateDer;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{ClientConfig, ClientConnection, RootCertStore};
 use tempfile::TempDir;
 use time::Duration;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
@@ -25,12 +27,16 @@ fn hosts() -> [String; 5] {
     ["example.com", "my_app.test", "127.0.0.1", "::1", &long].map(String::from)
 }
 
-/// The chain that `server` shows to a client that trusts only `trusted`.
-async fn handshake(server: &Ca, trusted: &Ca, host: &str) -> Result<Vec<CertificateDer<'static>>> {
+/// The client's side of a handshake with `server`, for a client that trusts only `trusted`.
+async fn connect(
+    provider: CryptoProvider,
+    server: &Ca,
+    trusted: &Ca,
+    host: &str,
+) -> Result<ClientConnection> {
     let mut roots = RootCertStore::empty();
     roots.add(trusted.anchor().certificate().clone())?;
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let client = ClientConfig::builder_with_provider(provider)
+    let client = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();
@@ -39,7 +45,13 @@ async fn handshake(server: &Ca, trusted: &Ca, host: &str) -> Result<Vec<Certific
         TlsConnector::from(Arc::new(client)).connect(host.to_owned().try_into()?, near),
         TlsAcceptor::from(server.server_config(host)?).accept(far),
     );
-    Ok(connected?.get_ref().1.peer_certificates().unwrap().to_vec())
+    Ok(connected?.into_inner().1)
+}
+
+/// The chain that `server` shows.
+async fn handshake(server: &Ca, trusted: &Ca, host: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let connection = connect(default_provider(), server, trusted, host).await?;
+    Ok(connection.peer_certificates().unwrap().to_vec())
 }
 
 #[tokio::test]
@@ -63,23 +75,11 @@ async fn each_leaf_has_its_own_key_and_serial_and_the_ca_in_its_chain() {
 
 #[tokio::test]
 async fn a_client_that_begins_with_x25519_is_not_asked_for_a_second_key() {
-    use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
     let ca = Ca::ephemeral().unwrap();
-    let mut roots = RootCertStore::empty();
-    roots.add(ca.anchor().certificate().clone()).unwrap();
     let mut provider = default_provider();
     provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
-    let client = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    let (near, far) = tokio::io::duplex(1 << 16);
-    let (connected, _accepted) = tokio::join!(
-        TlsConnector::from(Arc::new(client)).connect("a.test".try_into().unwrap(), near),
-        TlsAcceptor::from(ca.server_config("a.test").unwrap()).accept(far),
-    );
-    let kind = connected.unwrap().get_ref().1.handshake_kind();
+    let connection = connect(provider, &ca, &ca, "a.test").await.unwrap();
+    let kind = connection.handshake_kind();
     assert_eq!(kind, Some(rustls::HandshakeKind::Full));
 }
 
@@ -108,7 +108,8 @@ async fn leaves_pass_strict_openssl() {
 
 #[test]
 fn a_leaf_is_reused_until_it_ages_or_the_clock_goes_back() {
-    let (ca, now) = (Ca::ephemeral().unwrap(), OffsetDateTime::now_utc());
+    let ca = Ca::ephemeral().unwrap();
+    let now = OffsetDateTime::now_utc();
     let on_day = |day| {
         ca.server_config_at("a.test", now + Duration::days(day))
             .unwrap()
@@ -124,7 +125,7 @@ fn a_leaf_is_reused_until_it_ages_or_the_clock_goes_back() {
 fn a_flood_of_hosts_frees_old_leaves_but_not_one_in_use() {
     let ca = Ca::ephemeral().unwrap();
     let leaf = |host: &str| Arc::downgrade(&ca.server_config(host).unwrap());
-    let (old, busy) = (leaf("old.test"), leaf("busy.test"));
+    let [old, busy] = ["old.test", "busy.test"].map(leaf);
     for number in 0..CACHED_LEAVES.get() {
         leaf(&format!("h{number}.test"));
         leaf("busy.test");
@@ -159,7 +160,8 @@ async fn clients_still_trust_a_certificate_remade_from_the_key() {
 fn a_lost_wrong_or_broken_file_is_named_and_nothing_is_replaced() {
     let (_folder, state) = new_state();
     let pem = Ca::open(&state).unwrap().anchor().pem();
-    let (key, certificate) = (state.join(KEY_FILE), state.join(CERTIFICATE_FILE));
+    let key = state.join(KEY_FILE);
+    let certificate = state.join(CERTIFICATE_FILE);
     fs::remove_file(&key).unwrap();
     assert!(refusal(&state).contains("ca.key is missing"));
     assert!(!key.exists());
@@ -174,7 +176,8 @@ fn a_lost_wrong_or_broken_file_is_named_and_nothing_is_replaced() {
 
 #[test]
 fn an_expired_ca_is_refused() {
-    let (key, now) = (KeyPair::generate().unwrap(), OffsetDateTime::now_utc());
+    let key = KeyPair::generate().unwrap();
+    let now = OffsetDateTime::now_utc();
     let pem = root::self_signed(&key, now - Duration::days(4000)).unwrap();
     let refusal = Anchor::parse(&pem, "ca.pem".as_ref(), now).err().unwrap();
     assert!(refusal.to_string().contains("ca.pem expired on"));

@@ -1,5 +1,5 @@
-//! hudsucker accepts connections, and the handler answers every request itself. A request that was
-//! handed back could be tunnelled raw, or upgraded before the site is asked.
+//! Accepts connections with hudsucker. The handler answers every request itself, because hudsucker
+//! could tunnel a returned request unread, or upgrade it before the site has agreed.
 
 use std::future::{Ready, poll_fn, ready};
 use std::io;
@@ -23,6 +23,7 @@ use super::Proxy;
 use crate::system::body::{self, Body};
 use crate::system::limits::descriptors::Purpose;
 use crate::system::payload::Upload;
+use crate::system::tls;
 use crate::upstream::SiteConnections;
 
 /// Each stalled upload can keep a few buffers of this size. A request's head must fit in one.
@@ -36,10 +37,10 @@ impl Proxy {
         let closed = self.closing.clone().cancelled_owned();
         let mut server = super::http_server(self.limits.client_timeout.0);
         server.http1().max_buf_size(READ_BUFFER);
-        let front_door = hudsucker::Proxy::builder()
+        let proxy = hudsucker::Proxy::builder()
             .with_listener(listener)
             .with_ca(NoCertificates::new()?)
-            .with_http_connector(NoDialling)
+            .with_http_connector(NoConnector)
             .with_server(server)
             .with_http_handler(Handler {
                 proxy: Arc::new(self),
@@ -47,13 +48,13 @@ impl Proxy {
             })
             .with_graceful_shutdown(closed)
             .build()?;
-        Ok(while_there_is_room(front_door.start()).await?)
+        Ok(pause_when_out_of_descriptors(proxy.start()).await?)
     }
 }
 
-/// Holds hudsucker's accept loop still while clients have all the descriptors that they may. New
-/// ones wait in the listener's backlog.
-async fn while_there_is_room<F: Future>(accepting: F) -> F::Output {
+/// Stops polling hudsucker's accept loop while clients use all the descriptors that they may. New
+/// clients wait in the listener's backlog.
+async fn pause_when_out_of_descriptors<F: Future>(accepting: F) -> F::Output {
     let mut accepting = pin!(accepting);
     let mut warned = false;
     loop {
@@ -71,8 +72,8 @@ async fn while_there_is_room<F: Future>(accepting: F) -> F::Output {
     }
 }
 
-/// Makes the accept loop yield before its next `accept`, by spending its task's turn.
-fn end_turn() {
+/// Makes the accept loop yield before its next `accept`, by using up its task's tokio budget.
+fn force_yield() {
     while coop::has_budget_remaining() {
         coop::consume_budget().now_or_never();
     }
@@ -91,11 +92,11 @@ struct Client {
 }
 
 /// hudsucker has no hook for a new connection. It clones its own handler once for each that it
-/// accepts, and that clone once for each request, so the first clone is where a client begins.
+/// accepts, and that clone once for each request, so the first clone marks a new client.
 impl Clone for Handler {
     fn clone(&self) -> Self {
         if self.client.is_none() && !Purpose::Idle.has_room() {
-            end_turn();
+            force_yield();
         }
         Self {
             proxy: Arc::clone(&self.proxy),
@@ -120,18 +121,18 @@ impl Handler {
     async fn respond(&self, context: &HttpContext, request: Request<Body>) -> Response<Body> {
         let proxy = &self.proxy;
         let (head, body) = request.into_parts();
-        let task = match proxy.task(&head).await {
+        let task = match proxy.authenticate(&head).await {
             Ok(task) => task,
             Err(refusal) => {
                 let upload = Upload::new(body, &proxy.limits);
-                return super::before_the_body(*refusal, &head, upload);
+                return super::early_answer(*refusal, &head, upload);
             }
         };
         let request = Request::from_parts(head, body);
         if request.method() == Method::CONNECT {
             return proxy.connect(task, request).await;
         }
-        // Should hudsucker ever clone in another way, clients still share no connection.
+        // Checking the address keeps clients' connections apart even if hudsucker changes its cloning.
         let address = context.client_addr;
         let client = (self.client.clone())
             .filter(|client| *client.address.get_or_init(|| address) == address)
@@ -140,11 +141,11 @@ impl Handler {
     }
 }
 
-/// hudsucker's builder wants a connector and a CA. It gets ones that can do nothing.
+/// hudsucker's builder requires a connector and a CA. This and `NoCertificates` always fail.
 #[derive(Clone)]
-struct NoDialling;
+struct NoConnector;
 
-impl tower_service::Service<Uri> for NoDialling {
+impl tower_service::Service<Uri> for NoConnector {
     type Response = TokioIo<TcpStream>;
     type Error = io::Error;
     type Future = Ready<io::Result<Self::Response>>;
@@ -162,12 +163,10 @@ struct NoCertificates(Arc<ServerConfig>);
 
 impl NoCertificates {
     fn new() -> Result<Self, rustls::Error> {
-        let config = ServerConfig::builder_with_provider(Arc::new(
-            rustls::crypto::aws_lc_rs::default_provider(),
-        ))
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_cert_resolver(Arc::new(rustls::server::ResolvesServerCertUsingSni::new()));
+        let config = ServerConfig::builder_with_provider(tls::provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(Arc::new(rustls::server::ResolvesServerCertUsingSni::new()));
         Ok(Self(Arc::new(config)))
     }
 }
