@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::plan::WhichGate;
 use crate::agent::internal::GateClient;
-use crate::agent::mcp::Whereabouts;
+use crate::agent::mcp::GateLocator;
 use crate::audit::report::Report;
 use crate::system::StateDir;
 
@@ -29,7 +29,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 
 struct Located(WhichGate, StateDir);
 
-impl Whereabouts for Located {
+impl GateLocator for Located {
     fn gate(&self) -> Result<GateClient> {
         self.0.link(&self.1)
     }

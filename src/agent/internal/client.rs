@@ -1,4 +1,4 @@
-//! The client's side: how `step` and `mcp` reach their gate. It needs no state folder inside a run.
+//! The client with which `step` and `mcp` call their gate. It needs no state folder inside a run.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::store::Run;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// An id as one segment of a route.
+/// Encodes an id as one segment of a path.
 pub(crate) fn segment(id: &str) -> String {
     utf8_percent_encode(id.trim(), NON_ALPHANUMERIC).to_string()
 }
@@ -42,18 +42,15 @@ impl GateClient {
             .filter(|url| url.scheme() == "http")
             .context("the proxy is written as http://[TASK:PASSWORD@]HOST:PORT")?;
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+        let credentials = url.password().map(|password| {
+            let pair = format!("{}:{}", decoded(url.username()), decoded(password));
+            format!("Basic {}", STANDARD.encode(pair))
+        });
+        let host = url.host_str().unwrap_or_default();
+        let address = format!("{host}:{}", url.port().unwrap_or(80));
         Ok(Self {
-            address: format!(
-                "{}:{}",
-                url.host_str().unwrap_or_default(),
-                url.port().unwrap_or(80)
-            ),
-            credentials: url.password().map(|password| {
-                format!(
-                    "Basic {}",
-                    STANDARD.encode(format!("{}:{}", decoded(url.username()), decoded(password)))
-                )
-            }),
+            address,
+            credentials,
         })
     }
 
@@ -68,7 +65,7 @@ impl GateClient {
         }
     }
 
-    /// A route of `writegate.internal`. An answer that is not a success has its `detail`.
+    /// Calls a route of `writegate.internal`. The JSON of an error status has a `detail`.
     #[expect(
         clippy::disallowed_methods,
         reason = "it dials the gate, as any client does"
@@ -93,14 +90,12 @@ impl GateClient {
                 hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
             tokio::spawn(connection);
             let (head, body) = sender.send_request(request).await?.into_parts();
-            anyhow::Ok((
-                head.status,
-                serde_json::from_slice(&body.collect().await?.to_bytes())?,
-            ))
+            let body = body.collect().await?.to_bytes();
+            anyhow::Ok((head.status, serde_json::from_slice(&body)?))
         };
         let answered = tokio::time::timeout(TIMEOUT, exchange)
             .await
-            .unwrap_or_else(|late| Err(late.into()));
+            .unwrap_or_else(|elapsed| Err(elapsed.into()));
         answered.with_context(|| format!("no gate answers at {}", self.address))
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::model::{Decision, HoldId, Outcome, Progress, Record, TaskId, Tier};
 use crate::store::{Search, Store};
 
-/// How many entries are looked through, for each thing that is looked for.
+/// How many entries each search reads.
 const WINDOW: u32 = 200;
 
 #[derive(Serialize)]
@@ -24,47 +24,37 @@ pub(super) struct LastWrite {
 
 impl LastWrite {
     pub fn of(store: &Store, task: &TaskId) -> Result<Option<Self>> {
-        let search = Search {
+        let mut search = Search {
             task: Some(task.clone()),
             everything: true,
             ..Search::default()
         };
         let mut writes = Vec::new();
-        for tier in [Tier::Write, Tier::Irreversible, Tier::Block].map(Some) {
-            let newest = store.entries(
-                &Search {
-                    tier,
-                    newest_first: true,
-                    ..search.clone()
-                },
-                WINDOW,
-            )?;
-            writes.extend(
-                newest
-                    .into_iter()
-                    .find_map(|(id, entry)| match entry.record {
-                        Record::Request { facts, event } if facts.was_judged() => {
-                            Some((id, entry.run, facts, event))
-                        }
-                        _ => None,
-                    }),
-            );
+        for tier in [Tier::Write, Tier::Irreversible, Tier::Block] {
+            let of_tier = Search {
+                tier: Some(tier),
+                newest_first: true,
+                ..search.clone()
+            };
+            for (id, entry) in store.entries(&of_tier, WINDOW)? {
+                if let Record::Request { facts, event } = entry.record
+                    && facts.was_judged()
+                {
+                    writes.push((id, entry.run, facts, event));
+                    break;
+                }
+            }
         }
         let Some((id, run, facts, event)) = writes.into_iter().max_by_key(|(id, ..)| *id) else {
             return Ok(None);
         };
-        let later = store.entries(
-            &Search {
-                after: Some(id),
-                ..search
-            },
-            WINDOW,
-        )?;
+        search.after = Some(id);
+        let later = store.entries(&search, WINDOW)?;
         let failure = later.into_iter().find_map(|(_, entry)| match entry.record {
             Record::Progress {
                 progress: Progress::Failure { request, reason },
                 ..
-            } if (&entry.run, request) == (&run, facts.request) => Some(reason),
+            } if entry.run == run && request == facts.request => Some(reason),
             _ => None,
         });
         Ok(Some(Self {

@@ -1,10 +1,10 @@
 //! `http://writegate.internal/`: where a client learns about its own task and adds its own claims.
 //! Nothing here approves, resumes or lets anything leave.
 
-mod claims;
 mod client;
 mod last_write;
-mod questions;
+mod notes;
+mod queries;
 mod status;
 mod steps;
 
@@ -17,10 +17,11 @@ use axum::{Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, ORIGIN, REFERER, UPGRADE_INSECURE_REQUESTS};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
+use serde_json::{Value, json};
 use tower_service::Service;
 
-pub(crate) use claims::LARGEST_IMAGE;
 pub(crate) use client::{GateClient, segment};
+pub(crate) use notes::LARGEST_IMAGE;
 
 use crate::gate::Gate;
 use crate::model::{PublicKey, TaskId};
@@ -29,74 +30,78 @@ use crate::system::body::{self, Body};
 
 pub(crate) const HOST: &str = "writegate.internal";
 
+/// The task that is asking, and what its routes may use.
 #[derive(Clone)]
-struct Shared {
+struct Caller {
+    task: TaskId,
     gate: Arc<Gate>,
     store: Pool,
     key: PublicKey,
 }
 
-#[derive(Clone)]
-pub(crate) struct Internal(Router);
+pub(crate) struct Internal {
+    routes: Router,
+    gate: Arc<Gate>,
+    store: Pool,
+    key: PublicKey,
+}
 
 impl Internal {
     pub fn new(gate: Arc<Gate>, store: Pool, key: PublicKey) -> Self {
         let routes = Router::new()
             .route("/", get(status::task))
             .route("/holds/{id}", get(status::hold))
-            .route("/holds/{id}/screenshot", post(claims::screenshot_for_hold))
-            .route("/screenshot", post(claims::screenshot))
-            .route("/stopped", get(questions::stopped))
-            .route("/classify", post(questions::classify))
-            .route("/report", get(questions::report))
+            .route("/holds/{id}/screenshot", post(notes::screenshot_for_hold))
+            .route("/screenshot", post(notes::screenshot))
+            .route("/stopped", get(queries::stopped))
+            .route("/classify", post(queries::classify))
+            .route("/report", get(queries::report))
             .route("/plan", post(steps::submit))
             .route("/steps/{id}", post(steps::announce))
             .route("/steps/{id}/result", post(steps::report))
-            .route("/notes", post(claims::note))
-            .route("/help", post(claims::help))
+            .route("/notes", post(notes::note))
+            .route("/help", post(notes::help))
             .fallback(async || {
-                Problem(
-                    StatusCode::NOT_FOUND,
-                    "There is no such route; GET / describes the task.".into(),
-                )
+                Problem::not_found("There is no such route; GET / describes the task.")
             })
             .method_not_allowed_fallback(async || {
-                Problem(
-                    StatusCode::METHOD_NOT_ALLOWED,
-                    "Read with GET, and add with POST.".into(),
-                )
+                let detail = "Read with GET, and add with POST.";
+                Problem(StatusCode::METHOD_NOT_ALLOWED, detail.into())
             })
-            .layer(DefaultBodyLimit::max(claims::LARGEST_IMAGE));
-        Self(routes.with_state(Shared { gate, store, key }))
+            .layer(DefaultBodyLimit::max(LARGEST_IMAGE));
+        Self {
+            routes,
+            gate,
+            store,
+            key,
+        }
     }
 
-    pub async fn serve(&self, task: &TaskId, mut request: Request) -> http::Response<Body> {
-        let mut response = if is_from_a_page(request.headers()) {
-            Problem(
-                StatusCode::FORBIDDEN,
-                format!("{HOST} is for the client itself, and refuses web pages."),
-            )
-            .into_response()
-        } else {
-            request.extensions_mut().insert(task.clone());
-            let Ok(response) = self.0.clone().call(request).await;
-            match response.status() {
-                status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                    let limit = claims::LARGEST_IMAGE >> 20;
-                    Problem(
-                        status,
-                        format!("The body is larger than the limit of {limit} MiB."),
-                    )
-                    .into_response()
-                }
-                _ => response,
-            }
-        };
-        response
-            .headers_mut()
-            .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        let (head, body) = response.into_parts();
+    pub async fn serve(&self, task: &TaskId, request: Request) -> http::Response<Body> {
+        let (mut head, body) = self.route(task, request).await.into_response().into_parts();
+        let no_store = HeaderValue::from_static("no-store");
+        head.headers.insert(CACHE_CONTROL, no_store);
         http::Response::from_parts(head, body::boxed(body.collect().await.unwrap_or_default()))
+    }
+
+    async fn route(&self, task: &TaskId, mut request: Request) -> Result<Response, Problem> {
+        if is_from_a_page(request.headers()) {
+            let detail = format!("{HOST} is for the client itself, and refuses web pages.");
+            return Err(Problem(StatusCode::FORBIDDEN, detail));
+        }
+        request.extensions_mut().insert(Caller {
+            task: task.clone(),
+            gate: Arc::clone(&self.gate),
+            store: self.store.clone(),
+            key: self.key,
+        });
+        let Ok(response) = self.routes.clone().call(request).await;
+        if response.status() == StatusCode::PAYLOAD_TOO_LARGE {
+            let limit = LARGEST_IMAGE >> 20;
+            let detail = format!("The body is larger than the limit of {limit} MiB.");
+            return Err(Problem(response.status(), detail));
+        }
+        Ok(response)
     }
 }
 
@@ -108,27 +113,34 @@ fn is_from_a_page(headers: &HeaderMap) -> bool {
         || headers.contains_key("sec-fetch-site")
 }
 
+/// An error response: its status, and the `detail` of its `application/problem+json` body.
 struct Problem(StatusCode, String);
 
-type Answer = Result<Json<serde_json::Value>, Problem>;
+type Answer = Result<Json<Value>, Problem>;
+
+impl Problem {
+    fn bad_request(detail: String) -> Self {
+        Self(StatusCode::BAD_REQUEST, detail)
+    }
+
+    fn not_found(detail: &str) -> Self {
+        Self(StatusCode::NOT_FOUND, detail.into())
+    }
+}
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let problem = serde_json::json!({ "title": self.0.canonical_reason(), "status": self.0.as_u16(), "detail": self.1 });
-        (
-            self.0,
-            [(CONTENT_TYPE, "application/problem+json")],
-            Json(problem),
-        )
-            .into_response()
+        let Self(status, detail) = self;
+        let title = status.canonical_reason();
+        let body = json!({ "title": title, "status": status.as_u16(), "detail": detail });
+        let headers = [(CONTENT_TYPE, "application/problem+json")];
+        (status, headers, Json(body)).into_response()
     }
 }
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        Self(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("The store cannot be used: {error}."),
-        )
+        let detail = format!("The store cannot be used: {error}.");
+        Self(StatusCode::SERVICE_UNAVAILABLE, detail)
     }
 }

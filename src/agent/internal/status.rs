@@ -1,19 +1,19 @@
 //! What a client may know of its task.
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::{Extension, Json};
-use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::last_write::LastWrite;
-use super::{Answer, HOST, Problem, Shared};
-use crate::model::{Hold, HoldId, HoldState, NoteKind, TaskId, TaskState};
+use super::{Answer, Caller, HOST, Problem};
+use crate::model::{Hold, HoldId, HoldState, NoteKind, TaskState};
 
 const LATEST_HOLDS: u32 = 50;
 
-pub(super) async fn task(State(shared): State<Shared>, Extension(id): Extension<TaskId>) -> Answer {
-    shared.gate.flush().await.ok();
-    let read = shared.store.call(move |store| {
+pub(super) async fn task(Extension(caller): Extension<Caller>) -> Answer {
+    caller.gate.flush().await.ok();
+    let id = caller.task;
+    let read = caller.store.call(move |store| {
         Ok((
             store.task(&id)?,
             store.holds_of_task(&id, LATEST_HOLDS)?,
@@ -39,38 +39,39 @@ pub(super) async fn task(State(shared): State<Shared>, Extension(id): Extension<
             .unwrap_or("Nothing is waiting."),
     };
     let holds: Vec<_> = holds.iter().map(view).collect();
-    Ok(Json(
-        json!({ "task": task.id, "state": task.state, "reason": task.reason, "changed_at": task.changed_at, "advice": advice, "last_write": last_write, "holds": holds, "plan": shared.gate.plan_progress(&task.id).as_ref().map(super::steps::view) }),
-    ))
+    let plan = caller.gate.plan_progress(&task.id);
+    Ok(Json(json!({
+        "task": task.id, "state": task.state, "reason": task.reason, "changed_at": task.changed_at,
+        "advice": advice, "last_write": last_write, "holds": holds,
+        "plan": plan.as_ref().map(super::steps::view),
+    })))
 }
 
-pub(super) async fn hold(
-    State(shared): State<Shared>,
-    Extension(task): Extension<TaskId>,
-    Path(id): Path<HoldId>,
-) -> Answer {
-    Ok(Json(view(&own_hold(&shared, &task, id).await?)))
+pub(super) async fn hold(Extension(caller): Extension<Caller>, Path(id): Path<HoldId>) -> Answer {
+    Ok(Json(view(&own_hold(&caller, id).await?)))
 }
 
-/// Another task's hold is as unknown as one that never was.
-pub(super) async fn own_hold(shared: &Shared, task: &TaskId, id: HoldId) -> Result<Hold, Problem> {
-    let hold = shared.store.call(move |store| store.hold(&id)).await?;
-    hold.filter(|hold| hold.card.facts.task == *task)
-        .ok_or_else(|| Problem(StatusCode::NOT_FOUND, "This task has no such hold.".into()))
+/// Another task's hold gets the same answer as one that does not exist.
+pub(super) async fn own_hold(caller: &Caller, id: HoldId) -> Result<Hold, Problem> {
+    let hold = caller.store.call(move |store| store.hold(&id)).await?;
+    hold.filter(|hold| hold.card.facts.task == caller.task)
+        .ok_or_else(|| Problem::not_found("This task has no such hold."))
 }
 
 fn view(hold: &Hold) -> Value {
     let facts = &hold.card.facts;
-    let asked = hold
-        .notes
-        .iter()
+    let mut notes = hold.notes.iter();
+    let asked = notes
         .rfind(|note| note.kind == NoteKind::ScreenshotAsked)
         .filter(|_| hold.wants_screenshot());
+    let url = format!("http://{HOST}/holds/{}/screenshot", hold.id);
     json!({
-        "id": hold.id, "state": hold.state, "method": facts.method, "url": facts.url, "summary": facts.summary, "rule": facts.rule,
-        "created": hold.created, "decided_at": hold.decided_at, "overdue": hold.overdue, "reason": hold.reason, "status": hold.status,
+        "id": hold.id, "state": hold.state, "method": facts.method, "url": facts.url,
+        "summary": facts.summary, "rule": facts.rule, "created": hold.created,
+        "decided_at": hold.decided_at, "overdue": hold.overdue, "reason": hold.reason,
+        "status": hold.status,
         "screenshot_requested": asked.is_some(),
         "screenshot_message": asked.and_then(|note| note.text.as_ref()),
-        "screenshot_url": (hold.state == HoldState::Pending).then(|| format!("http://{HOST}/holds/{}/screenshot", hold.id)),
+        "screenshot_url": (hold.state == HoldState::Pending).then_some(url),
     })
 }

@@ -1,16 +1,15 @@
-//! A client's way through its plan.
+//! Routes to submit a plan, announce a step and report its result.
 
 use axum::body::Bytes;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::{Extension, Json};
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, Problem, Shared};
+use super::{Answer, Caller, Problem};
 use crate::gate::{Observation, StepError};
 use crate::inspect::parse_json;
-use crate::model::TaskId;
 use crate::policy::plan::PlanProgress;
 use crate::redact;
 
@@ -19,72 +18,62 @@ const LONGEST_TEXT: usize = 4000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Reported {
+struct StepResult {
     passed: bool,
     text: Option<String>,
     url: Option<String>,
 }
 
-pub(super) fn view(plan_progress: &PlanProgress) -> Value {
-    json!({ "owner": plan_progress.plan.owner, "step": plan_progress.step().map(|step| &step.outline.id), "steps": plan_progress.plan.outline() })
+pub(super) fn view(progress: &PlanProgress) -> Value {
+    let step = progress.step().map(|step| &step.outline.id);
+    json!({ "owner": progress.plan.owner, "step": step, "steps": progress.plan.outline() })
 }
 
-pub(super) async fn submit(
-    State(shared): State<Shared>,
-    Extension(task): Extension<TaskId>,
-    text: String,
-) -> Answer {
+pub(super) async fn submit(Extension(caller): Extension<Caller>, text: String) -> Answer {
     if text.len() > LARGEST_PLAN {
-        return Err(Problem(
-            StatusCode::BAD_REQUEST,
-            format!("A plan is limited to {} KiB.", LARGEST_PLAN >> 10),
-        ));
+        let detail = format!("A plan is limited to {} KiB.", LARGEST_PLAN >> 10);
+        return Err(Problem::bad_request(detail));
     }
     let plan = crate::rules::parse_agent_plan(&text)
-        .map_err(|error| Problem(StatusCode::BAD_REQUEST, error.to_string()))?;
-    shared.gate.submit_plan(&task, plan).await?;
-    standing(&shared, &task)
+        .map_err(|error| Problem::bad_request(error.to_string()))?;
+    caller.gate.submit_plan(&caller.task, plan).await?;
+    current_progress(&caller)
 }
 
 pub(super) async fn announce(
-    State(shared): State<Shared>,
-    Extension(task): Extension<TaskId>,
+    Extension(caller): Extension<Caller>,
     Path(step): Path<String>,
 ) -> Answer {
-    shared.gate.announce_step(&task, &step).await?;
-    standing(&shared, &task)
+    caller.gate.announce_step(&caller.task, &step).await?;
+    current_progress(&caller)
 }
 
 pub(super) async fn report(
-    State(shared): State<Shared>,
-    Extension(task): Extension<TaskId>,
+    Extension(caller): Extension<Caller>,
     Path(step): Path<String>,
     body: Bytes,
 ) -> Answer {
-    let bad = |error| {
-        Problem(
-            StatusCode::BAD_REQUEST,
-            format!(
-                r#"Send JSON such as {{"passed": true, "text": "...", "url": "..."}}: {error}."#
-            ),
-        )
-    };
-    let Reported { passed, text, url } = parse_json(&body).map_err(bad)?;
+    let StepResult { passed, text, url } = parse_json(&body).map_err(|error| {
+        let example = r#"{"passed": true, "text": "...", "url": "..."}"#;
+        Problem::bad_request(format!("Send JSON such as {example}: {error}."))
+    })?;
     // A page's text is often long, and its start is enough.
-    let cut = |text: &str| text.chars().take(LONGEST_TEXT).collect::<String>();
-    let seen = Observation {
+    let truncate = |text: &str| text.chars().take(LONGEST_TEXT).collect::<String>();
+    let observation = Observation {
         passed,
-        text: text.map(|text| cut(&redact::text(&text))),
-        url: url.map(|url| cut(&redact::url(&url))),
+        text: text.map(|text| truncate(&redact::text(&text))),
+        url: url.map(|url| truncate(&redact::url(&url))),
     };
-    shared.gate.report_step(&task, &step, seen).await?;
-    standing(&shared, &task)
+    caller
+        .gate
+        .report_step(&caller.task, &step, observation)
+        .await?;
+    current_progress(&caller)
 }
 
-fn standing(shared: &Shared, task: &TaskId) -> Answer {
-    Ok(Json(view(
-        &shared.gate.plan_progress(task).ok_or(StepError::NoPlan)?,
-    )))
+fn current_progress(caller: &Caller) -> Answer {
+    let progress = caller.gate.plan_progress(&caller.task);
+    Ok(Json(view(&progress.ok_or(StepError::NoPlan)?)))
 }
 
 impl From<StepError> for Problem {

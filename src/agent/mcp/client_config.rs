@@ -1,11 +1,11 @@
 //! An MCP client's JSON configuration, edited in place so that its other settings, comments and
-//! layout stay as they are. Pure.
+//! layout stay as they are. No I/O.
 
 use anyhow::{Context, Result, ensure};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 
-const USUAL_KEY: &str = "mcpServers";
+const DEFAULT_KEY: &str = "mcpServers";
 const VS_CODE_KEY: &str = "servers";
 
 pub(crate) struct Server {
@@ -23,7 +23,7 @@ pub(crate) struct Merged {
 
 pub(crate) fn merge(text: &str, for_vs_code: bool, servers: &[Server]) -> Result<Merged> {
     let json = text.trim_start_matches('\u{feff}');
-    let mark = &text[..text.len() - json.len()];
+    let byte_order_mark = &text[..text.len() - json.len()];
     let options = ParseOptions {
         allow_loose_object_property_names: false,
         allow_missing_commas: false,
@@ -32,10 +32,10 @@ pub(crate) fn merge(text: &str, for_vs_code: bool, servers: &[Server]) -> Result
     };
     let file = CstRootNode::parse(json, &options).context("it is not JSON")?;
     let root = (file.object_value_or_create()).context("it is not a JSON object")?;
-    let uses_vs_codes = for_vs_code || root.object_value(VS_CODE_KEY).is_some();
-    let key = match root.get(USUAL_KEY) {
-        None if uses_vs_codes => VS_CODE_KEY,
-        _ => USUAL_KEY,
+    let is_vs_code = for_vs_code || root.object_value(VS_CODE_KEY).is_some();
+    let key = match root.get(DEFAULT_KEY) {
+        None if is_vs_code => VS_CODE_KEY,
+        _ => DEFAULT_KEY,
     };
     let list = object(&root, key)?;
     for server in servers {
@@ -55,7 +55,7 @@ pub(crate) fn merge(text: &str, for_vs_code: bool, servers: &[Server]) -> Result
         .filter_map(|entry| entry.decoded_name())
         .collect();
     Ok(Merged {
-        text: format!("{mark}{file}"),
+        text: format!("{byte_order_mark}{file}"),
         ungated,
     })
 }
@@ -74,7 +74,7 @@ fn set(parent: &CstObject, key: &str, value: CstInputValue) -> Result<()> {
     Ok(())
 }
 
-/// Clients differ in which of two they read.
+/// Clients differ in which of two equal keys they read.
 fn at_most_once(parent: &CstObject, key: &str) -> Result<()> {
     let names = parent.properties().into_iter();
     let count = names

@@ -3,7 +3,7 @@
 
 mod arguments;
 pub(crate) mod client_config;
-mod wait;
+mod status;
 
 use std::io::Read;
 use std::sync::Arc;
@@ -23,27 +23,25 @@ use crate::audit::report::Report;
 
 const POLL: Duration = Duration::from_millis(200);
 /// MCP clients commonly give up on a call after 60 seconds.
-const USUAL_WAIT: u64 = 25;
+const DEFAULT_WAIT: u64 = 25;
 const LONGEST_WAIT: u64 = 50;
-const MOST_STOPS: usize = 20;
+const MOST_STOPPED: usize = 20;
 
-/// Asked at each call, since the gate may start after this server does, and stop before it.
-pub(crate) trait Whereabouts: Send + Sync + 'static {
+/// Finds the gate at each call, since the gate may start after this server does, and stop before it.
+pub(crate) trait GateLocator: Send + Sync + 'static {
     fn gate(&self) -> Result<GateClient>;
     /// The task's report without its gate, if the store is within reach.
     fn recorded(&self) -> Result<Option<Report>>;
 }
 
 #[derive(Clone)]
-struct Tools(Arc<dyn Whereabouts>);
+struct Tools(Arc<dyn GateLocator>);
 
 /// Serves on standard input and output until the client leaves.
-pub(crate) async fn serve(whereabouts: impl Whereabouts) -> Result<()> {
-    Tools(Arc::new(whereabouts))
-        .serve(rmcp::transport::stdio())
-        .await?
-        .waiting()
-        .await?;
+pub(crate) async fn serve(locator: impl GateLocator) -> Result<()> {
+    let tools = Tools(Arc::new(locator));
+    let server = tools.serve(rmcp::transport::stdio()).await?;
+    server.waiting().await?;
     Ok(())
 }
 
@@ -54,17 +52,15 @@ impl Tools {
         annotations(read_only_hint = true)
     )]
     async fn status(&self) -> CallToolResult {
-        result(self.get("/").await.map(wait::advised))
+        result(self.get("/").await.map(status::with_tool_advice))
     }
 
     #[tool(
         description = "Say which step of the plan you are about to perform. Steps only go forward."
     )]
     async fn announce_step(&self, Parameters(step): Parameters<arguments::Step>) -> CallToolResult {
-        result(
-            self.post(&format!("/steps/{}", segment(&step.step)), "")
-                .await,
-        )
+        let path = format!("/steps/{}", segment(&step.step));
+        result(self.post(&path, "").await)
     }
 
     #[tool(
@@ -72,26 +68,19 @@ impl Tools {
     )]
     async fn report_step(
         &self,
-        Parameters(seen): Parameters<arguments::StepResult>,
+        Parameters(step): Parameters<arguments::StepResult>,
     ) -> CallToolResult {
-        let body = json!({ "passed": seen.passed, "text": seen.text, "url": seen.url });
-        result(
-            self.post(
-                &format!("/steps/{}/result", segment(&seen.step)),
-                body.to_string(),
-            )
-            .await,
-        )
+        let body = json!({ "passed": step.passed, "text": step.text, "url": step.url });
+        let path = format!("/steps/{}/result", segment(&step.step));
+        result(self.post(&path, body.to_string()).await)
     }
 
     #[tool(
         description = "Bind yourself to a plan, if the task has none. It can only tighten: writes are refused in a read_only step and held in an irreversible one."
     )]
     async fn submit_plan(&self, Parameters(plan): Parameters<arguments::Plan>) -> CallToolResult {
-        result(
-            self.post("/plan", json!({ "steps": plan.steps }).to_string())
-                .await,
-        )
+        let body = json!({ "steps": plan.steps });
+        result(self.post("/plan", body.to_string()).await)
     }
 
     #[tool(
@@ -113,15 +102,15 @@ impl Tools {
         &self,
         Parameters(asked): Parameters<arguments::Stopped>,
     ) -> CallToolResult {
-        let is_asked_about = |request: &Value| {
+        let part = asked.url.unwrap_or_default();
+        let matches = |request: &&Value| {
             request["url"]
                 .as_str()
-                .is_some_and(|url| url.contains(asked.url.as_deref().unwrap_or_default()))
+                .is_some_and(|url| url.contains(&part))
         };
         result(self.get("/stopped").await.map(|all| {
             let all = all["stopped"].as_array().into_iter().flatten();
-            let asked_about = all.filter(|request| is_asked_about(request));
-            json!({ "stopped": asked_about.take(MOST_STOPS).collect::<Vec<_>>() })
+            json!({ "stopped": all.filter(matches).take(MOST_STOPPED).collect::<Vec<_>>() })
         }))
     }
 
@@ -194,34 +183,31 @@ impl Tools {
     }
 
     async fn live_or_recorded_report(&self) -> Result<Value> {
-        let unreached = match self.get("/report").await {
+        let gate_error = match self.get("/report").await {
             Ok(report) => return Ok(report),
             Err(error) => error,
         };
-        let whereabouts = self.0.clone();
-        let recorded = tokio::task::spawn_blocking(move || whereabouts.recorded()).await?;
-        let report = recorded.with_context(|| format!("{unreached:#}"))?;
-        Ok(json!(report.ok_or(unreached)?))
+        let locator = self.0.clone();
+        let recorded = tokio::task::spawn_blocking(move || locator.recorded()).await?;
+        let report = recorded.with_context(|| format!("{gate_error:#}"))?;
+        Ok(json!(report.ok_or(gate_error)?))
     }
 
     async fn wait(&self, asked: arguments::Wait) -> Result<Value> {
-        let deadline = Instant::now()
-            + Duration::from_secs(
-                asked
-                    .timeout_seconds
-                    .unwrap_or(USUAL_WAIT)
-                    .min(LONGEST_WAIT),
-            );
+        let seconds = asked.timeout_seconds.unwrap_or(DEFAULT_WAIT);
+        let deadline = Instant::now() + Duration::from_secs(seconds.min(LONGEST_WAIT));
         let mut task = self.get("/").await?;
-        let id = asked.hold.or_else(|| wait::awaited(&task).map(Into::into));
+        let id = asked
+            .hold
+            .or_else(|| status::default_hold(&task).map(Into::into));
         loop {
             let hold = match &id {
                 Some(id) => Some(self.get(&format!("/holds/{}", segment(id))).await?),
                 None => None,
             };
-            let (over, standing) = wait::standing(&task, hold.as_ref());
-            if over || Instant::now() >= deadline {
-                return Ok(standing);
+            let (is_over, result) = status::wait_result(&task, hold.as_ref());
+            if is_over || Instant::now() >= deadline {
+                return Ok(result);
             }
             tokio::time::sleep(POLL).await;
             task = self.get("/").await?;
@@ -239,24 +225,12 @@ impl Tools {
             _ => bail!("give either `path` or `base64`"),
         };
         let task = self.get("/").await?;
-        let pending = || {
-            task["holds"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter(|hold| hold["state"] == "pending")
+        let hold = screenshot.hold.as_deref();
+        let path = match hold.or(status::hold_for_screenshot(&task)) {
+            Some(hold) => format!("/holds/{}/screenshot", segment(hold)),
+            None => "/screenshot".into(),
         };
-        let usual = pending()
-            .find(|hold| hold["screenshot_requested"] == true)
-            .or_else(|| pending().next())
-            .and_then(|hold| hold["id"].as_str());
-        match screenshot.hold.as_deref().or(usual) {
-            Some(hold) => {
-                self.post(&format!("/holds/{}/screenshot", segment(hold)), image)
-                    .await
-            }
-            None => self.post("/screenshot", image).await,
-        }
+        self.post(&path, image).await
     }
 }
 
@@ -275,8 +249,8 @@ fn read_image(path: &str) -> Result<Vec<u8>> {
 }
 
 fn result(answer: Result<Value>) -> CallToolResult {
-    answer.map_or_else(
-        |error| CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
-        CallToolResult::structured,
-    )
+    match answer {
+        Ok(value) => CallToolResult::structured(value),
+        Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
+    }
 }

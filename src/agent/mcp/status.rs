@@ -1,4 +1,4 @@
-//! Whether a wait is over, and what to tell the agent. Pure.
+//! Reads a task's status: which hold is meant, whether a wait is over, and what to advise. No I/O.
 
 use serde_json::{Value, json};
 
@@ -6,24 +6,23 @@ const SCREENSHOT_FIRST: &str =
     "A person wants a screenshot first. Take one, call `attach_screenshot`, then wait again.";
 
 /// The task's status, with advice that names a tool where the gate's names a URL.
-pub(super) fn advised(mut task: Value) -> Value {
-    let mut holds = task["holds"].as_array().into_iter().flatten();
-    if holds.any(|hold| hold["screenshot_requested"] == true) && task["state"] == "active" {
+pub(super) fn with_tool_advice(mut task: Value) -> Value {
+    if holds(&task).iter().any(wants_screenshot) && task["state"] == "active" {
         task["advice"] = SCREENSHOT_FIRST.into();
     }
     task
 }
 
+/// Whether the wait is over, and the tool's result if it ends now.
 /// `task` is what `writegate.internal` says of the task, and `hold` of the hold that is awaited.
-pub(super) fn standing(task: &Value, hold: Option<&Value>) -> (bool, Value) {
+pub(super) fn wait_result(task: &Value, hold: Option<&Value>) -> (bool, Value) {
     let state = hold.and_then(|hold| hold["state"].as_str());
-    let wants_screenshot = hold.is_some_and(|hold| hold["screenshot_requested"] == true);
     let last = &task["last_write"];
     let site_failed_it =
         last["failure"].is_string() && hold.is_some_and(|hold| hold["id"] == last["hold"]);
-    let (over, advice) = match (task["state"].as_str(), state) {
+    let (is_over, advice) = match (task["state"].as_str(), state) {
         (Some("cancelled"), _) => (true, "A person cancelled the task. Stop working on it."),
-        (_, Some("pending")) if wants_screenshot => (true, SCREENSHOT_FIRST),
+        (_, Some("pending")) if hold.is_some_and(wants_screenshot) => (true, SCREENSHOT_FIRST),
         (_, Some("pending")) => (
             false,
             "No decision yet. Nothing was sent. Wait again, and do not retry.",
@@ -58,23 +57,19 @@ pub(super) fn standing(task: &Value, hold: Option<&Value>) -> (bool, Value) {
         ),
         (_, None) => (true, "Nothing is waiting."),
     };
-    (
-        over,
-        json!({ "timed_out": !over, "task_state": task["state"], "hold": hold, "advice": advice }),
-    )
+    let result = json!({
+        "timed_out": !is_over, "task_state": task["state"], "hold": hold, "advice": advice,
+    });
+    (is_over, result)
 }
 
 /// The oldest hold that is still open, or else the latest. The list is newest first.
-pub(super) fn awaited(task: &Value) -> Option<&str> {
-    let holds = task["holds"].as_array()?;
-    let open = holds.iter().rfind(|hold| {
-        matches!(
-            hold["state"].as_str(),
-            Some("pending" | "approved" | "sending")
-        )
-    });
+pub(super) fn default_hold(task: &Value) -> Option<&str> {
+    let holds = holds(task);
+    let is_open = |state| matches!(state, Some("pending" | "approved" | "sending"));
+    let open = holds.iter().rfind(|hold| is_open(hold["state"].as_str()));
     let time = |value: &Value| value.as_str()?.parse::<jiff::Timestamp>().ok();
-    let is_news = |hold: &&Value| match task["state"].as_str() {
+    let is_relevant = |hold: &&Value| match task["state"].as_str() {
         Some("paused" | "needs_human") => false,
         // What was decided before a resume is not what the agent has been waiting for.
         Some("active") => {
@@ -82,5 +77,20 @@ pub(super) fn awaited(task: &Value) -> Option<&str> {
         }
         _ => true,
     };
-    open.or(holds.first().filter(is_news))?["id"].as_str()
+    open.or(holds.first().filter(is_relevant))?["id"].as_str()
+}
+
+/// The pending hold whose approver asked for a screenshot, or else the latest pending one.
+pub(super) fn hold_for_screenshot(task: &Value) -> Option<&str> {
+    let pending = || holds(task).iter().filter(|hold| hold["state"] == "pending");
+    let asked = pending().find(|hold| wants_screenshot(hold));
+    asked.or_else(|| pending().next())?["id"].as_str()
+}
+
+fn holds(task: &Value) -> &[Value] {
+    task["holds"].as_array().map_or(&[], Vec::as_slice)
+}
+
+fn wants_screenshot(hold: &Value) -> bool {
+    hold["screenshot_requested"] == true
 }
