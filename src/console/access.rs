@@ -1,4 +1,4 @@
-//! Who is asking. There are no cookies, which a browser would also send to other ports of the host.
+//! Authenticates approvers by bearer token. A cookie would also be sent to other ports of the host.
 
 use anyhow::Result;
 use axum::extract::{Request, State};
@@ -44,7 +44,7 @@ pub(super) async fn require_token(
     Ok(next.run(request).await)
 }
 
-/// Hashes are compared, so the time taken says nothing of a token.
+/// Hashes are compared, so the time taken reveals nothing about a token.
 async fn name_of(shared: &Shared, token_hash: String) -> Result<Option<String>> {
     let state = shared.state.clone();
     shared

@@ -1,4 +1,4 @@
-//! Keeps other web pages away from the console.
+//! Protects the console from other web pages: DNS rebinding, cross-site requests and framing.
 
 use std::net::IpAddr;
 
@@ -11,7 +11,7 @@ use super::Exposure;
 use super::problem::Problem;
 use crate::model::Origin;
 
-const HEADERS: [(&str, &str); 7] = [
+const SECURITY_HEADERS: [(&str, &str); 7] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
@@ -26,15 +26,15 @@ const HEADERS: [(&str, &str); 7] = [
     ("cross-origin-resource-policy", "same-origin"),
 ];
 
-pub(super) async fn harden(mut response: Response) -> Response {
-    for (name, value) in HEADERS {
+pub(super) async fn add_security_headers(mut response: Response) -> Response {
+    for (name, value) in SECURITY_HEADERS {
         let value = HeaderValue::from_static(value);
         response.headers_mut().insert(name, value);
     }
     response
 }
 
-pub(super) async fn admit(
+pub(super) async fn check_request(
     State(exposure): State<Exposure>,
     request: Request,
     next: Next,
@@ -85,7 +85,7 @@ fn check(exposure: &Exposure, request: &Request) -> Result<(), Problem> {
     Ok(())
 }
 
-/// DNS rebinding needs a name that an attacker's server resolves. The port is free, for tunnels.
+/// DNS rebinding needs a name that an attacker's server resolves. Any port is allowed, for tunnels.
 fn cannot_be_rebound(origin: &Origin) -> bool {
     &*origin.host == "localhost" || origin.bare_host().parse::<IpAddr>().is_ok()
 }

@@ -19,8 +19,8 @@ use tokio_rustls::TlsAcceptor;
 use crate::system::tls::{pem, provider};
 
 /// For a handshake, and for the head of each request.
-const PATIENCE: Duration = Duration::from_secs(30);
-/// Leaves a gate in the same process its file descriptors.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Keeps file descriptors free for a gate in the same process.
 const MOST_CONNECTIONS: usize = 256;
 
 pub(crate) fn tls(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
@@ -31,13 +31,13 @@ pub(crate) fn tls(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
         .with_no_client_auth()
         .with_single_cert(chain, private)
         .with_context(|| {
-            let (cert, key) = (cert.display(), key.display());
+            let [cert, key] = [cert, key].map(Path::display);
             format!("{cert} and {key} are not a certificate and its key")
         })?;
     Ok(Arc::new(config).into())
 }
 
-/// Dropping it ends every connection.
+/// Dropping the future ends every connection.
 pub(super) async fn serve(mut listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
     let mut connections = JoinSet::new();
     loop {
@@ -47,22 +47,23 @@ pub(super) async fn serve(mut listener: TcpListener, tls: Option<TlsAcceptor>, r
             accepted = axum::serve::Listener::accept(&mut listener), if has_room => accepted,
             Some(_) = connections.join_next() => continue,
         };
-        let (tls, routes) = (tls.clone(), routes.clone());
+        let tls = tls.clone();
+        let routes = routes.clone();
         connections.spawn(async move {
             let Some(tls) = tls else {
-                return converse(stream, routes).await;
+                return serve_connection(stream, routes).await;
             };
-            if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
-                converse(stream, routes).await;
+            if let Ok(Ok(stream)) = timeout(CLIENT_TIMEOUT, tls.accept(stream)).await {
+                serve_connection(stream, routes).await;
             }
         });
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
+async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(PATIENCE)
+        .header_read_timeout(CLIENT_TIMEOUT)
         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
     if let Err(error) = connection.await {
         tracing::debug!("a console connection ended: {error}");

@@ -1,14 +1,14 @@
-//! What the admin address serves: the page and its API. It asks a gate for nothing but its health,
+//! What the admin address serves: the page and its API. All but health comes from the store,
 //! so one console serves every gate on a store.
 
 mod access;
 mod api;
 mod guard;
+mod health;
 mod listen;
 mod page;
 mod problem;
 pub(crate) mod token;
-mod vitals;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
@@ -23,7 +23,6 @@ use http::header::CONTENT_TYPE;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-use crate::system::console_addresses::{Listing, Registry};
 pub(crate) use listen::tls;
 
 use crate::gate::Gate;
@@ -31,7 +30,8 @@ use crate::ledger::Signer;
 use crate::model::Origin;
 use crate::store::Pool;
 use crate::system::StateDir;
-use vitals::Health;
+use crate::system::console_addresses::{Listing, Registry};
+use health::Health;
 
 const LARGEST_BODY: usize = 64 << 10;
 
@@ -67,7 +67,7 @@ impl Exposure {
 }
 
 pub(crate) struct Console {
-    /// It ends in `/` and signs nobody in.
+    /// Ends in `/`, and holds no token.
     pub url: String,
     /// Signs in as the owner.
     pub sign_in_url: String,
@@ -75,7 +75,7 @@ pub(crate) struct Console {
     exposure: Exposure,
     state: StateDir,
     store: Pool,
-    _listed: Vec<Listing>,
+    _registrations: Vec<Listing>,
 }
 
 /// What every route may use.
@@ -83,7 +83,7 @@ pub(crate) struct Console {
 struct Shared {
     state: Arc<StateDir>,
     store: Pool,
-    vitals: Arc<Health>,
+    health: Arc<Health>,
 }
 
 impl Shared {
@@ -109,7 +109,7 @@ impl Console {
         Ok(Self {
             sign_in_url: format!("{url}#{fragment}"),
             url,
-            _listed: Registry::of(state).list(address, exposure.public.as_ref())?,
+            _registrations: Registry::of(state).list(address, exposure.public.as_ref())?,
             listener,
             exposure,
             state: state.clone(),
@@ -121,10 +121,10 @@ impl Console {
     pub async fn serve(self, gate: Option<Arc<Gate>>, until: impl Future<Output = ()>) {
         let shared = Shared {
             state: Arc::new(self.state),
-            vitals: Arc::new(Health::new(self.store.clone(), gate)),
+            health: Arc::new(Health::new(self.store.clone(), gate)),
             store: self.store,
         };
-        let guard = middleware::from_fn_with_state(self.exposure.clone(), guard::admit);
+        let guard = middleware::from_fn_with_state(self.exposure.clone(), guard::check_request);
         let routes = Router::new()
             .route("/", get(async || asset("index.html")))
             .route(
@@ -135,7 +135,7 @@ impl Console {
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .layer(guard)
             .layer(middleware::map_response(problem::as_json))
-            .layer(middleware::map_response(guard::harden));
+            .layer(middleware::map_response(guard::add_security_headers));
         tokio::select! {
             () = listen::serve(self.listener, self.exposure.tls, routes) => {}
             () = until => {}

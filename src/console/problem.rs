@@ -17,7 +17,7 @@ impl Problem {
         Self(status, detail.to_string())
     }
 
-    pub fn bad(detail: impl ToString) -> Self {
+    pub fn bad_request(detail: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 }
@@ -38,7 +38,7 @@ impl From<NotDecided> for Problem {
     }
 }
 
-/// Plain text, like axum's own refusals. `as_json` dresses both.
+/// Plain text, like axum's own errors. `as_json` converts both.
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         (self.0, self.1).into_response()
@@ -60,10 +60,8 @@ pub(super) async fn as_json(response: Response) -> Response {
     let problem = json!({ "title": title, "status": status.as_u16(), "detail": detail });
     let headers = &mut head.headers;
     headers.remove(CONTENT_LENGTH);
-    headers.insert(
-        CONTENT_TYPE,
-        HeaderValue::from_static("application/problem+json"),
-    );
+    let content_type = HeaderValue::from_static("application/problem+json");
+    headers.insert(CONTENT_TYPE, content_type);
     if status == StatusCode::UNAUTHORIZED {
         headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }

@@ -10,17 +10,18 @@ use crate::audit::formats::Line;
 use crate::model::{Origin, canonical_host};
 use crate::store::{Search, Store};
 
-const USUAL_LIMIT: u32 = 100;
+const DEFAULT_LIMIT: u32 = 100;
 const LARGEST_LIMIT: u32 = 1000;
 
 pub(super) async fn search(
     State(shared): State<Shared>,
     Query(parameters): Query<Vec<(String, String)>>,
 ) -> Answer<Value> {
-    let (mut search, mut limit) = (Search::default(), USUAL_LIMIT);
+    let mut search = Search::default();
+    let mut limit = DEFAULT_LIMIT;
     for (name, value) in &parameters {
-        narrow(&mut search, &mut limit, name, value.trim())
-            .map_err(|error| Problem::bad(format!("The parameter `{name}`: {error}.")))?;
+        apply_parameter(&mut search, &mut limit, name, value.trim())
+            .map_err(|error| Problem::bad_request(format!("The parameter `{name}`: {error}.")))?;
     }
     let find = move |store: &Store| newest(store, search, limit);
     Ok(Json(json!({ "entries": shared.store.call(find).await? })))
@@ -34,7 +35,7 @@ pub(super) fn newest(store: &Store, mut search: Search, limit: u32) -> Result<Ve
         .collect()
 }
 
-fn narrow(search: &mut Search, limit: &mut u32, name: &str, value: &str) -> Result<()> {
+fn apply_parameter(search: &mut Search, limit: &mut u32, name: &str, value: &str) -> Result<()> {
     match name {
         _ if value.is_empty() => {}
         "task" => search.task = Some(value.into()),
@@ -52,7 +53,7 @@ fn narrow(search: &mut Search, limit: &mut u32, name: &str, value: &str) -> Resu
     Ok(())
 }
 
-/// As the ledger spells it, which is without a port.
+/// The host as the ledger stores it, without a port.
 fn host(typed: &str) -> Result<String> {
     canonical_host(typed)
         .or_else(|_| Origin::parse(true, typed).map(|origin| origin.host.to_string()))

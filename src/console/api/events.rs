@@ -20,24 +20,25 @@ use crate::store::{ChangeCursor, Search, Store};
 const POLL: Duration = Duration::from_millis(250);
 const MOST_ENTRIES: u32 = 200;
 
-/// What one stream has been told.
+/// What has been sent on one stream.
 #[derive(Default)]
-struct Told {
-    marks: Option<ChangeCursor>,
+struct Subscription {
+    cursor: Option<ChangeCursor>,
     runs: Vec<RunId>,
-    /// When time alone next changes a hold.
-    holds_good_until: Option<Timestamp>,
-    latest: HashMap<&'static str, String>,
+    /// When a hold next expires or becomes overdue, which changes nothing in the store.
+    next_deadline: Option<Timestamp>,
+    last_sent: HashMap<&'static str, String>,
 }
 
 pub(super) async fn stream(
     State(shared): State<Shared>,
     Extension(approver): Extension<Approver>,
 ) -> impl IntoResponse {
-    let batches = stream::unfold(Told::default(), move |told| {
-        let (shared, approver) = (shared.clone(), approver.clone());
+    let batches = stream::unfold(Subscription::default(), move |subscription| {
+        let shared = shared.clone();
+        let approver = approver.clone();
         async move {
-            let next = next(&shared, &approver, told).await;
+            let next = next(&shared, &approver, subscription).await;
             next.inspect_err(|error| tracing::warn!("an event stream ended: {error:#}"))
                 .ok()?
         }
@@ -49,44 +50,51 @@ pub(super) async fn stream(
 async fn next(
     shared: &Shared,
     approver: &Approver,
-    mut told: Told,
-) -> Result<Option<(Vec<Event>, Told)>> {
-    if told.marks.is_some() {
+    mut subscription: Subscription,
+) -> Result<Option<(Vec<Event>, Subscription)>> {
+    if subscription.cursor.is_some() {
         tokio::time::sleep(POLL).await;
     }
-    let news = move |store: &Store| Ok((told.catch_up(store)?, told));
-    let news = shared.store.call(news).await?;
-    // Asked last, so that nothing that happened after a revocation is sent.
-    Ok((!approver.is_revoked(shared).await?).then_some(news))
+    let poll = move |store: &Store| Ok((subscription.poll(store)?, subscription));
+    let polled = shared.store.call(poll).await?;
+    // Checked last, so that nothing that happened after a revocation is sent.
+    Ok((!approver.is_revoked(shared).await?).then_some(polled))
 }
 
-impl Told {
-    fn catch_up(&mut self, store: &Store) -> Result<Vec<Event>> {
-        let (now, mut marks, gates) = (Timestamp::now(), store.marks()?, store.live_runs()?);
+impl Subscription {
+    fn poll(&mut self, store: &Store) -> Result<Vec<Event>> {
+        let now = Timestamp::now();
+        let mut cursor = store.marks()?;
+        let gates = store.live_runs()?;
         let runs: Vec<_> = gates.iter().map(|run| run.id.clone()).collect();
-        let before = self.marks.take();
-        marks.entry = marks.entry.max(before.as_ref().map_or(0, |was| was.entry));
+        let previous = self.cursor.take();
+        cursor.entry = cursor
+            .entry
+            .max(previous.as_ref().map_or(0, |old| old.entry));
         let mut events = Vec::new();
 
-        if before.as_ref().is_none_or(|was| was.holds != marks.holds)
+        if previous
+            .as_ref()
+            .is_none_or(|old| old.holds != cursor.holds)
             || runs != self.runs
-            || self.holds_good_until.is_some_and(|until| until <= now)
+            || self.next_deadline.is_some_and(|until| until <= now)
         {
             let holds = store.pending_holds()?;
             let deadlines = holds.iter().flat_map(deadlines);
-            self.holds_good_until = deadlines.filter(|at| *at > now).min();
+            self.next_deadline = deadlines.filter(|at| *at > now).min();
             events.extend(self.if_changed("holds", &holds)?);
         }
-        // A task's first request is what makes it known.
-        if (before.as_ref()).is_none_or(|was| was.tasks != marks.tasks || was.entry != marks.entry)
+        // A new entry may be the first of a task that is not listed yet.
+        if (previous.as_ref())
+            .is_none_or(|old| old.tasks != cursor.tasks || old.entry != cursor.entry)
         {
             events.extend(self.if_changed("tasks", &tasks::overview(store)?)?);
         }
         events.extend(self.if_changed("gates", &gates)?);
-        if let Some(was) = before.filter(|was| was.entry != marks.entry) {
+        if let Some(previous) = previous.filter(|old| old.entry != cursor.entry) {
             let since = Search {
-                after: Some(was.entry),
-                before: Some(marks.entry + 1),
+                after: Some(previous.entry),
+                before: Some(cursor.entry + 1),
                 ..Search::default()
             };
             let new = entries::newest(store, since, MOST_ENTRIES)?;
@@ -94,17 +102,18 @@ impl Told {
                 events.push(Event::default().event("entries").json_data(new)?);
             }
         }
-        (self.marks, self.runs) = (Some(marks), runs);
+        self.cursor = Some(cursor);
+        self.runs = runs;
         Ok(events)
     }
 
     fn if_changed(&mut self, name: &'static str, value: &impl Serialize) -> Result<Option<Event>> {
         let json = serde_json::to_string(value)?;
-        if self.latest.get(name) == Some(&json) {
+        if self.last_sent.get(name) == Some(&json) {
             return Ok(None);
         }
         let event = Event::default().event(name).data(&json);
-        self.latest.insert(name, json);
+        self.last_sent.insert(name, json);
         Ok(Some(event))
     }
 }

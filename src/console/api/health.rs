@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 
 use super::{Answer, Problem, Shared};
-use crate::console::vitals::Reading;
+use crate::console::health::HealthStatus;
 use crate::system::metrics::COUNTS;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -23,34 +23,35 @@ pub(super) async fn alive() -> Json<Value> {
 }
 
 pub(super) async fn ready(State(shared): State<Shared>) -> Answer<Value> {
-    match shared.vitals.read().await.why_not_ready() {
+    match shared.health.status().await.why_not_ready() {
         Some(why) => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, why)),
         None => Ok(alive().await),
     }
 }
 
 pub(super) async fn metrics(State(shared): State<Shared>) -> Result<impl IntoResponse, Problem> {
-    let registry = registry(shared.vitals.read().await, Timestamp::now());
+    let registry = registry(shared.health.status().await, Timestamp::now());
     let mut text = String::new();
     encode(&mut text, &registry).map_err(anyhow::Error::from)?;
     Ok(([(CONTENT_TYPE, OPEN_METRICS)], text))
 }
 
-fn registry(reading: Reading, now: Timestamp) -> Registry {
+fn registry(status: HealthStatus, now: Timestamp) -> Registry {
     let mut registry = Registry::with_prefix("writegate");
     let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
     registry.register("build", "The running version", version);
     let flag = |is_set: bool| ConstGauge::new(i64::from(is_set));
-    let (is_ready, store_up) = (reading.why_not_ready().is_none(), reading.queue.is_some());
+    let is_ready = status.why_not_ready().is_none();
+    let store_up = status.queue.is_some();
     registry.register("ready", "Whether /readyz answers 200", flag(is_ready));
     registry.register("store_up", "Whether the store answers", flag(store_up));
-    if let Some(up) = reading.ledger_up {
+    if let Some(up) = status.ledger_up {
         registry.register("ledger_up", "Whether the ledger can be written", flag(up));
         COUNTS.register_traffic(&mut registry);
     }
     COUNTS.register_retention(&mut registry);
-    if let Some(queue) = reading.queue {
-        let scope = reading.ledger_up.map_or("store", |_| "gate");
+    if let Some(queue) = status.queue {
+        let scope = status.ledger_up.map_or("store", |_| "gate");
         let scoped = registry.sub_registry_with_label(("scope".into(), scope.into()));
         let pending = ConstGauge::new(queue.pending as i64);
         scoped.register("holds_pending", "Holds that wait for a person", pending);

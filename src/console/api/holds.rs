@@ -22,7 +22,7 @@ pub(super) struct Approval {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Refusal {
+pub(super) struct Denial {
     digest: String,
     #[serde(default)]
     reason: Remark,
@@ -30,7 +30,7 @@ pub(super) struct Refusal {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Question {
+pub(super) struct ScreenshotRequest {
     digest: String,
     #[serde(default)]
     message: Remark,
@@ -56,31 +56,31 @@ pub(super) async fn approve(
         reason: None,
     };
     let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &decision);
-    act(&shared, id, &approval.digest, decide).await
+    with_checked_digest(&shared, id, &approval.digest, decide).await
 }
 
 pub(super) async fn deny(
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
-    Input(refusal): Input<Refusal>,
+    Input(denial): Input<Denial>,
 ) -> Answer<Hold> {
     let decision = HoldDecision {
         state: HoldState::Denied,
         by: by.name,
-        reason: refusal.reason.0,
+        reason: denial.reason.0,
     };
     let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &decision);
-    act(&shared, id, &refusal.digest, decide).await
+    with_checked_digest(&shared, id, &denial.digest, decide).await
 }
 
 pub(super) async fn ask(
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
-    Input(Question { digest, message }): Input<Question>,
+    Input(ScreenshotRequest { digest, message }): Input<ScreenshotRequest>,
 ) -> Answer<Hold> {
-    act(&shared, id, &digest, move |store, hold| {
+    with_checked_digest(&shared, id, &digest, move |store, hold| {
         store.ask_for_screenshot(&hold.id, &by.name, message.0.as_deref())
     })
     .await
@@ -90,22 +90,22 @@ pub(super) async fn cancel_task(
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
-    Input(refusal): Input<Refusal>,
+    Input(denial): Input<Denial>,
 ) -> Answer<Hold> {
-    let order = TaskCommand {
+    let command = TaskCommand {
         change: Change::Cancel,
         by: Some(by.name),
-        reason: refusal.reason.0,
+        reason: denial.reason.0,
     };
     let signer = shared.signer().await?;
-    act(&shared, id, &refusal.digest, move |store, hold| {
+    with_checked_digest(&shared, id, &denial.digest, move |store, hold| {
         with_actions(store, &signer, |actions| {
             store.lock_tasks()?;
             let hold = store.locked_hold(&hold.id)?.unwrap_or(hold);
             if hold.state != HoldState::Pending {
                 return Ok(Err(NotDecided::TooLate(Box::new(hold))));
             }
-            store.apply_command(&hold.card.facts.task, &order, actions)??;
+            store.apply_command(&hold.card.facts.task, &command, actions)??;
             Ok(Ok(store.hold(&hold.id)?.unwrap_or(hold)))
         })
     })
@@ -116,10 +116,10 @@ pub(super) async fn reveal(
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
-    Input(wanted): Input<RevealTarget>,
+    Input(target): Input<RevealTarget>,
 ) -> Answer<Value> {
     let signer = shared.signer().await?;
-    let values = reveal::ask(&shared.store, signer, id, by.name, wanted).await??;
+    let values = reveal::ask(&shared.store, signer, id, by.name, target).await??;
     Ok(Json(json!({ "values": values })))
 }
 
@@ -128,17 +128,17 @@ async fn find(shared: &Shared, id: HoldId) -> Result<Hold, Problem> {
     Ok(shared.store.call(find).await??)
 }
 
-/// The digest ties a decision to the request that the approver saw. A hold's never changes.
-async fn act(
+/// The digest ties a decision to the request that the approver saw. A hold's digest never changes.
+async fn with_checked_digest(
     shared: &Shared,
     id: HoldId,
     digest: &str,
-    choice: impl FnOnce(&Store, Hold) -> Result<Result<Hold, NotDecided>> + Send + 'static,
+    action: impl FnOnce(&Store, Hold) -> Result<Result<Hold, NotDecided>> + Send + 'static,
 ) -> Answer<Hold> {
     let hold = find(shared, id).await?;
     if hold.card.facts.digest.as_deref() != Some(digest) {
         let detail = format!("that is not the digest of hold {}", hold.id);
         return Err(Problem::new(StatusCode::CONFLICT, detail));
     }
-    Ok(Json(shared.store.call(|store| choice(store, hold)).await??))
+    Ok(Json(shared.store.call(|store| action(store, hold)).await??))
 }

@@ -21,11 +21,13 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Input<T> {
             .map_err(|refused| Problem::new(refused.status(), refused.body_text()))?;
         serde_json::from_slice(if body.is_empty() { b"{}" } else { &body })
             .map(Self)
-            .map_err(|error| Problem::bad(format!("The body does not fit this route: {error}.")))
+            .map_err(|error| {
+                Problem::bad_request(format!("The body does not fit this route: {error}."))
+            })
     }
 }
 
-/// A person's words for the client. Blank is the same as none.
+/// An approver's text for the client. Blank is the same as none.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Option<String>")]
 pub(super) struct Remark(pub Option<String>);

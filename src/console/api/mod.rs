@@ -47,7 +47,7 @@ const GET: MethodFilter = MethodFilter::GET;
 const POST: MethodFilter = MethodFilter::POST;
 const DELETE: MethodFilter = MethodFilter::DELETE;
 
-fn for_anyone() -> Vec<Route> {
+fn public_routes() -> Vec<Route> {
     let openapi = async || ([(CONTENT_TYPE, "application/json")], OPENAPI);
     vec![
         route(GET, "/healthz", health::alive),
@@ -57,9 +57,9 @@ fn for_anyone() -> Vec<Route> {
     ]
 }
 
-fn for_approvers() -> Vec<Route> {
-    let one = |change| move |shared, by, id, why| tasks::change(change, shared, by, id, why);
-    let all = |change| move |shared, by, why| tasks::change_all(change, shared, by, why);
+fn approver_routes() -> Vec<Route> {
+    let one = |change| move |shared, by, id, body| tasks::change(change, shared, by, id, body);
+    let all = |change| move |shared, by, body| tasks::change_all(change, shared, by, body);
     vec![
         route(GET, "/api/me", me),
         route(GET, "/api/holds", holds::pending),
@@ -91,8 +91,8 @@ fn for_approvers() -> Vec<Route> {
 pub(super) fn router(shared: Shared) -> Router {
     let add = |router: Router<Shared>, route: Route| router.route(route.path, route.handler);
     let token = middleware::from_fn_with_state(shared.clone(), access::require_token);
-    let guarded = for_approvers().into_iter().fold(Router::new(), add);
-    for_anyone()
+    let guarded = approver_routes().into_iter().fold(Router::new(), add);
+    public_routes()
         .into_iter()
         .fold(guarded.route_layer(token), add)
         .with_state(shared)
@@ -119,7 +119,7 @@ mod tests {
             }
         }
         let mut routed = BTreeSet::new();
-        for (routes, is_open) in [(for_anyone(), true), (for_approvers(), false)] {
+        for (routes, is_open) in [(public_routes(), true), (approver_routes(), false)] {
             for route in routes {
                 let names = [(GET, "get"), (POST, "post"), (DELETE, "delete")];
                 let (_, method) = names.iter().find(|name| name.0 == route.method).unwrap();

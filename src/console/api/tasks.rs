@@ -19,7 +19,7 @@ const NEWEST: u32 = 500;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Why {
+pub(super) struct ChangeBody {
     #[serde(default)]
     reason: Remark,
 }
@@ -33,15 +33,15 @@ pub(super) async fn list(State(shared): State<Shared>) -> Answer<Value> {
 }
 
 pub(super) async fn one(State(shared): State<Shared>, Path(id): Path<String>) -> Answer<Value> {
-    let id: TaskId = id.parse().map_err(Problem::bad)?;
-    let story = move |store: &Store| {
+    let id: TaskId = id.parse().map_err(Problem::bad_request)?;
+    let timeline = move |store: &Store| {
         Ok(json!({
             "task": store.task(&id)?,
             "notes": store.notes_of_task(&id, NEWEST)?,
             "holds": store.holds_of_task(&id, NEWEST)?,
         }))
     };
-    Ok(Json(shared.store.call(story).await?))
+    Ok(Json(shared.store.call(timeline).await?))
 }
 
 pub(super) async fn change(
@@ -49,12 +49,12 @@ pub(super) async fn change(
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<String>,
-    Input(why): Input<Why>,
+    Input(body): Input<ChangeBody>,
 ) -> Answer<Task> {
-    let id: TaskId = id.parse().map_err(Problem::bad)?;
-    let order = order(change, by, why);
+    let id: TaskId = id.parse().map_err(Problem::bad_request)?;
+    let command = command(change, by, body);
     let signer = shared.signer().await?;
-    let apply = move |store: &Store| store.change_task(&id, &order, &signer);
+    let apply = move |store: &Store| store.change_task(&id, &command, &signer);
     let changed = shared.store.call(apply).await?;
     changed
         .map(Json)
@@ -65,22 +65,22 @@ pub(super) async fn change_all(
     change: Change,
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
-    Input(why): Input<Why>,
+    Input(body): Input<ChangeBody>,
 ) -> Answer<Value> {
-    let order = order(change, by, why);
+    let command = command(change, by, body);
     let signer = shared.signer().await?;
     let apply = move |store: &Store| {
-        store.change_all_tasks(&order, &signer)?;
+        store.change_all_tasks(&command, &signer)?;
         overview(store)
     };
     Ok(Json(shared.store.call(apply).await?))
 }
 
-fn order(change: Change, by: Approver, why: Why) -> TaskCommand {
+fn command(change: Change, by: Approver, body: ChangeBody) -> TaskCommand {
     TaskCommand {
         change,
         by: Some(by.name),
-        reason: why.reason.0,
+        reason: body.reason.0,
     }
 }
 

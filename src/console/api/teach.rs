@@ -33,14 +33,14 @@ pub(super) struct Blocked {
 }
 
 pub(super) async fn blocked(State(shared): State<Shared>) -> Answer<Vec<Blocked>> {
-    let taught = on_file(&shared, teach::list).await?;
+    let taught = with_taught_file(&shared, teach::list).await?;
     let taught = taught.into_iter().map(|rule| rule.endpoint).collect();
     let list = move |store: &Store| Ok(group(&store.blocked_by_fallback()?, &taught));
     Ok(Json(shared.store.call(list).await?))
 }
 
 pub(super) async fn list(State(shared): State<Shared>) -> Answer<Vec<Taught>> {
-    Ok(Json(on_file(&shared, teach::list).await?))
+    Ok(Json(with_taught_file(&shared, teach::list).await?))
 }
 
 pub(super) async fn add(
@@ -48,7 +48,7 @@ pub(super) async fn add(
     Extension(by): Extension<Approver>,
     Input(new_rule): Input<NewRule>,
 ) -> Answer<Value> {
-    let edit = on_file(&shared, move |state| teach::add(state, new_rule)).await?;
+    let edit = with_taught_file(&shared, move |state| teach::add(state, new_rule)).await?;
     let rule = save(&shared, by, edit, |taught| ActionEvent::Teach { taught }).await?;
     let file = taught_file(&shared.state).display().to_string();
     Ok(Json(json!({ "rule": rule.id, "file": file })))
@@ -59,7 +59,7 @@ pub(super) async fn remove(
     Extension(by): Extension<Approver>,
     Path(id): Path<String>,
 ) -> Answer<Taught> {
-    let edit = on_file(&shared, move |state| teach::remove(state, &id)).await?;
+    let edit = with_taught_file(&shared, move |state| teach::remove(state, &id)).await?;
     let removed = save(&shared, by, edit, |taught| ActionEvent::Unteach { taught });
     Ok(Json(removed.await?))
 }
@@ -73,7 +73,7 @@ async fn save(
 ) -> Result<Taught, Problem> {
     let signer = shared.signer().await?;
     let taught = redacted(&edit.rule);
-    // One call, so that a client that disconnects cannot part the entry from the change.
+    // One call, so that a client that disconnects cannot separate the entry from the change.
     let record_and_save = move |store: &Store| {
         let record = |event| {
             with_actions(store, &signer, |actions| {
@@ -92,7 +92,7 @@ async fn save(
         }
         Ok(saved)
     };
-    shared.store.call(record_and_save).await?.map_err(problem)
+    Ok(shared.store.call(record_and_save).await??)
 }
 
 fn redacted(rule: &Taught) -> TaughtRule {
@@ -110,37 +110,40 @@ fn redacted(rule: &Taught) -> TaughtRule {
     }
 }
 
-async fn on_file<T: Send + 'static>(
+async fn with_taught_file<T: Send + 'static>(
     shared: &Shared,
     work: impl FnOnce(&StateDir) -> Result<T, TeachError> + Send + 'static,
 ) -> Result<T, Problem> {
     let state = shared.state.clone();
     let done = tokio::task::spawn_blocking(move || work(&state)).await;
-    done.map_err(anyhow::Error::from)?.map_err(problem)
+    Ok(done.map_err(anyhow::Error::from)??)
 }
 
-fn problem(error: TeachError) -> Problem {
-    let status = match error {
-        TeachError::BadRule(_) => StatusCode::BAD_REQUEST,
-        TeachError::Unknown(_) => StatusCode::NOT_FOUND,
-        TeachError::BadFile(_) => StatusCode::CONFLICT,
-        TeachError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
-    };
-    Problem::new(status, error)
+impl From<TeachError> for Problem {
+    fn from(error: TeachError) -> Self {
+        let status = match error {
+            TeachError::BadRule(_) => StatusCode::BAD_REQUEST,
+            TeachError::Unknown(_) => StatusCode::NOT_FOUND,
+            TeachError::BadFile(_) => StatusCode::CONFLICT,
+            TeachError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error)
+    }
 }
 
 /// The entries and the groups are both newest first.
 fn group(entries: &[Entry], taught: &HashSet<Endpoint>) -> Vec<Blocked> {
-    let (mut groups, mut places) = (Vec::<Blocked>::new(), HashMap::<_, usize>::new());
+    let mut groups = Vec::<Blocked>::new();
+    let mut positions = HashMap::<_, usize>::new();
     for entry in entries {
         let Record::Request { facts, .. } = &entry.record else {
             continue;
         };
         for endpoint in unmatched(facts) {
-            if let Some(&place) = places.get(&endpoint) {
-                groups[place].count += 1;
+            if let Some(&position) = positions.get(&endpoint) {
+                groups[position].count += 1;
             } else if groups.len() < MOST_ENDPOINTS && !taught.contains(&endpoint) {
-                places.insert(endpoint.clone(), groups.len());
+                positions.insert(endpoint.clone(), groups.len());
                 groups.push(Blocked {
                     endpoint,
                     count: 1,
@@ -161,8 +164,8 @@ fn unmatched(facts: &RequestFacts) -> Vec<Endpoint> {
     if facts.operations.is_empty() {
         return Vec::from_iter(Endpoint::of(host, &facts.method, path, None));
     }
-    let ruleless = facts.operations.iter().filter(|op| op.rule.is_none());
-    ruleless
+    let without_rule = facts.operations.iter().filter(|op| op.rule.is_none());
+    without_rule
         .filter_map(|op| Endpoint::of(host, &op.method, &op.path, op.name.as_deref()))
         .collect()
 }

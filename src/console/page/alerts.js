@@ -1,8 +1,9 @@
-// Reaches a person who is looking elsewhere: the tab's title, and browser notifications.
+// Alerts a person who is looking elsewhere, through the tab's title, and browser notifications.
 import { byId, printable } from "./dom.js";
 import { on } from "./live.js";
 
-let [count, connected] = [0, true];
+let count = 0;
+let connected = true;
 const permission = () => ("Notification" in window ? Notification.permission : "denied");
 
 /** @param {number} waiting */
@@ -12,10 +13,10 @@ export function showCount(waiting) {
   document.title = count && connected ? `(${count}) writegate` : "writegate";
 }
 
-/** @param {string} title @param {string} body @param {Record<string, string>} place */
-export function announce(title, body, place) {
+/** @param {string} title @param {string} body @param {Record<string, string>} params */
+export function announce(title, body, params) {
   if (permission() !== "granted" || document.hasFocus()) return;
-  const tag = String(new URLSearchParams(place));
+  const tag = String(new URLSearchParams(params));
   try {
     const notification = new Notification(printable(title), { body: printable(body), tag, icon: "/assets/icon.svg" });
     notification.addEventListener("click", () => {
@@ -24,7 +25,7 @@ export function announce(title, body, place) {
       notification.close();
     });
   } catch {
-    // Chrome on Android notifies only from a service worker. The queue must go on without.
+    // Chrome on Android notifies only from a service worker. The queue must still work there.
   }
 }
 

@@ -40,7 +40,7 @@ export async function request(path, init) {
   try {
     return await requestAs(savedToken() ?? "", path, init);
   } catch (error) {
-    // The form that follows says that the token is no longer accepted.
+    // After the reload, the sign-in form says that the token is no longer accepted.
     if (error instanceof Refused && error.status === 401) location.reload();
     throw error;
   }

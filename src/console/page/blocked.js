@@ -2,10 +2,10 @@
 // view is opened again.
 /** @import {Blocked, Endpoint, Taught} from "./types.js" */
 import { get, post, request } from "./api.js";
+import { guardedButton, layoutChanged } from "./click_guard.js";
 import { byId, el, fill, pill, redraw } from "./dom.js";
-import { on, paced } from "./live.js";
-import { guarded, moved } from "./steady.js";
-import { counted, since, toneOf } from "./words.js";
+import { counted, since, toneOf } from "./format.js";
+import { on, throttled } from "./live.js";
 
 const TIERS = { read: "Read", write: "Write", irreversible: "Irreversible" };
 
@@ -29,7 +29,7 @@ async function teach({ host, method, path, operation }, tier) {
 async function forget(rule) {
   await request(`taught/${encodeURIComponent(rule.id)}`, { method: "DELETE" });
   await load();
-  moved();
+  layoutChanged();
 }
 
 /** @param {Blocked} endpoint */
@@ -39,7 +39,7 @@ function showEndpoint(endpoint) {
     row = { endpoint, seen: el("p", "quiet seen"), buttons: el("div", "buttons teach") };
     rows.set(keyOf(endpoint), row);
     byId("endpoints").append(el("div", "row", el("div", "", nameOf(endpoint), row.seen), row.buttons));
-    moved();
+    layoutChanged();
   }
   const { count, last_seen: last, example } = endpoint;
   fill(row.seen, `${counted(count, "request")}, the last `, since(last), ` ago · ${example}`);
@@ -53,13 +53,13 @@ async function load() {
     const rule = taught.find((one) => keyOf(one) === key);
     redraw(buttons, rule ?? null, () =>
       rule
-        ? [pill("good", `Saved as ${rule.tier}`), guarded("plain", "Undo", () => forget(rule))]
-        : Object.entries(TIERS).map(([tier, label]) => guarded("", label, () => teach(endpoint, tier))),
+        ? [pill("good", `Saved as ${rule.tier}`), guardedButton("plain", "Undo", () => forget(rule))]
+        : Object.entries(TIERS).map(([tier, label]) => guardedButton("", label, () => teach(endpoint, tier))),
     );
   }
   redraw(byId("taught"), taught, () =>
     taught.map((rule) => {
-      const remove = guarded("plain", "Remove", () => forget(rule));
+      const remove = guardedButton("plain", "Remove", () => forget(rule));
       return el("div", "row", nameOf(rule), el("div", "buttons", pill(toneOf(rule.tier), rule.tier), remove));
     }),
   );
@@ -71,5 +71,5 @@ export function enterBlocked() {
   return load();
 }
 
-const refresh = paced(async () => !byId("blocked").hidden && load());
+const refresh = throttled(async () => !byId("blocked").hidden && load());
 on("entries", (entries) => entries.some((entry) => entry.decision === "blocked") && refresh());

@@ -1,14 +1,14 @@
-// One hold. What will happen is drawn once; warnings, notes and the outcome follow the hold.
+// One hold. The request is drawn once; warnings, notes and the outcome are updated as the hold changes.
 /** @import {Hold} from "./types.js" */
 /** @import {Child} from "./dom.js" */
 import { get } from "./api.js";
 import { choices } from "./choices.js";
+import { keepButtonsInPlace } from "./click_guard.js";
 import { button, el, facts, link, pill, printable, redraw } from "./dom.js";
-import { conceal, current, operations } from "./fields.js";
+import { maskAgain, current, operations } from "./fields.js";
+import { clock, outcomeOf, since, titleOf } from "./format.js";
 import { noteRow } from "./notes.js";
 import { showRequest } from "./request.js";
-import { steadily } from "./steady.js";
-import { clock, outcomeOf, since, titleOf } from "./words.js";
 
 const FOLLOW_MS = 500;
 
@@ -40,7 +40,7 @@ function heldBy({ rule, source }) {
 }
 
 /** @param {Hold} hold */
-function origins(hold) {
+function context(hold) {
   return facts([
     ["From page", hold.page ?? el("span", "quiet", "Unknown")],
     ["Task", el("span", "", link({ task: hold.task }, hold.task), hold.step && ` · step ${hold.step}`)],
@@ -67,7 +67,7 @@ function waiting(hold) {
 }
 
 export class Card {
-  /** When the outcome appeared, if it is one that needs no second look. */
+  /** When the outcome appeared, if the card may then leave the queue by itself. */
   settledAt = Infinity;
   #following = false;
   #waiting = el("span", "waiting");
@@ -91,7 +91,7 @@ export class Card {
       target(hold),
       operations(hold, false),
       current(hold),
-      el("div", "origins", origins(hold), request),
+      el("div", "origins", context(hold), request),
     );
     const decision = el("div", "decision", choices(hold, (next) => this.update(next)), this.#outcome);
     this.element = el("article", "card", what, this.#warnings, decision, this.#notes);
@@ -110,11 +110,11 @@ export class Card {
     if (hold.state === "pending" && this.hold.decided_by) return;
     if (JSON.stringify(hold) === JSON.stringify(this.hold)) return;
     this.hold = hold;
-    steadily(() => this.#draw());
+    keepButtonsInPlace(() => this.#draw());
     if (this.ended) this.onEnd();
   }
 
-  /** Events carry only pending holds, so one that has left them is asked after until it ends. */
+  /** Events carry only pending holds, so a decided one is polled until it has an outcome. */
   async follow() {
     if (this.#following) return;
     this.#following = true;
@@ -132,7 +132,7 @@ export class Card {
     this.#notes.append(...hold.notes.slice(this.#notes.childElementCount).map(noteRow));
     if (this.ended) {
       if (element.contains(document.activeElement)) element.focus({ preventScroll: true });
-      conceal(element);
+      maskAgain(element);
       if (!element.matches(".ended")) this.#request?.close();
       const [tone, headline, detail] = outcomeOf(hold);
       this.#outcome.className = `outcome ${tone}`;

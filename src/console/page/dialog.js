@@ -1,7 +1,7 @@
-// What opens above the page, where it moves no card.
+// Dialogs and toasts. They open above the page, so they move no card.
 /** @import {Child} from "./dom.js" */
+import { layoutChanged } from "./click_guard.js";
 import { button, byId, el, fill } from "./dom.js";
-import { moved } from "./steady.js";
 
 const TOAST_MS = 8000;
 let toastTimer = 0;
@@ -20,7 +20,7 @@ function open(classes, title, ...content) {
   dialog.ariaLabel = title;
   dialog.addEventListener("close", () => {
     dialog.remove();
-    moved();
+    layoutChanged();
   });
   document.body.append(dialog);
   dialog.showModal();
@@ -32,7 +32,7 @@ export const show = (title, ...content) => open("wide", title, ...content);
 
 /**
  * Asks for a line of text. The dialog stays, with what was typed, if `act` fails.
- * @param {{title: string, about: string, effect: string, label: string, confirm: string, danger?: boolean}} words
+ * @param {{title: string, about: string, effect: string, label: string, confirm: string, danger?: boolean}} prompt
  * @param {(text: string | undefined) => Promise<unknown>} act
  */
 export function ask({ title, about, effect, label, confirm, danger }, act) {

@@ -3,19 +3,19 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 
 // Controls, and the format characters that reorder or hide text.
-const UNSEEN = /([\p{Cc}\p{Cf}\p{Zl}\p{Zp}])/gu;
-const SHORT = new Map([["\n", "\\n"], ["\r", "\\r"], ["\t", "\\t"]]);
+const INVISIBLE = /([\p{Cc}\p{Cf}\p{Zl}\p{Zp}])/gu;
+const SHORT_ESCAPES = new Map([["\n", "\\n"], ["\r", "\\r"], ["\t", "\\t"]]);
 
 /** @param {string} character */
-const escaped = (character) => SHORT.get(character) ?? `\\u{${character.codePointAt(0)?.toString(16)}}`;
+const escaped = (character) => SHORT_ESCAPES.get(character) ?? `\\u{${character.codePointAt(0)?.toString(16)}}`;
 
 /** For places that take a string and no elements. @param {string} text */
-export const printable = (text) => text.replace(UNSEEN, escaped);
+export const printable = (text) => text.replace(INVISIBLE, escaped);
 
 /** @param {Child} child @returns {(Node | string)[]} */
 function nodes(child) {
   if (typeof child !== "string") return child ? [child] : [];
-  return child.split(UNSEEN).map((part, at) => (at % 2 ? el("span", "escape", escaped(part)) : part));
+  return child.split(INVISIBLE).map((part, at) => (at % 2 ? el("span", "escape", escaped(part)) : part));
 }
 
 /** @template {Element} E @param {E} element @param {Child[]} children */
@@ -36,7 +36,7 @@ export function el(tag, classes, ...children) {
   return fill(element, ...children);
 }
 
-/** Text whose line breaks are meant. @param {string} text */
+/** Text whose line breaks are shown as line breaks. @param {string} text */
 export const lines = (text) =>
   el("span", "lines", ...text.split(/\r?\n/).flatMap((line, at) => [at > 0 && el("br", ""), line]));
 
@@ -49,10 +49,10 @@ export function button(classes, label, press) {
 }
 
 /** A link within the console. The page never links to a URL from traffic.
- * @param {Record<string, string>} place @param {Child[]} children */
-export function link(place, ...children) {
+ * @param {Record<string, string>} params @param {Child[]} children */
+export function link(params, ...children) {
   const element = el("a", "", ...children);
-  element.href = `#${new URLSearchParams(place)}`;
+  element.href = `#${new URLSearchParams(params)}`;
   return element;
 }
 

@@ -3,7 +3,7 @@
 import { show } from "./dialog.js";
 import { button, el, facts, fill, link, pill } from "./dom.js";
 import { fieldRow } from "./fields.js";
-import { clock, counted, toneOf } from "./words.js";
+import { clock, counted, toneOf } from "./format.js";
 
 /** A request has an entry for each thing that happened to it. Keeps its latest.
  * @param {Entry[]} entries Newest first. */
@@ -46,7 +46,7 @@ function showEntry(entry) {
     ]),
     el("div", "fields", ...(entry.preview ?? []).map((field) => fieldRow(field))),
   );
-  for (const way of dialog.querySelectorAll("a")) way.addEventListener("click", () => dialog.close());
+  for (const anchor of dialog.querySelectorAll("a")) anchor.addEventListener("click", () => dialog.close());
 }
 
 /** @param {Entry} entry */

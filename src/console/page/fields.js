@@ -1,20 +1,20 @@
-// A request's operations and fields, and the way to reveal a masked one.
-/** @import {Hold, Operation, Shown, Wanted} from "./types.js" */
+// A request's operations and fields, and the button that reveals a masked one.
+/** @import {Hold, Operation, Field, RevealTarget} from "./types.js" */
 import { post } from "./api.js";
 import { button, el, fill, lines, pill } from "./dom.js";
-import { counted, toneOf } from "./words.js";
+import { counted, toneOf } from "./format.js";
 
 const FIELDS_IN_VIEW = 6;
 const OPERATIONS_IN_VIEW = 4;
 
-/** @param {Hold} hold @param {Wanted} wanted @param {string} masked */
-export function revealable(hold, wanted, masked) {
+/** @param {Hold} hold @param {RevealTarget} target @param {string} masked */
+export function revealable(hold, target, masked) {
   const value = el("span", "value masked", lines(masked));
   if (hold.state !== "pending") return value;
   const toggle = button("plain reveal", "Reveal", async () => {
     const hiding = value.classList.contains("revealed");
     /** @type {string[]} */
-    const values = hiding ? [masked] : (await post(`holds/${hold.id}/reveal`, wanted)).values;
+    const values = hiding ? [masked] : (await post(`holds/${hold.id}/reveal`, target)).values;
     if (!hiding && value.closest(".ended")) return;
     fill(value, lines(values.join("\n")));
     value.classList.toggle("revealed", !hiding);
@@ -24,17 +24,17 @@ export function revealable(hold, wanted, masked) {
 }
 
 /** Masks again whatever was revealed within. @param {Element} element */
-export function conceal(element) {
+export function maskAgain(element) {
   for (const toggle of element.querySelectorAll(".revealed + button")) /** @type {HTMLElement} */ (toggle).click();
 }
 
-/** @param {Shown} field @param {{hold: Hold, wanted: Wanted}} [held] */
+/** @param {Field} field @param {{hold: Hold, target: RevealTarget}} [held] */
 export function fieldRow(field, held) {
   const value =
     held && field.masked
-      ? revealable(held.hold, { ...held.wanted, name: field.name }, field.value)
+      ? revealable(held.hold, { ...held.target, name: field.name }, field.value)
       : el("span", "value", field.value ? lines(field.value) : el("i", "quiet", "empty"));
-  const name = el("span", "name", field.name, held?.wanted.place === "query" && el("i", "", " in the URL"));
+  const name = el("span", "name", field.name, held?.target.place === "query" && el("i", "", " in the URL"));
   const mark = field.sensitive && el("span", "mark", "Sensitive");
   return el("div", field.sensitive ? "field sensitive" : "field", name, value, mark);
 }
@@ -44,18 +44,18 @@ const folded = (rest, noun) => rest.length > 0 && el("details", "", el("summary"
 
 /** @param {Hold} hold @param {Operation} operation @param {boolean} whole */
 function operationBlock(hold, operation, whole) {
-  const rows = (/** @type {Shown[]} */ fields, /** @type {string} */ place) =>
-    fields.map((field) => fieldRow(field, { hold, wanted: { place, operation: operation.index } }));
+  const rows = (/** @type {Field[]} */ fields, /** @type {string} */ place) =>
+    fields.map((field) => fieldRow(field, { hold, target: { place, operation: operation.index } }));
   const all = [...rows(operation.fields, "field"), ...rows(operation.query, "query")];
   // A sensitive field is never folded away, and one field is not worth a fold.
   const fits = whole || all.length <= FIELDS_IN_VIEW + 1;
   const rest = fits ? [] : all.slice(FIELDS_IN_VIEW).filter((row) => !row.matches(".sensitive"));
   const { method, path, name, tier, unread, more_fields: more } = operation;
-  const saysMore = hold.operations.length > 1 || name || method !== hold.method;
+  const needsHeading = hold.operations.length > 1 || name || method !== hold.method;
   return el(
     "div",
     "operation",
-    saysMore && el("h3", "", el("code", "", el("b", "", name ?? method), ` ${name ? `${method} ` : ""}${path}`), pill(toneOf(tier), tier)),
+    needsHeading && el("h3", "", el("code", "", el("b", "", name ?? method), ` ${name ? `${method} ` : ""}${path}`), pill(toneOf(tier), tier)),
     ...all.filter((row) => !rest.includes(row)),
     folded(rest, "more field"),
     more > 0 && el("p", "unlisted", `${counted(more, "more field")} will be sent too.`),

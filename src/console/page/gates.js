@@ -1,8 +1,8 @@
 // The gates that are running on this store.
 /** @import {Gate} from "./types.js" */
 import { byId, el, pill, redraw } from "./dom.js";
+import { since } from "./format.js";
 import { on } from "./live.js";
-import { since } from "./words.js";
 
 const UNUSED = "A client that does not use this proxy is not gated. Check its proxy setting, and its list of hosts that bypass it.";
 

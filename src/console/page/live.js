@@ -45,11 +45,13 @@ async function read(stream) {
  * the hidden tabs only one keeps its stream.
  */
 export async function connect() {
-  let [stream, keepsWatch, wake] = [new AbortController(), false, () => {}];
-  const wanted = () => keepsWatch || !document.hidden;
+  let stream = new AbortController();
+  let holdsLock = false;
+  let wake = () => {};
+  const wanted = () => holdsLock || !document.hidden;
   // A page on plain HTTP under a host name has no locks, and streams only while it is in view.
   navigator.locks?.request("writegate.watch", () => {
-    keepsWatch = true;
+    holdsLock = true;
     wake();
     return new Promise(() => {});
   });
@@ -71,8 +73,9 @@ export async function connect() {
 
 /** Runs `load` one at a time and at most twice a second, and once more after the last call.
  * @param {() => Promise<unknown>} load */
-export function paced(load) {
-  let [running, again] = [false, false];
+export function throttled(load) {
+  let running = false;
+  let again = false;
   return async () => {
     again = true;
     if (running) return;

@@ -9,12 +9,12 @@ import { connect } from "./live.js";
 import { enterQueue } from "./queue.js";
 import { signIn, takeLinkToken, tryToken } from "./session.js";
 import "./status.js";
-import { moved } from "./steady.js";
+import { layoutChanged } from "./click_guard.js";
 import { enterTimeline } from "./timeline.js";
 import { enterTraffic } from "./traffic.js";
-import { tick } from "./words.js";
+import { tick } from "./format.js";
 
-/** @type {Map<string, ((place: URLSearchParams) => unknown) | null>} */
+/** @type {Map<string, ((params: URLSearchParams) => unknown) | null>} */
 const VIEWS = new Map([
   ["queue", enterQueue],
   ["traffic", enterTraffic],
@@ -25,8 +25,8 @@ const VIEWS = new Map([
 ]);
 
 function route() {
-  const place = new URLSearchParams(location.hash.slice(1));
-  const named = place.get("view") ?? (place.has("task") ? "timeline" : "");
+  const params = new URLSearchParams(location.hash.slice(1));
+  const named = params.get("view") ?? (params.has("task") ? "timeline" : "");
   const view = VIEWS.has(named) ? named : "queue";
   for (const name of VIEWS.keys()) byId(name).hidden = name !== view;
   for (const tab of document.querySelectorAll("nav a")) {
@@ -34,11 +34,11 @@ function route() {
   }
   scrollTo(0, 0);
   byId(view).querySelector("h1")?.focus({ preventScroll: true });
-  moved();
-  return VIEWS.get(view)?.(place);
+  layoutChanged();
+  return VIEWS.get(view)?.(params);
 }
 
-// Whatever fails and has no place of its own to say so is said here.
+// Shows any error that no view handles.
 addEventListener("unhandledrejection", (event) => toast(event.reason.message));
 
 addEventListener("hashchange", async () => {

@@ -3,10 +3,10 @@
 import { request } from "./api.js";
 import { show } from "./dialog.js";
 import { button, el, fill, lines, pill } from "./dom.js";
-import { clock } from "./words.js";
+import { clock } from "./format.js";
 
 /** @type {Record<string, string>} */
-const DEEDS = {
+const ACTIONS = {
   paused: "paused the task",
   resumed: "resumed the task",
   cancelled: "cancelled the task",
@@ -49,7 +49,7 @@ function screenshot(note) {
 /** @param {Note} note */
 export function noteRow(note) {
   const inline = note.kind === "revealed";
-  const deed = ` ${DEEDS[note.kind] ?? note.kind} ${inline ? (note.text ?? "") : ""}`;
+  const action = ` ${ACTIONS[note.kind] ?? note.kind} ${inline ? (note.text ?? "") : ""}`;
   return el(
     "div",
     "note",
@@ -57,7 +57,7 @@ export function noteRow(note) {
     el(
       "div",
       "",
-      el("p", "", el("b", "", note.by ?? "The client"), deed, note.by === null && pill("claim", "Client's own claim")),
+      el("p", "", el("b", "", note.by ?? "The client"), action, note.by === null && pill("claim", "Client's own claim")),
       !inline && note.text && el("blockquote", "", lines(note.text)),
       note.kind === "screenshot" && screenshot(note),
     ),

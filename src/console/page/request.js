@@ -3,11 +3,11 @@
 import { show } from "./dialog.js";
 import { el, facts } from "./dom.js";
 import { fieldRow, operations, revealable } from "./fields.js";
-import { clock, counted } from "./words.js";
+import { clock, counted } from "./format.js";
 
 /** @param {Hold} hold */
 export function showRequest(hold) {
-  const headers = hold.headers.map((header) => fieldRow(header, { hold, wanted: { place: "header" } }));
+  const headers = hold.headers.map((header) => fieldRow(header, { hold, target: { place: "header" } }));
   const body = hold.body_bytes ? revealable(hold, { place: "body" }, counted(hold.body_bytes, "byte")) : "None";
   const url = hold.url.includes("redacted") ? revealable(hold, { place: "url" }, hold.url) : el("code", "", hold.url);
   return show(

@@ -4,10 +4,10 @@ import { byId, fill } from "./dom.js";
 
 /** Takes a link's token out of the address, and so out of the tab's history. */
 export function takeLinkToken() {
-  const place = new URLSearchParams(location.hash.slice(1));
-  const token = place.get("token");
-  place.delete("token");
-  if (token !== null) history.replaceState(null, "", place.size ? `#${place}` : location.pathname);
+  const params = new URLSearchParams(location.hash.slice(1));
+  const token = params.get("token");
+  params.delete("token");
+  if (token !== null) history.replaceState(null, "", params.size ? `#${params}` : location.pathname);
   return token;
 }
 

@@ -1,13 +1,13 @@
 // The line under the menu. It is always there and one line high, so that a notice moves no card.
 /** @import {Gate, Tasks} from "./types.js" */
 import { byId, el, link, redraw } from "./dom.js";
+import { counted } from "./format.js";
 import { on } from "./live.js";
-import { counted } from "./words.js";
 
 /** @type {{connected?: boolean, gates?: Gate[], tasks?: Tasks}} */
 const known = {};
 
-/** The most urgent first. @returns {[tone: string, text: string, place?: Record<string, string>][]} */
+/** The most urgent first. @returns {[tone: string, text: string, params?: Record<string, string>][]} */
 function notices() {
   const { connected, gates, tasks } = known;
   if (connected === false) return [["bad", "Connection lost. Reconnecting… What you see may be out of date."]];
@@ -24,17 +24,17 @@ function notices() {
   return all.length ? all : [["good", `Live · ${counted(gates.length, "gate")} running`]];
 }
 
-/** @param {typeof known} news */
-function learn(news) {
-  Object.assign(known, news);
+/** @param {typeof known} changes */
+function update(changes) {
+  Object.assign(known, changes);
   const all = notices();
   byId("status").className = all[0][0];
   redraw(byId("status"), all, () =>
-    all.map(([tone, text, place]) => el("span", "", el("span", `dot ${tone}`), place ? link(place, text) : text)),
+    all.map(([tone, text, params]) => el("span", "", el("span", `dot ${tone}`), params ? link(params, text) : text)),
   );
 }
 
-on("connected", (connected) => learn({ connected }));
-on("gates", (gates) => learn({ gates }));
-on("tasks", (tasks) => learn({ tasks }));
-learn({});
+on("connected", (connected) => update({ connected }));
+on("gates", (gates) => update({ gates }));
+on("tasks", (tasks) => update({ tasks }));
+update({});

@@ -1,12 +1,12 @@
 // Every task, with what can be done to it in its state.
 /** @import {Task} from "./types.js" */
 import { post } from "./api.js";
-import { cancelling } from "./choices.js";
+import { cancelPrompt } from "./choices.js";
+import { guardedButton } from "./click_guard.js";
 import { ask } from "./dialog.js";
 import { button, byId, el, link, pill, redraw } from "./dom.js";
+import { since, toneOf } from "./format.js";
 import { on } from "./live.js";
-import { guarded } from "./steady.js";
-import { since, toneOf } from "./words.js";
 
 let allPaused = false;
 
@@ -14,12 +14,12 @@ let allPaused = false;
 export function taskButtons({ id, state }) {
   /** @param {string} change @param {string} [reason] */
   const make = (change, reason) => post(`tasks/${encodeURIComponent(id)}/${change}`, { reason });
-  if (state === "cancelled") return [guarded("", "Reopen", () => make("reopen"))];
+  if (state === "cancelled") return [guardedButton("", "Reopen", () => make("reopen"))];
   return [
     state === "active"
-      ? guarded("", "Pause", () => make("pause"))
-      : guarded(state === "needs_human" ? "solid" : "", "Resume", () => make("resume")),
-    button("danger cancel", "Cancel task", () => ask(cancelling(id), (reason) => make("cancel", reason))),
+      ? guardedButton("", "Pause", () => make("pause"))
+      : guardedButton(state === "needs_human" ? "solid" : "", "Resume", () => make("resume")),
+    button("danger cancel", "Cancel task", () => ask(cancelPrompt(id), (reason) => make("cancel", reason))),
   ];
 }
 

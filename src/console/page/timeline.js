@@ -1,12 +1,12 @@
-// One task's story: its holds, notes and latest traffic, in one order.
+// One task's holds, notes and latest traffic, newest first.
 /** @import {Entry, Hold, Note, Task} from "./types.js" */
 import { get } from "./api.js";
 import { byId, el, fill, link, pill, redraw } from "./dom.js";
 import { entryRow, latest } from "./entry.js";
-import { on, paced } from "./live.js";
+import { clock, outcomeOf, titleOf } from "./format.js";
+import { on, throttled } from "./live.js";
 import { noteRow } from "./notes.js";
 import { taskRow } from "./tasks.js";
-import { clock, outcomeOf, titleOf } from "./words.js";
 
 const ENTRIES = 200;
 
@@ -32,27 +32,27 @@ async function load() {
   if (id !== shown) return;
   redraw(byId("timeline-task"), task, () => [taskRow(task)]);
   const traffic = latest(entries).filter((entry) => !holds.some((hold) => hold.id === entry.hold));
-  const story = [
+  const items = [
     ...notes.map((note) => ({ at: note.ts, key: `note ${note.id}`, draw: () => noteRow(note) })),
     ...holds.map((hold) => ({ at: hold.created, key: `${hold.id} ${hold.state}`, draw: () => holdRow(hold) })),
     ...traffic.map((entry) => ({ at: entry.ts, key: `entry ${entry.id}`, draw: () => entryRow(entry) })),
   ].sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
-  rows = new Map(story.map(({ key, draw }) => [key, rows.get(key) ?? draw()]));
+  rows = new Map(items.map(({ key, draw }) => [key, rows.get(key) ?? draw()]));
   const focused = /** @type {HTMLElement | null} */ (list.querySelector(":focus"));
   fill(list, ...rows.values());
   focused?.focus({ preventScroll: true });
 }
 
-/** @param {URLSearchParams} place */
-export function enterTimeline(place) {
-  shown = place.get("task") ?? "";
+/** @param {URLSearchParams} params */
+export function enterTimeline(params) {
+  shown = params.get("task") ?? "";
   byId("timeline-all").setAttribute("href", link({ view: "traffic", task: shown }).hash);
   redraw(byId("timeline-task"), null, () => []);
   fill(list);
   return load();
 }
 
-const refresh = paced(async () => !byId("timeline").hidden && load());
+const refresh = throttled(async () => !byId("timeline").hidden && load());
 on("entries", (entries) => entries.some((entry) => entry.task === shown) && refresh());
 on("holds", refresh);
 on("tasks", refresh);

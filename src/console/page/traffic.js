@@ -1,9 +1,9 @@
-// The ledger, live and searched. The list holds still while the person is working in it.
+// The ledger, live and searched. The list is not refreshed while the person is working in it.
 /** @import {Entry} from "./types.js" */
 import { get } from "./api.js";
 import { byId, fill } from "./dom.js";
 import { entryRow, latest } from "./entry.js";
-import { on, paced } from "./live.js";
+import { on, throttled } from "./live.js";
 
 const PAGE = 200;
 const FILTERS = ["task", "host", "tier", "decision"];
@@ -33,7 +33,7 @@ function loadNewest() {
   return load([]);
 }
 
-const refresh = paced(async () => {
+const refresh = throttled(async () => {
   if (!stale || byId("traffic").hidden) return;
   const inUse = list.matches(":hover, :has(:focus-visible)") || entries.length > PAGE || document.querySelector("dialog");
   if (inUse) byId("newer").hidden = false;
@@ -47,9 +47,9 @@ const input = (name) => /** @type {HTMLInputElement} */ (form.elements.namedItem
 const filterFrom = (valueOf) =>
   Object.fromEntries(FILTERS.map((name) => [name, valueOf(name)?.trim()]).filter(([, value]) => value));
 
-/** @param {URLSearchParams} place */
-export function enterTraffic(place) {
-  filter = filterFrom((name) => place.get(name));
+/** @param {URLSearchParams} params */
+export function enterTraffic(params) {
+  filter = filterFrom((name) => params.get(name));
   for (const name of FILTERS) input(name).value = filter[name] ?? "";
   return loadNewest();
 }

@@ -1,6 +1,6 @@
 // The API's objects, as far as the page reads them. Only the type checker loads this file.
 
-/** @typedef {{name: string, value: string, masked?: boolean, sensitive?: boolean}} Shown */
+/** @typedef {{name: string, value: string, masked?: boolean, sensitive?: boolean}} Field */
 
 /**
  * @typedef {object} Facts
@@ -18,7 +18,7 @@
  * @property {string} [page]
  * @property {string} [digest]
  * @property {number} [body_bytes]
- * @property {Shown[]} [preview]
+ * @property {Field[]} [preview]
  * @property {string | null} [decided_by]
  * @property {string | null} [reason]
  * @property {number | null} [status]
@@ -31,18 +31,18 @@
  * @property {string} path
  * @property {string | null} name
  * @property {string} tier
- * @property {Shown[]} query
- * @property {Shown[]} fields
+ * @property {Field[]} query
+ * @property {Field[]} fields
  * @property {number} more_fields
  * @property {string | null} unread
  */
 
 /**
  * @typedef {Facts & {
- *   id: string, state: string, category: string | null, impact: string | null, headers: Shown[],
+ *   id: string, state: string, category: string | null, impact: string | null, headers: Field[],
  *   operations: Operation[], more_operations: number, expires: {what: string, at: string} | null,
  *   created: string, decided_at: string | null, overdue: boolean, expired: boolean,
- *   current: {values: Shown[], error: string | null} | null,
+ *   current: {values: Field[], error: string | null} | null,
  *   client_present: boolean, repeats: string | null, notes: Note[],
  * }} Hold
  */
@@ -61,7 +61,7 @@
 /** @typedef {{host: string, method: string, path: string, operation: string | null}} Endpoint */
 /** @typedef {Endpoint & {count: number, last_seen: string, example: string}} Blocked */
 /** @typedef {Endpoint & {id: string, tier: string}} Taught */
-/** @typedef {{place: string, operation?: number, name?: string}} Wanted */
+/** @typedef {{place: string, operation?: number, name?: string}} RevealTarget */
 /** @typedef {{holds: Hold[], tasks: Tasks, gates: Gate[], entries: Entry[], connected: boolean}} Events */
 
 export {};

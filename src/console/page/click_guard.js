@@ -12,8 +12,8 @@ for (const name of /** @type {const} */ (["pointermove", "pointerdown"])) {
   addEventListener(name, (event) => (pointer = { y: event.clientY, touch: event.pointerType !== "mouse" }));
 }
 
-/** A finger hovers nowhere, so it could be about to land anywhere. @param {Element} element */
-export const aimedAt = (element) => pointer?.touch || element.matches(":hover");
+/** A touch screen has no hover, so there any element may be about to be clicked. @param {Element} element */
+export const mayBeClicked = (element) => pointer?.touch || element.matches(":hover");
 
 /** @param {Iterable<Element>} buttons @param {boolean} inert */
 function setInert(buttons, inert) {
@@ -21,7 +21,7 @@ function setInert(buttons, inert) {
 }
 
 /** Call when the layout has changed: for a moment, no guarded button takes a click. */
-export function moved() {
+export function layoutChanged() {
   const all = () => document.querySelectorAll(".guarded");
   setInert(all(), true);
   clearTimeout(settling);
@@ -31,11 +31,11 @@ export function moved() {
   }, SETTLE_MS);
 }
 
-document.addEventListener("visibilitychange", moved);
+document.addEventListener("visibilitychange", layoutChanged);
 
 /** A button that acts at once. It ignores a click just after it appears, and the second of a double click.
  * @param {string} classes @param {string} label @param {() => unknown} press */
-export function guarded(classes, label, press) {
+export function guardedButton(classes, label, press) {
   const element = button(`guarded ${classes}`, label, (event) => {
     if (event.detail < 2 && element.ariaDisabled !== "true") return press();
   });
@@ -49,7 +49,7 @@ export function guarded(classes, label, press) {
  * were. Nothing in a card shrinks meanwhile, since the page cannot scroll above its top.
  * @param {() => void} change
  */
-export function steadily(change) {
+export function keepButtonsInPlace(change) {
   const bars = [...document.querySelectorAll("#queue:not([hidden]) .decision")];
   const top = (/** @type {Element} */ bar) => bar.getBoundingClientRect().top;
   const before = bars.map(top);
@@ -63,5 +63,5 @@ export function steadily(change) {
   });
   if (nearest < 0) return;
   scrollBy(0, top(bars[nearest]) - before[nearest]);
-  if (bars.some((bar, at) => Math.abs(top(bar) - before[at]) > 1)) moved();
+  if (bars.some((bar, at) => Math.abs(top(bar) - before[at]) > 1)) layoutChanged();
 }

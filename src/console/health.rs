@@ -11,28 +11,28 @@ use crate::gate::Gate;
 use crate::model::{HoldState, RunId};
 use crate::store::{Pool, Store};
 
-const PATIENCE: Duration = Duration::from_secs(2);
-/// Anyone may ask, so a reading is shared for this long.
-const FRESH: Duration = Duration::from_secs(1);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+/// Health needs no token, so a result is cached for this long to protect the store.
+const CACHE_FOR: Duration = Duration::from_secs(1);
 
 pub(super) struct Health {
     store: Pool,
     gate: Option<Arc<Gate>>,
-    last: Mutex<Option<(Instant, Reading)>>,
+    last: Mutex<Option<(Instant, HealthStatus)>>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Reading {
+pub(super) struct HealthStatus {
     /// None if the store does not answer.
-    pub queue: Option<Queue>,
-    /// None for a console alone.
+    pub queue: Option<QueueStatus>,
+    /// None for a console with no gate.
     pub ledger_up: Option<bool>,
     pub stopping: bool,
 }
 
-/// A gate's own pending holds, or all in the store for a console alone.
+/// A gate's own pending holds, or all in the store for a console with no gate.
 #[derive(Clone, Copy)]
-pub(super) struct Queue {
+pub(super) struct QueueStatus {
     pub pending: usize,
     pub oldest: Option<Timestamp>,
 }
@@ -43,31 +43,32 @@ impl Health {
         Self { store, gate, last }
     }
 
-    pub async fn read(&self) -> Reading {
+    pub async fn status(&self) -> HealthStatus {
         let mut last = self.last.lock().await;
-        let reading = match *last {
-            Some((taken, reading)) if taken.elapsed() < FRESH => reading,
+        let mut status = match *last {
+            Some((checked_at, status)) if checked_at.elapsed() < CACHE_FOR => status,
             _ => {
-                let reading = self.take().await;
-                *last = Some((Instant::now(), reading));
-                reading
+                let status = self.check().await;
+                *last = Some((Instant::now(), status));
+                status
             }
         };
-        Reading {
-            stopping: self.gate.as_deref().is_some_and(Gate::is_stopping),
-            ..reading
-        }
+        status.stopping = self.gate.as_deref().is_some_and(Gate::is_stopping);
+        status
     }
 
-    async fn take(&self) -> Reading {
+    async fn check(&self) -> HealthStatus {
         let run = self.gate.as_ref().map(|gate| gate.run().clone());
-        let queue = timeout(PATIENCE, self.store.call(move |store| queue(store, run)));
+        let queue = timeout(
+            CHECK_TIMEOUT,
+            self.store.call(move |store| queue(store, run)),
+        );
         let ledger_up = async {
-            let flushed = timeout(PATIENCE, self.gate.as_ref()?.flush()).await;
+            let flushed = timeout(CHECK_TIMEOUT, self.gate.as_ref()?.flush()).await;
             Some(matches!(flushed, Ok(Ok(()))))
         };
         let (queue, ledger_up) = tokio::join!(queue, ledger_up);
-        Reading {
+        HealthStatus {
             queue: queue.ok().and_then(Result::ok),
             ledger_up,
             stopping: false,
@@ -75,20 +76,20 @@ impl Health {
     }
 }
 
-fn queue(store: &Store, run: Option<RunId>) -> anyhow::Result<Queue> {
+fn queue(store: &Store, run: Option<RunId>) -> anyhow::Result<QueueStatus> {
     let mut holds = match run {
         Some(run) => store.open_holds(&run)?,
         None => store.pending_holds()?,
     };
     holds.retain(|hold| hold.state == HoldState::Pending);
-    Ok(Queue {
+    Ok(QueueStatus {
         pending: holds.len(),
         oldest: holds.iter().map(|hold| hold.created).min(),
     })
 }
 
-impl Reading {
-    /// In fixed words, since the store's own error may name its host or its path.
+impl HealthStatus {
+    /// The text is fixed, since the store's own error may name its host or its path.
     pub fn why_not_ready(&self) -> Option<&'static str> {
         if self.stopping {
             Some("The gate is stopping.")

@@ -12,7 +12,8 @@ export const titleOf = (hold) => hold.summary ?? `${hold.method} ${hold.url}`;
 function elapsed(time) {
   const seconds = Math.max(0, Math.floor((Date.now() - Date.parse(time)) / 1000));
   if (seconds < 60) return `${seconds} s`;
-  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
   if (minutes < 60) return `${minutes} min`;
   return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
 }
@@ -58,7 +59,7 @@ const TONES = {
 /** The colour of a tier, a decision or a task's state. @param {string} word */
 export const toneOf = (word) => TONES[word] ?? "";
 
-/** How a hold that is no longer pending stands.
+/** The outcome of a hold that is no longer pending.
  * @param {Hold} hold @returns {[tone: string, headline: string, detail: string]} */
 export function outcomeOf(hold) {
   const by = hold.decided_by ? ` by ${hold.decided_by}` : "";

@@ -1,11 +1,11 @@
 // A task that has stopped to ask for a person, as a card in the queue.
 /** @import {Task} from "./types.js" */
+import { keepButtonsInPlace } from "./click_guard.js";
 import { el, fill, lines, link, pill } from "./dom.js";
-import { steadily } from "./steady.js";
+import { since } from "./format.js";
 import { taskButtons } from "./tasks.js";
-import { since } from "./words.js";
 
-export class Call {
+export class HelpCard {
   ended = false;
   settledAt = Infinity;
   #outcome = Object.assign(el("div", "outcome"), { role: "status" });
@@ -28,11 +28,12 @@ export class Call {
   /** @param {Task | undefined} task As it is now. */
   end(task) {
     if (this.ended) return;
-    [this.ended, this.settledAt] = [true, Date.now()];
-    const deed = task?.state === "cancelled" ? "Cancelled" : "Resumed";
-    steadily(() => {
+    this.ended = true;
+    this.settledAt = Date.now();
+    const action = task?.state === "cancelled" ? "Cancelled" : "Resumed";
+    keepButtonsInPlace(() => {
       if (this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
-      fill(this.#outcome, el("b", "", task?.changed_by ? `${deed} by ${task.changed_by}` : deed));
+      fill(this.#outcome, el("b", "", task?.changed_by ? `${action} by ${task.changed_by}` : action));
       this.element.classList.add("ended");
     });
   }
