@@ -53,7 +53,11 @@ async fn a_webhook_is_told_of_a_hold_then_that_it_is_overdue_then_of_a_call_for_
         .send()
         .await;
 
-    let received = notices(&receiver, 3).await;
+    // Notices are sent concurrently, so a slow one can be overtaken on its way.
+    let mut received = notices(&receiver, 3).await;
+    received.sort_by_key(|notice| {
+        serde_json::from_value::<jiff::Timestamp>(json(notice)["timestamp"].take()).unwrap()
+    });
     assert_eq!(
         received
             .iter()

@@ -77,6 +77,7 @@ async fn a_notice_is_tried_for_as_long_as_its_hold_is_pending() {
     gate.deny(&holds[0]).await;
     receiver.answers("/hook", 200, &[], b"");
 
+    // The next attempt is a minute away, which would use up the whole deadline of the wait below.
     tokio::time::sleep(Duration::from_secs(45)).await;
     gate.process.announces("gave up").await;
     let received = attempts(&receiver, 9).await;

@@ -99,8 +99,9 @@ async fn node_clients_are_gated() {
 }
 
 #[tokio::test]
-#[ignore = "needs Playwright for Python, for the recent Node.js that it bundles"]
+#[ignore = "needs Node.js and Playwright for Python"]
 async fn a_recent_nodes_clients_are_gated() {
+    // Playwright for Python bundles a recent Node.js.
     let ask = "import playwright; print(playwright.__path__[0] + '/driver/node')";
     let node = run(Command::new("python3").args(["-c", ask])).await.ok();
     let script = client_file("run_send.mjs");
@@ -218,6 +219,7 @@ async fn a_hold_outlives_the_command_only_with_wait() {
 async fn the_command_cannot_loosen_its_rules() {
     let (project, site) = (Project::new(), Origin::tls().await);
     let loosen = "sed s,/articles/save,/other, rules.toml > new && mv new rules.toml";
+    // The pause gives a reload, which must not happen, time to happen.
     let script = format!("{loosen}; sleep 3; {}", curl("POST", &site.url("/other")));
     assert_eq!(run(&mut project.shell(&[], &script)).await.ok(), "403 ");
     assert!(site.requests().is_empty());
@@ -307,9 +309,12 @@ async fn pruning_during_a_run_cannot_hide_its_write() {
     let [save, read] = [("POST", "/articles/save"), ("GET", "/")]
         .map(|(method, path)| curl(method, &site.url(path)));
     let prune = "env -u WRITEGATE_RUN writegate --state state prune --before 0s";
-    let script = format!("{save}; sleep 0.3; {read}; sleep 0.3; {prune}; {read}");
+    // The gate commits all that it has recorded before it answers this.
+    let commit = curl("GET", "http://writegate.internal/");
+    let script = format!("{save}; {commit}; {read}; {commit}; {prune}; {read}");
     let output = run(&mut project.shell(&["--expect", "no-writes"], &script)).await;
     assert_eq!(site.requests()[0], "POST /articles/save");
+    assert!(output.stdout.starts_with("200 200 200 200 "), "{output:?}");
     assert!(
         output.code == 1 && output.stderr.contains("FAIL  no-writes"),
         "{output:?}"

@@ -19,7 +19,9 @@ fn drive(project: &Project, flags: &[&str], script: &str, tool: &str, url: &str)
     };
     let script = client_file(script);
     let mut command = project.command(flags, &[interpreter, script.to_str().unwrap(), tool, url]);
-    command.env("DRIVER", installed("chromedriver"));
+    if tool == "selenium" {
+        command.env("DRIVER", installed("chromedriver"));
+    }
     command
 }
 

@@ -251,6 +251,8 @@ async fn a_site_that_never_answers_leaves_an_unknown_outcome_and_gets_no_second_
         }
         gate.logged(json!({"method": "POST", "url": url, "outcome": "unknown"}))
             .await;
+        let both_arrived = async || (site.received().len() >= 2).then_some(());
+        eventually("both requests", both_arrived).await;
         assert_eq!(site.received().len(), 2);
     };
     tokio::join!(ask(Origin::plain().await), ask(Origin::tls().await));
@@ -258,7 +260,7 @@ async fn a_site_that_never_answers_leaves_an_unknown_outcome_and_gets_no_second_
 
 #[tokio::test]
 async fn a_site_that_hangs_within_its_answer_is_let_go_when_the_client_leaves() {
-    let flags = ["--client-timeout", "1s", "--answer-timeout", "1s"];
+    let flags = ["--client-timeout", "4s", "--answer-timeout", "4s"];
     let gate = gate_with(&flags).await;
     let ask = async |method: &str| {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -272,7 +274,7 @@ async fn a_site_that_hangs_within_its_answer_is_let_go_when_the_client_leaves() 
         assert!(raw::head(&mut client).await.starts_with("HTTP/1.1 200"));
 
         // No timeout cuts a quiet stream of events.
-        tokio::time::sleep(Duration::from_secs(2)).await;
+        tokio::time::sleep(Duration::from_secs(8)).await;
         raw::write(&mut site, "event\r\n\r\n").await;
         assert_eq!(raw::head(&mut client).await, "event\r\n\r\n");
         drop(client);

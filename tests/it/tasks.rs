@@ -217,26 +217,56 @@ async fn when_cancel_races_approval_the_site_the_client_and_the_card_agree() {
         Origin::plain().await,
         Gate::with().rules(RULES).start().await,
     );
-    let mut sent = 0;
+    let mut sent = Vec::new();
+    // The first two rounds force each outcome, so both are checked on any machine.
     for round in 0..8 {
-        let pay = gate.client().post(site.url("/act/pay")).start();
+        let path = format!("/act/pay?round={round}");
+        let pay = gate.client().post(site.url(&path)).start();
         let hold = gate.hold().await;
         let cancel = async {
-            tokio::time::sleep(std::time::Duration::from_millis(round * 10)).await;
+            match round {
+                0 => {}
+                1 => gate.hold_becomes(&hold, "sent").await,
+                _ => tokio::time::sleep(std::time::Duration::from_millis((round - 2) * 15)).await,
+            }
             gate.cli(&["cancel", "default"]).await.ok()
         };
-        let approve = ["approve", &hold];
-        let (_, approval) = tokio::join!(cancel, gate.cli(&approve));
+        let approve = async {
+            if round == 0 {
+                gate.hold_becomes(&hold, "cancelled").await;
+            }
+            gate.cli(&["approve", &hold]).await
+        };
+        let (_, approval) = tokio::join!(cancel, approve);
         let answer = pay.answer().await;
-        if answer.status == 200 {
-            approval.ok();
-            sent += 1;
-            gate.hold_becomes(&hold, "sent").await;
-        } else {
-            answer.assert_stopped(403, "cancelled");
-            gate.hold_becomes(&hold, "cancelled").await;
+        let was_sent = answer.status == 200;
+        if round < 2 {
+            assert_eq!(was_sent, round == 1, "{answer:?}");
+            assert_eq!(approval.code, if was_sent { 0 } else { 1 }, "{approval:?}");
         }
-        assert_eq!(site.requests().len(), sent);
+        if was_sent {
+            approval.ok();
+            answer.assert_passed();
+            assert_eq!(answer.text(), format!("POST {path}"));
+            sent.push(format!("POST {path}"));
+            gate.hold_becomes(&hold, "sent").await;
+            assert_eq!(gate.show(&hold).await["status"], 200);
+            let entry = json!({"hold": hold, "decision": "approved", "outcome": "sent"});
+            gate.logged(entry).await;
+        } else {
+            // An approval can succeed and still be cancelled before its request leaves.
+            let was_too_late = approval.code == 1 && approval.stderr.contains("is cancelled");
+            assert!(was_too_late || approval.code == 0, "{approval:?}");
+            answer.assert_stopped(403, "cancelled");
+            assert_eq!(answer.json()["hold"], hold);
+            gate.hold_becomes(&hold, "cancelled").await;
+            assert!(gate.show(&hold).await["status"].is_null());
+            let entry = json!({"hold": hold, "decision": "cancelled", "outcome": "not_sent"});
+            gate.logged(entry).await;
+        }
+        let later_write = save(&gate.client(), &site).await;
+        later_write.assert_stopped(403, "cancelled");
+        assert_eq!(site.requests(), sent);
         gate.cli(&["task", "reopen", "default"]).await.ok();
     }
 }

@@ -68,7 +68,7 @@ impl Admin {
         self.site.json().await
     }
 
-    /// Approves the one hold, once it is plain that the data is still `before`.
+    /// Approves the one hold, after checking that the data is still `before`.
     pub async fn approve(&mut self, before: &Value) {
         let hold = self.gate.hold().await;
         assert_eq!(self.data().await, *before);

@@ -120,15 +120,12 @@ impl Gate {
     pub async fn stop(&self, signal: Signal) -> ExitStatus {
         self.process.signal(signal);
         let status = self.process.exit().await;
-        // A file's lock goes with its process. This spares each test the wait for a lease.
+        // SQLite's lock ends with its process. On PostgreSQL, end the lease so that no test waits for it.
         if let Some(url) = postgres::store_for(&self.state()) {
-            postgres::sql(
-                &url,
-                &format!(
-                    "UPDATE runs SET lease_until = now() WHERE listen = '{}'",
-                    self.proxy
-                ),
-            );
+            let listen = &self.proxy;
+            let end_lease =
+                format!("UPDATE runs SET lease_until = now() WHERE listen = '{listen}'");
+            postgres::sql(&url, &end_lease);
         }
         status
     }

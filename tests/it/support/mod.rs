@@ -2,7 +2,8 @@
 //! a [`Client`] behind that. Every wait here ends, at the latest, in a panic after [`DEADLINE`].
 //!
 //! ```ignore
-//! let (site, gate) = (Origin::tls().await, Gate::start().await);
+//! let site = Origin::tls().await;
+//! let gate = Gate::start().await;
 //! let publish = gate.client().post(site.url("/articles/1/publish")).start();
 //! let hold = gate.hold().await;
 //! assert!(site.received().is_empty());

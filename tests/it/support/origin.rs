@@ -89,8 +89,8 @@ impl Origin {
     }
 
     pub async fn tls_from_unknown_ca() -> Self {
-        let stranger = tls::authority("Unknown CA");
-        Self::start(Some(tls::acceptor(&stranger, NAMES, &["http/1.1"]))).await
+        let unknown_ca = tls::authority("Unknown CA");
+        Self::start(Some(tls::acceptor(&unknown_ca, NAMES, &["http/1.1"]))).await
     }
 
     pub async fn tls_for_another_name() -> Self {
@@ -216,7 +216,8 @@ async fn answer(
 }
 
 fn record_head(request: &Request<Incoming>, connection: usize, site: &mut Site) -> usize {
-    let (uri, headers) = (request.uri(), request.headers());
+    let uri = request.uri();
+    let headers = request.headers();
     let host = headers.get("host").and_then(|host| host.to_str().ok());
     let authority = uri.authority().map(|name| name.as_str()).or(host);
     site.received.push(Received {

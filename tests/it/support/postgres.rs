@@ -46,11 +46,9 @@ pub(crate) struct Server {
 impl Server {
     pub async fn start() -> Self {
         let folder = TempDir::new().unwrap();
-        let port = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        drop(listener);
         let process = serve(folder.path(), port).await;
         Self {
             process,
@@ -67,7 +65,7 @@ impl Server {
         sql(&self.url(), statement)
     }
 
-    /// With no checkpoint and no word to its clients.
+    /// Stops with no checkpoint and no notice to its clients.
     pub async fn crash(&self) {
         self.process.signal(Signal::QUIT);
         self.process.exit().await;

@@ -132,7 +132,8 @@ impl Capture {
         let lines = Arc::new(Mutex::new(Vec::new()));
         let sink = lines.clone();
         let reader = thread::spawn(move || {
-            let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
+            let mut pipe = BufReader::new(pipe);
+            let mut line = Vec::new();
             while pipe.read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
                 sink.lock().push(String::from_utf8_lossy(&line).into());
                 line.clear();

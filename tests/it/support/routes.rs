@@ -12,7 +12,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use super::Origin;
 
-/// Marks a response as one to close the connection (HTTP/2: reset the stream) in place of.
+/// Marks a response that is not sent: the connection is closed, or the HTTP/2 stream reset.
 #[derive(Clone)]
 pub(super) struct HangUp;
 
