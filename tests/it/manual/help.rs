@@ -29,7 +29,7 @@ struct Help {
     usage: String,
     commands: Vec<Row>,
     options: Vec<Row>,
-    /// The examples and notes at the end.
+    /// The notes at the end, without the examples.
     notes: String,
 }
 
@@ -45,7 +45,8 @@ impl Help {
         let (about, rest) = text.split_once("\n\nUsage: ").unwrap();
         let (usage, rest) = rest.split_once("\n\n").unwrap();
         let paragraphs = rest.trim_end().split("\n\n");
-        let (lists, notes): (Vec<_>, Vec<_>) = paragraphs.partition(|text| is_a_list(text));
+        let (lists, mut notes): (Vec<_>, Vec<_>) = paragraphs.partition(|text| is_a_list(text));
+        notes.retain(|text| !text.starts_with("Example"));
         let mut help = Self {
             about: one_line(about),
             usage: usage.replace("\n       ", "\n"),
@@ -64,7 +65,7 @@ impl Help {
     }
 
     /// `described` maps each option to the first command that had it. Later commands link to that
-    /// one and do not repeat a long description.
+    /// one and do not repeat the description.
     fn section(&self, command: &str, described: &mut HashMap<Row, String>) -> String {
         let mut parts = vec![
             format!("## {command}\n"),
@@ -72,25 +73,25 @@ impl Help {
             format!("```text\n{}\n```\n", self.usage),
         ];
         if !self.commands.is_empty() {
-            let row = |(name, about): &Row| {
-                let target = format!("{command} {name}");
-                [link(name, &target), cell(about)]
-            };
-            parts.push(table(["command", "does"], self.commands.iter().map(row)));
+            let to_section = |(name, _): &Row| link(name, &format!("{command} {name}"));
+            let links: Vec<_> = self.commands.iter().map(to_section).collect();
+            parts.push(format!("Commands: {}.\n", links.join(", ")));
         }
-        let row = |option: &Row| {
+        let mut own = Vec::new();
+        let mut shared = Vec::new();
+        for option in self.options.iter().filter(|(_, about)| !about.is_empty()) {
             let (name, about) = option;
             let first = described.entry(option.clone()).or_insert(command.into());
-            let about = if first != command && about.len() > 60 {
-                let short_name = first.trim_start_matches("writegate ");
-                format!("As for {}", link(short_name, first))
-            } else {
-                cell(about)
-            };
-            [cell(&format!("`{name}`")), about]
-        };
-        if !self.options.is_empty() {
-            parts.push(table(["option", "meaning"], self.options.iter().map(row)));
+            match name.split(' ').find(|word| word.starts_with("--")) {
+                Some(flag) if first != command => shared.push(link(flag, first)),
+                _ => own.push([cell(&format!("`{name}`")), cell(about)]),
+            }
+        }
+        if !own.is_empty() {
+            parts.push(table(["option", "meaning"], own));
+        }
+        if !shared.is_empty() {
+            parts.push(format!("Shared options: {}.\n", shared.join(", ")));
         }
         if !self.notes.is_empty() {
             parts.push(format!("```text\n{}\n```\n", self.notes));
