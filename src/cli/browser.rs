@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use url::Url;
 
 use super::StoreArg;
+use super::ca::CaArgs;
 use crate::proxy::ca::CaSource;
 use crate::runner::{ProxyAddress, chromium, find, profile};
 use crate::system::StateDir;
@@ -42,7 +43,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     store: StoreArg,
     #[command(flatten)]
-    ca: CaSource,
+    ca: CaArgs,
     /// More arguments for the browser
     #[arg(last = true, value_name = "CHROMIUM_ARGS")]
     extra: Vec<String>,
@@ -66,7 +67,11 @@ pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     );
 
     let as_root = rustix::process::geteuid().is_root();
-    let flags = chromium::flags(&proxy, &args.ca.anchor(state)?.spki_hash(), as_root);
+    let flags = chromium::flags(
+        &proxy,
+        &CaSource::from(args.ca).anchor(state)?.spki_hash(),
+        as_root,
+    );
     let profile = match args.profile {
         Some(named) => std::path::absolute(named)?,
         None => profile::default_for(&browser, state),

@@ -1,11 +1,12 @@
 //! `writegate ca`
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::proxy::ca::{Anchor, CaSource};
+use crate::proxy::ca::{Anchor, CERTIFICATE_VARIABLE, CaSource, KEY_VARIABLE};
 use crate::runner::shell_word;
 use crate::system::StateDir;
 
@@ -26,11 +27,30 @@ pub(crate) struct Args {
     #[arg(long)]
     pem: bool,
     #[command(flatten)]
-    source: CaSource,
+    source: CaArgs,
+}
+
+#[derive(clap::Args)]
+pub(super) struct CaArgs {
+    /// A CA of your own, which gates can share [default: ca.pem in the state folder]
+    #[arg(long, value_name = "PEM", env = CERTIFICATE_VARIABLE)]
+    ca_cert: Option<PathBuf>,
+    /// The private key of --ca-cert; only a gate needs it
+    #[arg(long, value_name = "PEM", env = KEY_VARIABLE, requires = "ca_cert")]
+    ca_key: Option<PathBuf>,
+}
+
+impl From<CaArgs> for CaSource {
+    fn from(args: CaArgs) -> Self {
+        Self {
+            certificate: args.ca_cert,
+            key: args.ca_key,
+        }
+    }
 }
 
 pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    let ca = args.source.anchor(state)?;
+    let ca = CaSource::from(args.source).anchor(state)?;
     let text = if args.pem {
         ca.pem()
     } else if args.json {

@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::StoreArg;
+use super::ca::CaArgs;
 use crate::app::doctor::{self, Status};
 use crate::model::printable;
-use crate::proxy::ca::CaSource;
 use crate::runner::confine::Confinement;
 use crate::system::{StateDir, terminal};
 
@@ -29,7 +29,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "PATH", env = "WRITEGATE_BROWSER")]
     browser: Option<PathBuf>,
     #[command(flatten)]
-    ca: CaSource,
+    ca: CaArgs,
     #[command(flatten)]
     store: StoreArg,
     #[arg(long = doctor::REHEARSE, hide = true)]
@@ -44,7 +44,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let checks = [
         doctor::permissions(state).named("state"),
         doctor::disk(state).named("disk"),
-        doctor::ca(&args.ca, state).named("ca"),
+        doctor::ca(&args.ca.into(), state).named("ca"),
         doctor::signing_key(state).named("key"),
         (runtime.block_on(doctor::browser(args.browser.as_deref()))).named("browser"),
         runtime.block_on(doctor::confinement()).named("confinement"),

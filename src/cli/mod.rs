@@ -8,6 +8,7 @@ mod card;
 mod console;
 mod demo;
 mod doctor;
+mod gate_flags;
 mod holds;
 mod init;
 mod keys;
@@ -34,7 +35,7 @@ use crate::model::Change;
 use crate::runner::environment;
 use crate::store::Store;
 use crate::system::StateDir;
-use crate::system::diagnostics::{self, LogFormat};
+use crate::system::diagnostics;
 
 const LOG_FORMAT: &str = "WRITEGATE_LOG_FORMAT";
 const EXAMPLES: &str = "\
@@ -75,6 +76,12 @@ struct Cli {
     log_format: LogFormat,
     #[command(subcommand)]
     command: Command,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -119,7 +126,7 @@ enum Command {
     Completions(manual::Completions),
     Man(manual::Man),
     #[command(hide = true)]
-    Confined(crate::runner::confine::Helper),
+    Confined(run::Confined),
 }
 
 #[derive(clap::Args)]
@@ -149,13 +156,13 @@ pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && asks_for_json_logs() => {
-            diagnostics::start(LogFormat::Json);
+            diagnostics::start(true);
             diagnostics::fail(format_args!("{}", usage.to_string().trim_end()));
             return ExitCode::from(2);
         }
         Err(usage) => usage.exit(),
     };
-    diagnostics::start(cli.log_format);
+    diagnostics::start(cli.log_format == LogFormat::Json);
     match run(cli) {
         Ok(code) => code,
         // A reader such as `head` has seen enough.
@@ -242,29 +249,4 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
     Ok(tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .build()?)
-}
-
-/// How to start a command that works on the same queue, from another terminal.
-pub(crate) fn invocation(state: &StateDir, store: Option<&str>) -> String {
-    let running = std::env::current_exe().unwrap_or_else(|_| "writegate".into());
-    let on_path = which::which("writegate").and_then(|path| {
-        path.canonicalize()
-            .map_err(|_| which::Error::CannotCanonicalize)
-    });
-    let program = if on_path.is_ok_and(|path| path == running) {
-        "writegate".into()
-    } else {
-        running.to_string_lossy()
-    };
-    let mut words = vec![program];
-    if !StateDir::locate(None).is_ok_and(|usual| usual.path() == state.path()) {
-        words.extend(["--state".into(), state.path().to_string_lossy()]);
-    }
-    let command = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
-    // The URL itself may hold a password.
-    if store.is_some() {
-        format!("WRITEGATE_STORE=URL {command}")
-    } else {
-        command
-    }
 }

@@ -2,20 +2,21 @@
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
+use super::gate_flags::GateArgs;
 use super::keys::Keys;
-use super::serve::GateArgs;
 use super::verify::{Expect, Format};
 use crate::app::server::{Config, Server};
 use crate::audit::verify::{self, Question};
 use crate::model::{RunId, TaskId, TaskState, random_hex};
 use crate::runner::child::Signals;
-use crate::runner::confine::Confinement;
+use crate::runner::confine::{Confinement, Helper};
 use crate::runner::{environment, shims};
 use crate::store::{OneRun, Store};
 use crate::system::terminal::say;
@@ -59,6 +60,34 @@ pub(super) struct Args {
     command: Vec<OsString>,
 }
 
+// The hidden subcommand that `--confine` starts.
+#[derive(clap::Args)]
+pub(super) struct Confined {
+    #[arg(long)]
+    channel: RawFd,
+    #[arg(long)]
+    proxy: SocketAddr,
+    #[arg(long)]
+    folder: Vec<PathBuf>,
+    #[arg(long)]
+    database: Option<PathBuf>,
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+impl Confined {
+    pub fn run(self) -> Result<ExitCode> {
+        let helper = Helper {
+            channel: self.channel,
+            proxy: self.proxy,
+            folders: self.folder,
+            database: self.database,
+            command: self.command,
+        };
+        helper.run()
+    }
+}
+
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     // The rule files are frozen, since the command could edit them.
     let config = args.gate.config(state, false)?;
@@ -74,7 +103,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         confined: args.confine,
         ..config
     };
-    if let Some(key) = config.ca.ca_key.as_ref().filter(|_| config.confined) {
+    if let Some(key) = config.ca.key.as_ref().filter(|_| config.confined) {
         ensure!(
             state.holds(key),
             "--confine hides only the state folder, so the command could read {}; move it into {}",

@@ -22,19 +22,10 @@ use queue::Queue;
 use retry::Failure;
 use webhook::Webhook;
 
-#[derive(Clone, Default, clap::Args)]
+#[derive(Clone, Default)]
 pub(crate) struct Options {
-    /// POST a signed, Slack-compatible notice here when a person is needed; may be repeated
-    #[arg(
-        long = "webhook",
-        value_name = "URL",
-        env = "WRITEGATE_WEBHOOK",
-        hide_env_values = true
-    )]
-    webhooks: Vec<String>,
-    /// Run this shell command with the same notice as JSON on standard input; may be repeated
-    #[arg(long = "notify-command", value_name = "CMD")]
-    commands: Vec<String>,
+    pub webhooks: Vec<String>,
+    pub commands: Vec<String>,
 }
 
 pub(crate) struct Receivers(Vec<Receiver>);

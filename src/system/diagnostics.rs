@@ -15,13 +15,7 @@ pub(crate) const NOTICE: &str = "writegate::notice";
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(crate) enum LogFormat {
-    Text,
-    Json,
-}
-
-pub(crate) fn start(format: LogFormat) {
+pub(crate) fn start(as_json: bool) {
     let asked =
         EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("writegate=warn"));
     // Other crates' events and spans hold unredacted URLs and messages.
@@ -29,11 +23,11 @@ pub(crate) fn start(format: LogFormat) {
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .log_internal_errors(false);
-    let lines = match format {
-        LogFormat::Text => (lines.with_ansi(io::stderr().is_terminal()))
+    let lines = match as_json {
+        false => (lines.with_ansi(io::stderr().is_terminal()))
             .with_filter(asked)
             .boxed(),
-        LogFormat::Json => {
+        true => {
             IS_JSON.store(true, Ordering::Relaxed);
             std::panic::set_hook(Box::new(|panic| fail(format_args!("{panic}"))));
             let notices = filter_fn(|event| event.target() == NOTICE);

@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use connections::{ClientHandle, SiteConnections};
 pub(crate) use dial::OwnAddresses;
 pub(crate) use outbound::{Outbound, Subject};
-pub(crate) use parent_proxy::{ParentProxy, ParentProxyArgs};
+pub(crate) use parent_proxy::ParentProxy;
 pub(crate) use socket::{SiteSocket, socket_config};
 pub(crate) use trust::read_roots;
 pub(crate) use webhook_client::WebhookClient;

@@ -1,8 +1,6 @@
 //! The operator's HTTP proxy, which is asked for a tunnel to each site.
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::header::{HOST, PROXY_AUTHORIZATION};
@@ -18,48 +16,14 @@ use url::Url;
 use crate::model::Origin;
 use crate::policy::HostPattern;
 
-#[derive(clap::Args)]
-pub(crate) struct ParentProxyArgs {
-    /// Reach sites and webhooks through this proxy, as http://[USER:PASSWORD@]HOST:PORT
-    // Text, since clap's own errors repeat a value.
-    #[arg(
-        long,
-        value_name = "URL",
-        env = "WRITEGATE_UPSTREAM_PROXY",
-        hide_env_values = true
-    )]
-    upstream_proxy: Option<String>,
-    /// Reach these hosts without --upstream-proxy; may be repeated, or a list with commas
-    #[arg(
-        long,
-        value_name = "GLOB",
-        env = "WRITEGATE_UPSTREAM_BYPASS",
-        value_delimiter = ','
-    )]
-    upstream_bypass: Vec<HostPattern>,
-}
-
 pub(crate) struct ParentProxy {
     pub(super) proxy: Origin,
     credentials: Option<HeaderValue>,
     bypass: Vec<HostPattern>,
 }
 
-impl ParentProxyArgs {
-    pub fn parent_proxy(self) -> Result<Option<Arc<ParentProxy>>> {
-        let Some(url) = self.upstream_proxy else {
-            return Ok(None);
-        };
-        let parent_proxy = ParentProxy::parse(&url, self.upstream_bypass).context(
-            "--upstream-proxy takes http://HOST:PORT or http://USER:PASSWORD@HOST:PORT, \
-             with any / ? # or % in the password percent-encoded",
-        )?;
-        Ok(Some(Arc::new(parent_proxy)))
-    }
-}
-
 impl ParentProxy {
-    fn parse(url: &str, bypass: Vec<HostPattern>) -> Option<Self> {
+    pub fn parse(url: &str, bypass: Vec<HostPattern>) -> Option<Self> {
         let url = Url::parse(url).ok()?;
         let is_bare = url.path() == "/" && url.query().is_none() && url.fragment().is_none();
         if url.scheme() != "http" || !is_bare {

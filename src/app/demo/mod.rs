@@ -52,7 +52,7 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
     server.print_banner();
 
     let store = options.store.as_deref();
-    let writegate = crate::cli::invocation(state, store);
+    let writegate = super::invocation(state, store);
     let steps = Steps::new(
         writegate,
         server.sign_in_url.clone(),

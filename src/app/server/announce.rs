@@ -15,7 +15,7 @@ pub(super) fn start(
     state: &StateDir,
     store: Option<&str>,
 ) -> std::io::Result<()> {
-    let command = crate::cli::invocation(state, store);
+    let command = crate::app::invocation(state, store);
     let announce = move || loop {
         match notices.blocking_recv() {
             Ok(notice) if diagnostics::is_json() => log(&notice),

@@ -12,20 +12,16 @@ use crate::system::StateDir;
 pub(crate) const CERTIFICATE_VARIABLE: &str = "WRITEGATE_CA_CERT";
 pub(crate) const KEY_VARIABLE: &str = "WRITEGATE_CA_KEY";
 
-#[derive(Clone, Default, clap::Args)]
+#[derive(Clone, Default)]
 pub(crate) struct CaSource {
-    /// A CA of your own, which gates can share [default: ca.pem in the state folder]
-    #[arg(long, value_name = "PEM", env = CERTIFICATE_VARIABLE)]
-    ca_cert: Option<PathBuf>,
-    /// The private key of --ca-cert; only a gate needs it
-    #[arg(long, value_name = "PEM", env = KEY_VARIABLE, requires = "ca_cert")]
-    pub ca_key: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
 }
 
 impl CaSource {
     /// For a gate.
     pub fn open(&self, state: &StateDir) -> Result<Ca> {
-        match (&self.ca_cert, &self.ca_key) {
+        match (&self.certificate, &self.key) {
             (Some(certificate), Some(key)) => read_pair(certificate, key),
             (Some(_), None) => bail!("a gate needs the key of --ca-cert too; add --ca-key PEM"),
             (None, _) => Ca::open(state),
@@ -34,7 +30,7 @@ impl CaSource {
 
     /// For a client, whose machine need not have the key.
     pub fn anchor(&self, state: &StateDir) -> Result<Anchor> {
-        match (&self.ca_cert, &self.ca_key) {
+        match (&self.certificate, &self.key) {
             (Some(certificate), None) => read_anchor(certificate),
             _ => Ok(self.open(state)?.anchor().clone()),
         }
@@ -42,7 +38,7 @@ impl CaSource {
 
     /// As `anchor`, but it makes nothing: None if the certificate is yet to be made.
     pub fn existing(&self, state: &StateDir) -> Result<Option<Anchor>> {
-        if self.ca_cert.is_some() || state.join(CERTIFICATE_FILE).exists() {
+        if self.certificate.is_some() || state.join(CERTIFICATE_FILE).exists() {
             return self.anchor(state).map(Some);
         }
         let key = state.join(KEY_FILE);

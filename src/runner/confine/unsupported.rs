@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use tokio::process::{Child, Command};
 
+use super::Helper;
 use crate::system::StateDir;
 
 const REFUSAL: &str =
@@ -27,9 +28,6 @@ impl Confinement {
         match *self {}
     }
 }
-
-#[derive(clap::Args)]
-pub(crate) struct Helper {}
 
 impl Helper {
     pub fn run(self) -> Result<ExitCode> {

@@ -8,40 +8,27 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::time::Duration;
 
-const DEFAULT: Limits = Limits {
-    client_timeout: Timeout(Duration::from_mins(2)),
-    connect_timeout: Timeout(Duration::from_secs(30)),
-    answer_timeout: Timeout(Duration::from_mins(15)),
-    stream_timeout: Timeout(Duration::from_hours(6)),
-    max_body_mib: NonZeroU32::new(5 << 10).expect("not zero"),
-    max_spool_mib: NonZeroU32::new(10 << 10).expect("not zero"),
-};
-
-#[derive(Clone, Copy, clap::Args)]
+/// Each has a flag of the same name, whose help describes it.
+#[derive(Clone, Copy)]
 pub(crate) struct Limits {
-    /// How long a client may take over a handshake or a head, pause within a body, or stay idle
-    #[arg(long, value_name = "TIME", help_heading = "Limits", default_value_t = DEFAULT.client_timeout)]
     pub client_timeout: Timeout,
-    /// How long looking up a site and connecting to it may take, with TLS
-    #[arg(long, value_name = "TIME", help_heading = "Limits", default_value_t = DEFAULT.connect_timeout)]
     pub connect_timeout: Timeout,
-    /// How long a site may take to begin its answer, and either side may leave bytes unread
-    #[arg(long, value_name = "TIME", help_heading = "Limits", default_value_t = DEFAULT.answer_timeout)]
     pub answer_timeout: Timeout,
-    /// How long an upload may take, an answer may pause, or a WebSocket be quiet before a ping
-    #[arg(long, value_name = "TIME", help_heading = "Limits", default_value_t = DEFAULT.stream_timeout)]
     pub stream_timeout: Timeout,
-    /// The largest body of a request
-    #[arg(long, value_name = "MIB", help_heading = "Limits", default_value_t = DEFAULT.max_body_mib)]
     pub max_body_mib: NonZeroU32,
-    /// The room in the state folder for all the bodies, in progress or held, that are not in memory
-    #[arg(long, value_name = "MIB", help_heading = "Limits", default_value_t = DEFAULT.max_spool_mib)]
     pub max_spool_mib: NonZeroU32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        DEFAULT
+        Self {
+            client_timeout: Timeout(Duration::from_mins(2)),
+            connect_timeout: Timeout(Duration::from_secs(30)),
+            answer_timeout: Timeout(Duration::from_mins(15)),
+            stream_timeout: Timeout(Duration::from_hours(6)),
+            max_body_mib: NonZeroU32::new(5 << 10).expect("not zero"),
+            max_spool_mib: NonZeroU32::new(10 << 10).expect("not zero"),
+        }
     }
 }
 

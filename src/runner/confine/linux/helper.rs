@@ -1,11 +1,8 @@
 //! The two processes between the gate and the command: one outside the PID namespace, and its
 //! child, which is process 1 inside.
 
-use std::ffi::OsString;
 use std::fs;
-use std::net::{SocketAddr, TcpListener};
-use std::os::fd::RawFd;
-use std::path::PathBuf;
+use std::net::TcpListener;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
@@ -16,6 +13,7 @@ use signal_hook::iterator::Signals;
 
 use super::channel::Channel;
 use super::{filter, hide, mounts, sockets, sys};
+use crate::runner::confine::Helper;
 
 const CANNOT: &str = "cannot confine the command";
 const CAUGHT: [i32; 7] = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
@@ -27,21 +25,6 @@ const SWITCHES: [(&str, &str, &str); 3] = [
     ("kernel.unprivileged_userns_clone", "0", "1"),
     ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
 ];
-
-#[derive(clap::Args)]
-pub(crate) struct Helper {
-    #[arg(long)]
-    channel: RawFd,
-    #[arg(long)]
-    proxy: SocketAddr,
-    #[arg(long)]
-    folder: Vec<PathBuf>,
-    #[arg(long)]
-    database: Option<PathBuf>,
-    /// None in a rehearsal.
-    #[arg(last = true)]
-    command: Vec<OsString>,
-}
 
 impl Helper {
     pub fn run(self) -> Result<ExitCode> {
@@ -92,7 +75,7 @@ impl Helper {
     }
 
     fn seal(&self) -> Result<TcpListener> {
-        hide::hide(&self.folder, self.database.as_deref())?;
+        hide::hide(&self.folders, self.database.as_deref())?;
         mounts::replace_system_folders()?;
         hide::enter_working_folder()?;
         sys::raise_loopback().context("cannot bring up the loopback interface")?;

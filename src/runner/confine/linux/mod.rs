@@ -22,7 +22,6 @@ use crate::store::Location;
 use crate::system::terminal::say;
 use crate::system::{StateDir, create_private_dir};
 use channel::Channel;
-pub(crate) use helper::Helper;
 
 /// The helper's subcommand.
 const HELPER: &str = "confined";
