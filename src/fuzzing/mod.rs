@@ -21,7 +21,7 @@ static DEFAULT: LazyLock<Policy> =
     LazyLock::new(|| crate::rules::load_policy(&[]).expect("the packs load"));
 
 fn policy(toml: &str) -> Result<Policy, LoadError> {
-    crate::rules::load_with_draft(&DEFAULT, &[], toml)
+    crate::rules::parse_policy("fuzzed.toml".as_ref(), toml)
 }
 
 /// Everything is a write, but for what `stop` names.

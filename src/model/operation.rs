@@ -69,6 +69,15 @@ pub(crate) enum Body {
     Unreadable(String),
 }
 
+impl Body {
+    pub fn fields(&self) -> &[Field] {
+        match self {
+            Self::Fields(fields) => fields,
+            _ => &[],
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Field {
     /// For people: `items[0].status`, `post[title]`.

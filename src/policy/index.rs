@@ -1,23 +1,26 @@
 //! Finds the few rules that could match, however many there are.
 //!
-//! A rule is filed under the rarest words (host labels, path segments or parts of an operation's
-//! name) that a match must hold. A crowded entry is filed again by other words, which separates
-//! a hundred paths on each of a hundred hosts.
+//! A rule is indexed under the rarest words (host labels, path segments or parts of an operation's
+//! name) that a matching request must contain. A crowded entry is indexed again by other words,
+//! which separates a hundred paths on each of a hundred hosts.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
 use super::HostPattern;
-use super::matcher::{PathPattern, Segments, fold};
-use super::reading::{Readings, inner};
+use super::matcher::{RequestMatcher, Segments, fold};
+use super::reading::{PathReading, Readings, inner};
 use super::rule::Rule;
 use crate::model::Operation;
 
 const MAX_DEPTH: usize = 3;
 /// Trying this many rules costs about as much as looking further.
 const FEW: usize = 2;
-/// A rule with more patterns is in many entries, and filing it again in each would multiply them.
-const MAX_REFILED_PATTERNS: usize = 32;
+/// A rule with more patterns is in many entries, and indexing it again in each would multiply them.
+const MAX_REINDEXED_PATTERNS: usize = 32;
+
+/// All other methods share one more bit of `Shape::methods`.
+const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
 
 const HOST: u8 = b'.';
 const PATH: u8 = b'/';
@@ -27,35 +30,89 @@ const NAME: u8 = b':';
 type Word = u64;
 type ByWord<T> = HashMap<Word, T, BuildHasherDefault<Prehashed>>;
 
-/// A match holds one of these words.
+/// A matching request contains one of these words.
 type Choice = Vec<Word>;
-/// A match satisfies every choice of a pattern, and one pattern of a key.
+/// A matching request satisfies every choice of a pattern, and one pattern of a key.
 type Pattern = Vec<Choice>;
 type Key = Vec<Pattern>;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Index {
+    root: Node,
+    /// One for each rule.
+    shapes: Vec<Shape>,
+}
+
+/// A few bits that sum up an operation, or what a rule needs of one. They cheaply rule out most of
+/// the rules that have no word to be indexed under.
+#[derive(Debug)]
+struct Shape {
+    methods: u8,
+    has_name: bool,
+    has_fields: bool,
+}
+
+#[derive(Debug, Default)]
+struct Node {
+    /// The rules to try, whatever other words the request has.
     always: Vec<usize>,
-    filed: ByWord<Index>,
+    children: ByWord<Node>,
 }
 
 impl Index {
     pub fn new(rules: &[Rule]) -> Self {
-        let keys: Vec<_> = rules.iter().map(keys).collect();
-        Self::build((0..rules.len()).collect(), &keys, MAX_DEPTH)
+        let keys: Vec<_> = rules.iter().map(|rule| keys(&rule.matcher)).collect();
+        let shape = |Rule { matcher, .. }: &Rule| Shape {
+            methods: match matcher.methods.is_empty() {
+                true => u8::MAX,
+                false => method_bits(&matcher.methods),
+            },
+            has_name: matcher.operations.is_some(),
+            has_fields: matcher.needs_fields(),
+        };
+        Self {
+            root: Node::build((0..rules.len()).collect(), &keys, MAX_DEPTH),
+            shapes: rules.iter().map(shape).collect(),
+        }
     }
 
+    /// The positions, ascending, of the rules that could match on some reading.
+    pub fn candidates(&self, operation: &Operation, readings: &Readings) -> Vec<usize> {
+        let methods = method_bits(&readings.methods);
+        let has_fields = operation.may_have_fields();
+        let name = operation.name.as_deref();
+        let may_match = |needed: &Shape| {
+            methods & needed.methods != 0
+                && (name.is_some() || !needed.has_name)
+                && (has_fields || !needed.has_fields)
+        };
+        let words = request_words(&operation.origin.host, &readings.paths, name);
+        let mut found = Vec::with_capacity(64);
+        (self.root).collect(&words, &|at| may_match(&self.shapes[at]), &mut found);
+        distinct(found)
+    }
+
+    /// Like `candidates`, for any method and any fields.
+    pub(super) fn by_words(&self, host: &str, paths: &[PathReading], name: &str) -> Vec<usize> {
+        let words = request_words(host, paths, Some(name));
+        let mut found = Vec::new();
+        self.root.collect(&words, &|_| true, &mut found);
+        distinct(found)
+    }
+}
+
+impl Node {
     fn build(members: Vec<usize>, keys: &[Vec<Key>], depth: usize) -> Self {
         let patterns = |member: &usize| keys[*member].iter().map(Vec::len).sum::<usize>();
         let (members, always): (Vec<_>, _) = (members.into_iter())
-            .partition(|member| depth == MAX_DEPTH || patterns(member) <= MAX_REFILED_PATTERNS);
-        let mut index = Self {
+            .partition(|member| depth == MAX_DEPTH || patterns(member) <= MAX_REINDEXED_PATTERNS);
+        let mut node = Self {
             always,
             ..Self::default()
         };
         if depth == 0 || members.len() <= FEW {
-            index.always.extend(members);
-            return index;
+            node.always.extend(members);
+            return node;
         }
         let mut counts = ByWord::<usize>::default();
         for &member in &members {
@@ -74,46 +131,46 @@ impl Index {
                         entries.entry(word).or_default().push(member);
                     }
                 }
-                _ => index.always.push(member),
+                _ => node.always.push(member),
             }
         }
-        let refile = |(word, members)| (word, Self::build(members, keys, depth - 1));
-        index.filed = entries.into_iter().map(refile).collect();
-        index
-    }
-
-    /// Positions in the rule list, ascending, of those that are `wanted`.
-    pub fn candidates(
-        &self,
-        operation: &Operation,
-        readings: &Readings,
-        wanted: impl Fn(usize) -> bool,
-    ) -> Vec<usize> {
-        let mut present = Vec::with_capacity(16);
-        present.extend(words(&operation.origin.host, HOST));
-        present.extend(words(operation.name.as_deref().unwrap_or_default(), NAME));
-        for path in &readings.paths {
-            present.extend(words(inner(&path.text), PATH));
-        }
-        let mut found = Vec::with_capacity(64);
-        self.collect(&distinct(present), &wanted, &mut found);
-        distinct(found)
+        let reindex = |(word, members)| (word, Self::build(members, keys, depth - 1));
+        node.children = entries.into_iter().map(reindex).collect();
+        node
     }
 
     fn collect(&self, present: &[Word], wanted: &impl Fn(usize) -> bool, found: &mut Vec<usize>) {
         found.extend(self.always.iter().filter(|at| wanted(**at)));
-        if !self.filed.is_empty() {
-            for entry in present.iter().filter_map(|word| self.filed.get(word)) {
+        if !self.children.is_empty() {
+            for entry in present.iter().filter_map(|word| self.children.get(word)) {
                 entry.collect(present, wanted, found);
             }
         }
     }
 }
 
-/// The words to file a key under, and how many rules share the commonest of them. None if one of
+fn request_words(host: &str, paths: &[PathReading], name: Option<&str>) -> Vec<Word> {
+    let mut found = Vec::with_capacity(16);
+    found.extend(words(host, HOST));
+    found.extend(words(name.unwrap_or_default(), NAME));
+    for path in paths {
+        found.extend(words(inner(&path.text), PATH));
+    }
+    distinct(found)
+}
+
+fn method_bits(methods: &[impl AsRef<str>]) -> u8 {
+    let position = |method: &str| METHODS.iter().position(|known| *known == method);
+    methods.iter().fold(0, |bits, method| {
+        bits | 1 << position(method.as_ref()).unwrap_or(METHODS.len())
+    })
+}
+
+/// The words to index a key under, and how many rules share the commonest of them. None if one of
 /// its patterns has no literal segment.
 fn rarest(key: &Key, counts: &ByWord<usize>) -> Option<(usize, Vec<Word>)> {
-    let (mut worst, mut words) = (0, Vec::new());
+    let mut worst = 0;
+    let mut words = Vec::new();
     for pattern in key {
         let count = |choice: &Choice| choice.iter().filter_map(|w| counts.get(w)).max().copied();
         let choice = pattern.iter().min_by_key(|choice| count(choice))?;
@@ -123,15 +180,20 @@ fn rarest(key: &Key, counts: &ByWord<usize>) -> Option<(usize, Vec<Word>)> {
     Some((worst, words))
 }
 
-fn keys(rule: &Rule) -> Vec<Key> {
+fn keys(matcher: &RequestMatcher) -> Vec<Key> {
     let host = |host: &HostPattern| pattern(host.labels(), HOST);
-    let paths = rule.paths.iter().flat_map(PathPattern::spellings);
+    let paths = matcher.path_spellings();
     let mut keys: Vec<Key> = vec![
         paths.map(|path| pattern(path, PATH)).collect(),
-        rule.hosts.iter().map(host).collect(),
+        matcher.hosts.iter().map(host).collect(),
     ];
-    keys.extend(rule.reach.bounds().map(|hosts| hosts.map(host).collect()));
-    if let Some(names) = &rule.operations {
+    keys.extend(
+        matcher
+            .scope
+            .bounds()
+            .map(|hosts| hosts.map(host).collect()),
+    );
+    if let Some(names) = &matcher.operations {
         let plain = |name| words(name, NAME).map(|word| vec![word]).collect();
         let globs = names.globs().iter().map(|glob| pattern(glob, NAME));
         keys.push(names.plain().map(plain).chain(globs).collect());

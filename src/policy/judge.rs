@@ -1,14 +1,15 @@
-//! The verdict on each operation, and on the request.
+//! The verdict on verdicts operation, and on the request.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::candidates::{Candidates, Match, MatchStatus};
 use super::reading::TooManyReadings;
-use super::rule::{Fit, Rule};
-use super::standing::{Candidates, Standing};
+use super::rule::Rule;
 use super::{OperationVerdict, Policy, Snapshot, Verdict};
 use crate::model::{Body, Inspection, Operation, Tier};
 
+/// What decides the tier of one operation.
 #[derive(Clone, Copy)]
 enum Basis<'a> {
     Rule(&'a Rule),
@@ -18,9 +19,9 @@ enum Basis<'a> {
     TooManyReadings,
 }
 
-/// The first, by precedence, of the rules that count and of those that need the body.
+/// The lowest rank among the rules that count, and among those that need the body.
 #[derive(Default)]
-struct Leaders {
+struct BestMatches {
     counts: Option<usize>,
     needs_body: Option<usize>,
 }
@@ -32,15 +33,15 @@ impl Policy {
             Err(refusal) => return blocked(refusal.to_string(), Vec::new()),
         };
         let bases: Vec<_> = operations.iter().map(|op| self.basis(op)).collect();
-        let each = bases.iter().map(|basis| basis.verdict()).collect();
-        let strictest = (bases.iter().zip(operations)).min_by_key(|(g, _)| Reverse(g.tier()));
+        let verdicts = bases.iter().map(|basis| basis.verdict()).collect();
+        let strictest = (bases.iter().zip(operations)).min_by_key(|(b, _)| Reverse(b.tier()));
         let Some((&basis, operation)) = strictest else {
-            return blocked("The request holds no operation to judge.".into(), each);
+            return blocked("The request holds no operation to judge.".into(), verdicts);
         };
         // Dropping it would feign success for the rest, and sending it would leak what is dropped.
-        if basis.tier() == Tier::Drop && bases.iter().any(|g| g.tier() != Tier::Drop) {
+        if basis.tier() == Tier::Drop && bases.iter().any(|b| b.tier() != Tier::Drop) {
             let reason = "The request mixes operations to drop with operations to send.";
-            return blocked(reason.into(), each);
+            return blocked(reason.into(), verdicts);
         }
         let summary = match basis {
             Basis::Rule(rule) | Basis::HeldWrite(rule) => rule.summary.as_ref(),
@@ -52,73 +53,57 @@ impl Policy {
             rule,
             reason: basis.reason(operation),
             summary: summary.map(|summary| summary.fill(operation)),
-            operations: each,
+            operations: verdicts,
         }
     }
 
-    /// Of any rule that matches, so that a save keeps its snapshot where a stricter rule holds it.
+    /// The snapshot of any rule that matches, not only of the one that decides. A save thus keeps
+    /// its snapshot when a stricter rule holds it.
     pub fn snapshot_for(&self, operation: &Operation) -> Option<Arc<Snapshot>> {
         let candidates = Candidates::new(self, operation).ok()?;
-        let mut standings = candidates.standings(candidates.readings_that_matter().next()?);
-        standings.find_map(|(at, standing)| {
-            self.rules[at]
-                .info
-                .snapshot
-                .clone()
-                .filter(|_| matches!(standing, Standing::Counts))
-        })
-    }
-
-    pub(crate) fn names(&self, operation: &Operation) -> bool {
-        matches!(self.basis(operation), Basis::Rule(_))
-    }
-
-    /// Also if that cannot be told, as when it depends on a body that cannot be read.
-    pub fn may_name(&self, operation: &Operation) -> bool {
-        !matches!(self.basis(operation), Basis::Fallback(_))
-    }
-
-    /// As `may_name`, with the conditions read as narrowly as those of a passing rule.
-    pub fn may_name_narrowly(&self, operation: &Operation) -> bool {
-        Candidates::new(self, operation).is_ok_and(|candidates| {
-            (candidates.rules()).any(|rule| rule.narrow_fit(operation) != Fit::No)
-        })
+        let plain = candidates.readings().next()?;
+        candidates
+            .matches(plain)
+            .filter(|found| matches!(found.status, MatchStatus::Counts | MatchStatus::Escalates))
+            .find_map(|found| found.rule.info.snapshot.clone())
     }
 
     fn basis(&self, operation: &Operation) -> Basis<'_> {
         let Ok(candidates) = Candidates::new(self, operation) else {
             return Basis::TooManyReadings;
         };
-        let (mut ordinary, mut escalating) = (Leaders::default(), Leaders::default());
-        for reading in candidates.readings_that_matter() {
-            for (at, standing) in candidates.standings(reading) {
-                match self.rules[at].escalates {
-                    true => escalating.note(at, &standing),
-                    false => ordinary.note(at, &standing),
+        let mut ordinary = BestMatches::default();
+        let mut escalating = BestMatches::default();
+        for reading in candidates.relevant_readings() {
+            for found in candidates.matches(reading) {
+                match found.rule.escalates {
+                    true => escalating.add(&found),
+                    false => ordinary.add(&found),
                 }
             }
         }
         match ordinary.basis(&self.rules) {
             None => Basis::Fallback(self.fallbacks.at(&operation.origin)),
-            Some(Basis::Rule(rule)) if rule.tier == Tier::Write => escalating
-                .basis(&self.rules)
-                .unwrap_or(match self.hold_writes {
-                    true => Basis::HeldWrite(rule),
-                    false => Basis::Rule(rule),
-                }),
+            Some(Basis::Rule(rule)) if rule.tier == Tier::Write => {
+                match escalating.basis(&self.rules) {
+                    Some(escalated) => escalated,
+                    None if self.settings.hold_writes => Basis::HeldWrite(rule),
+                    None => Basis::Rule(rule),
+                }
+            }
             Some(basis) => basis,
         }
     }
 }
 
-impl Leaders {
-    fn note(&mut self, at: usize, standing: &Standing) {
-        let leader = match standing {
-            Standing::Counts => &mut self.counts,
-            Standing::NeedsBody => &mut self.needs_body,
-            Standing::OverriddenBy(_) | Standing::NotPlain => return,
+impl BestMatches {
+    fn add(&mut self, found: &Match) {
+        let best = match found.status {
+            MatchStatus::Counts | MatchStatus::Escalates => &mut self.counts,
+            MatchStatus::NeedsBody => &mut self.needs_body,
+            MatchStatus::Overridden | MatchStatus::NotPlain => return,
         };
-        *leader = Some(leader.map_or(at, |first| first.min(at)));
+        *best = Some(best.map_or(found.rank, |rank| rank.min(found.rank)));
     }
 
     fn basis<'a>(&self, rules: &'a [Rule]) -> Option<Basis<'a>> {

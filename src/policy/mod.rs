@@ -1,79 +1,106 @@
-//! Turns operations into a verdict. Pure, apart from reading rule files.
+//! Turns operations into a verdict. No I/O: `rules` reads the files and builds a `Policy`.
 //!
-//! `load` makes rules of files. For each operation, `reading` lists the ways that a server might
-//! read it, `index` finds the few rules worth trying, `standing` tries them, and `judge` takes the
-//! strictest.
+//! For each operation, `reading` lists the ways that a server might read it, `index` finds the few
+//! rules worth trying, `candidates` tries them on each reading, and `judge` takes the strictest.
 
+mod candidates;
+pub(crate) mod explain;
 pub(crate) mod index;
 mod judge;
 mod lint;
 pub(crate) mod matcher;
 pub(crate) mod plan;
-pub(crate) mod reach;
 pub(crate) mod reading;
 pub(crate) mod response;
 pub(crate) mod rule;
-pub(crate) mod shape;
+pub(crate) mod scope;
 pub(crate) mod snapshot;
-mod standing;
 pub(crate) mod summary;
-mod unnamed;
 mod verdict;
 
 use std::sync::Arc;
 
-use crate::model::GateSettings;
+pub(crate) use candidates::MatchStatus;
 pub(crate) use matcher::HostPattern;
 pub(crate) use response::{Meaning, SiteResponse};
 pub(crate) use snapshot::{Snapshot, SnapshotRequest};
-pub(crate) use standing::{Explanation, Standing};
 pub(crate) use verdict::*;
 
+use crate::model::GateSettings;
 use index::Index;
-use reach::Fallbacks;
+use response::ResponseRule;
 use rule::Rule;
+use scope::Fallbacks;
 
 #[derive(Debug)]
 pub(crate) struct Policy {
-    /// In order of precedence: of the rules that count, the first decides.
-    pub rules: Vec<Rule>,
-    pub index: Index,
-    /// One for each rule.
-    pub shapes: Vec<shape::Shape>,
-    pub fallbacks: Fallbacks,
-    pub settings: GateSettings,
+    /// In order of precedence: of the rules that match, the first decides.
+    rules: Vec<Rule>,
+    index: Index,
+    responses: Vec<ResponseRule>,
+    fallbacks: Fallbacks,
+    settings: Settings,
+    digest: Arc<str>,
+    warnings: Vec<String>,
+}
+
+/// The `[gate]` tables of all rule files, merged.
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub gate: GateSettings,
     pub hold_writes: bool,
     pub max_failures: u32,
-    pub responses: Vec<response::ResponseRule>,
-    pub digest: Arc<str>,
-    pub warnings: Vec<String>,
-    pub files: std::collections::HashMap<std::path::PathBuf, String>,
 }
 
 impl Policy {
-    pub fn rule_ids(&self) -> impl Iterator<Item = &str> {
-        self.rules.iter().map(|rule| &*rule.info.id)
+    /// The rules may come in any order.
+    pub fn new(
+        mut rules: Vec<Rule>,
+        responses: Vec<ResponseRule>,
+        fallbacks: Fallbacks,
+        settings: Settings,
+        digest: Arc<str>,
+        warnings: Vec<String>,
+    ) -> Self {
+        rules.sort_by_cached_key(Rule::precedence);
+        Self {
+            index: Index::new(&rules),
+            rules,
+            responses,
+            fallbacks,
+            settings,
+            digest,
+            warnings,
+        }
     }
 
-    pub fn settings(&self) -> GateSettings {
-        self.settings
-    }
-
-    /// Names the text of every rule file that was read, in 16 hex digits.
-    pub fn digest(&self) -> &Arc<str> {
-        &self.digest
-    }
-
-    /// How often a site may fail the same write before it is refused.
-    pub fn max_failures(&self) -> u32 {
-        self.max_failures
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
     }
 
     pub fn rule_count(&self) -> usize {
         self.rules.len()
     }
 
+    pub fn settings(&self) -> GateSettings {
+        self.settings.gate
+    }
+
+    /// How often a site may fail the same write before it is refused.
+    pub fn max_failures(&self) -> u32 {
+        self.settings.max_failures
+    }
+
+    /// A hash of the text of every rule file that was read, as 16 hex digits.
+    pub fn digest(&self) -> &Arc<str> {
+        &self.digest
+    }
+
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    pub fn add_warning(&mut self, warning: String) {
+        self.warnings.push(warning);
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 use crate::model::Operation;
 
@@ -16,16 +16,16 @@ const ASSET_SUFFIXES: [&str; 21] = [
     "otf", "png", "svg", "ttf", "wasm", "webp", "woff", "woff2",
 ];
 
-/// Some servers take each step and some do not, so every combination is a reading. A step gives
-/// `None` where it would change nothing.
-const STEPS: [fn(&str) -> Option<String>; 12] = [
+/// Some servers apply each of these and some do not, so every combination is a reading. Each
+/// returns `None` if it would change nothing.
+const TRANSFORMS: [fn(&str) -> Option<String>; 12] = [
     decode_unreserved,
     drop_parameters,
     resolve_dots,
     decode,
     decode,
     cut_at_terminator,
-    turn_backslashes,
+    replace_backslashes,
     drop_parameters,
     trim_segments,
     merge_slashes,
@@ -45,43 +45,54 @@ pub(crate) struct Readings<'a> {
 
 pub(crate) struct PathReading<'a> {
     pub text: Cow<'a, str>,
-    /// Which of the paths this is, less its format suffix.
+    /// If this is another reading without its format suffix, that reading's position.
     pub stem_of: Option<usize>,
 }
 
 impl<'a> Readings<'a> {
     pub fn of(operation: &'a Operation) -> Result<Self, TooManyReadings> {
         let methods = methods(operation);
-        let mut texts = vec![plain(&operation.path)];
-        if !(is_simple(&operation.path) && operation.other_paths.is_empty()) {
-            for path in std::iter::once(&operation.path).chain(&operation.other_paths) {
-                add(&mut texts, normalise(path, |_| false))?;
-            }
-            for step in STEPS {
-                for at in 0..texts.len() {
-                    if let Some(text) = step(&texts[at]) {
-                        add(&mut texts, Cow::Owned(text))?;
-                    }
+        // Rails runs `POST /publish.js` as it does `POST /publish`, so only a read can be of an asset.
+        let is_read = |method: &Cow<str>| matches!(&**method, "GET" | "HEAD" | "OPTIONS");
+        let may_be_asset = methods.iter().all(is_read);
+        let paths = path_readings(&operation.path, &operation.other_paths, may_be_asset)?;
+        Ok(Self { methods, paths })
+    }
+}
+
+pub(super) fn path_readings<'a>(
+    path: &'a str,
+    other_paths: &'a [String],
+    may_be_asset: bool,
+) -> Result<Vec<PathReading<'a>>, TooManyReadings> {
+    let mut texts = vec![plain(path)];
+    if !(is_simple(path) && other_paths.is_empty()) {
+        for path in std::iter::once(path).chain(other_paths.iter().map(String::as_str)) {
+            add(&mut texts, normalise(path, |_| false))?;
+        }
+        for transform in TRANSFORMS {
+            for at in 0..texts.len() {
+                if let Some(text) = transform(&texts[at]) {
+                    add(&mut texts, Cow::Owned(text))?;
                 }
             }
         }
-        // Rails runs `POST /publish.js` as it does `POST /publish`: only a fetch can be of an asset.
-        let fetches = methods
-            .iter()
-            .all(|m| matches!(&**m, "GET" | "HEAD" | "OPTIONS"));
-        let whole = |text| PathReading {
-            text,
-            stem_of: None,
-        };
-        let mut paths: Vec<_> = texts.into_iter().map(whole).collect();
-        for at in 0..paths.len() {
-            if let Some(stem) = stem(&paths[at].text, fetches) {
-                let (text, stem_of) = (Cow::Owned(stem.to_owned()), Some(at));
-                paths.push(PathReading { text, stem_of });
-            }
-        }
-        Ok(Self { methods, paths })
     }
+    let whole = |text| PathReading {
+        text,
+        stem_of: None,
+    };
+    let mut paths: Vec<_> = texts.into_iter().map(whole).collect();
+    for at in 0..paths.len() {
+        if let Some(stem) = stem(&paths[at].text, may_be_asset) {
+            let text = Cow::Owned(stem.to_owned());
+            paths.push(PathReading {
+                text,
+                stem_of: Some(at),
+            });
+        }
+    }
+    Ok(paths)
 }
 
 fn methods(operation: &Operation) -> Vec<Cow<'_, str>> {
@@ -117,7 +128,7 @@ fn add<'a>(texts: &mut Vec<Cow<'a, str>>, text: Cow<'a, str>) -> Result<(), TooM
     Ok(())
 }
 
-/// Whether no step could change the path, as is so for most.
+/// Whether no transform could change the path, as is so for most.
 fn is_simple(path: &str) -> bool {
     let ordinary = |byte: &u8| byte.is_ascii_alphanumeric() || b"/-_.".contains(byte);
     let bytes = path.as_bytes();
@@ -132,7 +143,7 @@ pub(crate) fn inner(path: &str) -> &str {
     path.strip_suffix('/').unwrap_or(path)
 }
 
-/// RFC 3986, section 6.2.2.
+/// The plain reading of a path: normalised as in RFC 3986, section 6.2.2.
 pub(crate) fn plain(path: &str) -> Cow<'_, str> {
     let normal = normalise_escapes(path);
     resolve_dots(&normal).map_or(normal, Cow::Owned)
@@ -170,12 +181,7 @@ fn normalise(path: &str, also: fn(char) -> bool) -> Cow<'_, str> {
                     let _ = write!(normal, "%{:02X}", u32::from(character));
                 }
             }
-            normal.extend(
-                chunk
-                    .invalid()
-                    .iter()
-                    .map(|byte| percent_encoding::percent_encode_byte(*byte)),
-            );
+            normal.extend(chunk.invalid().iter().copied().map(percent_encode_byte));
         }
         rest = after;
     }
@@ -205,17 +211,17 @@ fn cut_at_terminator(path: &str) -> Option<String> {
         .map(|end| path[..end].to_owned())
 }
 
-fn turn_backslashes(path: &str) -> Option<String> {
+fn replace_backslashes(path: &str) -> Option<String> {
     path.contains('\\').then(|| path.replace('\\', "/"))
 }
 
-/// As Tomcat does, which makes `..;/` a dot segment.
+/// Tomcat drops `;` parameters, which makes `..;/` a dot segment.
 fn drop_parameters(path: &str) -> Option<String> {
     path.contains(';').then_some(())?;
     each_segment(path, |segment| segment.split(';').next().unwrap_or(segment))
 }
 
-/// As Windows and some routers do.
+/// Windows and some routers ignore blanks around a segment, and dots after it.
 fn trim_segments(path: &str) -> Option<String> {
     fn is_blank(character: char) -> bool {
         character.is_whitespace() || character.is_control()
@@ -246,13 +252,11 @@ fn resolve_dots(path: &str) -> Option<String> {
     changed(path, format!("/{}", kept.join("/")).into())
 }
 
-fn stem(path: &str, spare_assets: bool) -> Option<&str> {
+/// The path without a format suffix such as `.json`, if it has one.
+fn stem(path: &str, may_be_asset: bool) -> Option<&str> {
     let (stem, suffix) = path.trim_end_matches('/').rsplit_once('.')?;
     let is_suffix = !suffix.is_empty() && !suffix.contains('/') && !stem.ends_with('/');
-    let is_asset = || {
-        ASSET_SUFFIXES
-            .iter()
-            .any(|a| a.eq_ignore_ascii_case(suffix))
-    };
-    (is_suffix && !(spare_assets && is_asset())).then_some(stem)
+    let is_this = |known: &&str| known.eq_ignore_ascii_case(suffix);
+    let is_asset = may_be_asset && ASSET_SUFFIXES.iter().any(is_this);
+    (is_suffix && !is_asset).then_some(stem)
 }

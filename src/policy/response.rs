@@ -1,9 +1,10 @@
-//! What a site's answer means beyond its status: a failure, or a reason to call a person.
+//! What a site's response means beyond its status: a failure, or a reason to call a person.
 
 use std::sync::Arc;
 
 use super::Policy;
-use super::matcher::{Case, Glob};
+use super::matcher::{Case, Glob, MatchResult, Mode, RequestMatcher};
+use super::reading::Readings;
 use crate::model::Operation;
 
 /// Mildest first.
@@ -12,7 +13,7 @@ pub(crate) enum Meaning {
     /// Nothing is wrong. Such a rule is there to override another.
     Fine,
     Failed,
-    /// The login ran out. This is ordinary until there has been one.
+    /// The client is not signed in. That is a problem only if it was signed in before.
     SignedOut,
     NeedsHuman,
 }
@@ -22,64 +23,51 @@ pub(crate) struct ResponseRule {
     pub id: Arc<str>,
     pub means: Meaning,
     pub reason: Option<String>,
-    pub(crate) status: Vec<Glob>,
-    pub(crate) navigation: Option<bool>,
+    pub status: Vec<Glob>,
+    pub navigation: Option<bool>,
     /// In lower case.
-    pub(crate) text: Vec<String>,
-    pub(crate) overrides: Vec<Glob>,
-    pub(crate) matcher: Policy,
+    pub text: Vec<String>,
+    pub overrides: Vec<Glob>,
+    pub matcher: RequestMatcher,
 }
 
 pub(crate) struct SiteResponse<'a> {
     pub status: http::StatusCode,
     pub navigation: bool,
-    /// The request's method and URL, with the answer's headers and fields.
+    /// The request's method and URL, with the response's headers and fields.
     pub exchange: &'a Operation,
     /// The start of the body, in lower case.
     pub text: &'a str,
 }
 
 impl Policy {
-    /// The gravest rule that matches and is not overridden.
-    pub fn meaning(&self, answer: &SiteResponse<'_>) -> Option<&ResponseRule> {
-        let matching: Vec<_> = self
-            .responses
-            .iter()
-            .filter(|rule| rule.matches(answer))
-            .collect();
-        let is_overridden = |rule: &ResponseRule| {
-            matching.iter().any(|other| {
-                other.id != rule.id
-                    && other
-                        .overrides
-                        .iter()
-                        .any(|id| id.matches(&rule.id, Case::Exact))
-            })
-        };
-        matching
-            .iter()
-            .copied()
-            .filter(|rule| !is_overridden(rule))
+    /// The most severe response rule that matches and is not overridden.
+    pub fn meaning(&self, response: &SiteResponse<'_>) -> Option<&ResponseRule> {
+        let matching = self.responses.iter().filter(|rule| rule.matches(response));
+        let matching: Vec<_> = matching.collect();
+        let mut in_force = matching.clone();
+        in_force.retain(|rule| !matching.iter().any(|other| other.overrides(rule)));
+        in_force
+            .into_iter()
             .max_by_key(|rule| (rule.means, &rule.id))
     }
 }
 
 impl ResponseRule {
-    fn matches(&self, answer: &SiteResponse<'_>) -> bool {
-        (self.status.is_empty()
-            || self
-                .status
-                .iter()
-                .any(|status| status.matches(answer.status.as_str(), Case::Exact)))
-            && self
-                .navigation
-                .is_none_or(|navigation| navigation == answer.navigation)
-            && (self.text.is_empty() || self.text.iter().any(|text| answer.text.contains(text)))
-            && !self
-                .matcher
-                .rules
-                .iter()
-                .all(|rule| rule.asks_for_fields() && !answer.exchange.may_have_fields())
-            && self.matcher.names(answer.exchange)
+    fn overrides(&self, other: &Self) -> bool {
+        let names_other = |id: &Glob| id.matches(&other.id, Case::Exact);
+        self.id != other.id && self.overrides.iter().any(names_other)
+    }
+
+    fn matches(&self, response: &SiteResponse<'_>) -> bool {
+        let exchange = response.exchange;
+        let is_status = |status: &Glob| status.matches(response.status.as_str(), Case::Exact);
+        (self.status.is_empty() || self.status.iter().any(is_status))
+            && self.navigation.is_none_or(|own| own == response.navigation)
+            && (self.text.is_empty() || self.text.iter().any(|text| response.text.contains(text)))
+            && (!self.matcher.needs_fields() || exchange.may_have_fields())
+            && Readings::of(exchange).is_ok_and(|readings| {
+                self.matcher.evaluate(exchange, &readings, Mode::Wide) == MatchResult::Yes
+            })
     }
 }

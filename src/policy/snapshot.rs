@@ -1,4 +1,7 @@
-//! A read that shows what a write changes: how to ask for it, and what to take from its answer.
+//! A snapshot is a read that shows what a write changes. This builds the request for it, and
+//! extracts values from the response.
+
+use std::cell::{Cell, LazyCell};
 
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -15,27 +18,28 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'.')
     .remove(b'~');
-const MOST_VALUES: usize = 50;
-const LONGEST_VALUE: usize = 500;
+const MAX_VALUES: usize = 50;
+const MAX_VALUE_CHARS: usize = 500;
 
 #[derive(Debug)]
 pub(crate) struct Snapshot {
-    pub(crate) method: Method,
-    pub(crate) url: Summary,
-    pub(crate) body: Option<(BodyKind, Vec<(String, Summary)>)>,
-    pub(crate) fields: Vec<Pick>,
-    pub(crate) count: Option<Pick>,
+    method: Method,
+    url: Summary,
+    body: Option<BodyTemplate>,
+    fields: Vec<Extractor>,
+    count: Option<Extractor>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum BodyKind {
-    Json,
-    Form,
+/// The name of each member, and a template for its value.
+#[derive(Debug)]
+pub(crate) enum BodyTemplate {
+    Json(Vec<(String, Summary)>),
+    Form(Vec<(String, Summary)>),
 }
 
 #[derive(Debug)]
-pub(crate) enum Pick {
-    /// As it was written, such as `data.items[0].status`.
+pub(crate) enum Extractor {
+    /// A path into the document, such as `data.items[0].status`.
     Json(String),
     Css(String, Selector),
 }
@@ -50,6 +54,23 @@ pub(crate) struct SnapshotRequest {
 }
 
 impl Snapshot {
+    /// None if it would extract nothing.
+    pub fn new(
+        method: Method,
+        url: Summary,
+        body: Option<BodyTemplate>,
+        fields: Vec<Extractor>,
+        count: Option<Extractor>,
+    ) -> Option<Self> {
+        (!fields.is_empty() || count.is_some()).then_some(Self {
+            method,
+            url,
+            body,
+            fields,
+            count,
+        })
+    }
+
     pub fn request(&self, write: &Operation) -> Result<SnapshotRequest, String> {
         let reference = fill(&self.url, write, |value| {
             utf8_percent_encode(value, RESERVED).to_string()
@@ -61,14 +82,7 @@ impl Snapshot {
             .ok()
             .filter(|url| url.origin() == base.origin())
             .ok_or("its URL is not on the write's own origin")?;
-        let body = self.body.as_ref().map(|(kind, members)| {
-            let filled = members
-                .iter()
-                .map(|(name, value)| Ok((name.clone(), fill(value, write, str::to_owned)?)));
-            filled
-                .collect::<Result<_, String>>()
-                .map(|members| kind.write(members))
-        });
+        let body = self.body.as_ref().map(|body| body.fill(write));
         Ok(SnapshotRequest {
             method: self.method.clone(),
             target: url[url::Position::BeforePath..url::Position::AfterQuery].into(),
@@ -76,104 +90,86 @@ impl Snapshot {
         })
     }
 
-    /// Redacted. A field that the answer lacks is left out.
-    pub fn values(&self, answer: &[u8]) -> Result<Vec<RedactedField>, String> {
-        let text = String::from_utf8_lossy(answer);
-        let (json, page) = (
-            std::cell::LazyCell::new(|| parse_json::<Value>(text.as_bytes())),
-            std::cell::LazyCell::new(|| Html::parse_document(&text)),
-        );
-        let json = || {
-            json.as_ref()
-                .map_err(|_| "its answer is not JSON".to_owned())
-        };
-        let mut found = Vec::new();
-        for pick in &self.fields {
-            match pick {
-                Pick::Json(name) => {
-                    found.extend(at(json()?, name).map(|value| (name.clone(), value.clone())))
+    /// The redacted values. A field that the response lacks is left out.
+    pub fn values(&self, response: &[u8]) -> Result<Vec<RedactedField>, String> {
+        let text = String::from_utf8_lossy(response);
+        let page = LazyCell::new(|| Html::parse_document(&text));
+        let json = LazyCell::new(|| parse_json::<Value>(text.as_bytes()));
+        let json = || json.as_ref().map_err(|_| "its answer is not JSON");
+        let mut fields = Vec::new();
+        if let Some(count) = &self.count {
+            let rows = match count {
+                Extractor::Json(path) => json_at(json()?, path)
+                    .and_then(Value::as_array)
+                    .ok_or(format!("its answer has no list at `{path}`"))?
+                    .len(),
+                Extractor::Css(_, selector) => page.select(selector).count(),
+            };
+            flatten("rows", &rows.into(), &mut fields);
+        }
+        for extractor in &self.fields {
+            match extractor {
+                Extractor::Json(path) => {
+                    if let Some(value) = json_at(json()?, path) {
+                        flatten(path, value, &mut fields);
+                    }
                 }
-                Pick::Css(name, selector) => found.extend(
-                    page.select(selector)
-                        .take(MOST_VALUES)
-                        .map(|element| (name.clone(), shown_by(element).into())),
-                ),
+                Extractor::Css(name, selector) => {
+                    for element in page.select(selector).take(MAX_VALUES) {
+                        flatten(name, &element_value(element).into(), &mut fields);
+                    }
+                }
             }
         }
-        let rows = match &self.count {
-            Some(Pick::Json(name)) => Some(
-                at(json()?, name)
-                    .and_then(Value::as_array)
-                    .ok_or(format!("its answer has no list at `{name}`"))?
-                    .len(),
-            ),
-            Some(Pick::Css(_, selector)) => Some(page.select(selector).count()),
-            None => None,
-        };
-        let mut fields = Vec::new();
-        for (name, value) in rows
-            .map(|rows| ("rows".to_owned(), rows.into()))
-            .into_iter()
-            .chain(found)
-        {
-            flatten(name, &value, &mut fields);
-        }
-        Ok(redact::fields(&fields, MOST_VALUES, LONGEST_VALUE).0)
+        Ok(redact::fields(&fields, MAX_VALUES, MAX_VALUE_CHARS).0)
     }
 }
 
-/// A value that was redacted or cut short, or that climbs the path, would read some other record
-/// and show it to an approver as this one.
+/// Refuses a value that was redacted or truncated, or is a dot segment. With such a value the
+/// snapshot would read some other record, and show it to an approver as this one.
 fn fill(
     template: &Summary,
     write: &Operation,
     escape: fn(&str) -> String,
 ) -> Result<String, String> {
-    let is_faithful = std::cell::Cell::new(true);
+    let is_exact = Cell::new(true);
     let filled = template.fill_exactly(write, |value| {
         if value.contains(redact::MASK) || value.ends_with('…') || matches!(value, "." | "..") {
-            is_faithful.set(false);
+            is_exact.set(false);
         }
         escape(value)
     });
     match filled {
-        Some(text) if is_faithful.get() => Ok(text),
+        Some(text) if is_exact.get() => Ok(text),
         Some(_) => Err("a value that it needs is secret, too long, or a dot segment".into()),
         None => Err("the write lacks a value that the snapshot needs".into()),
     }
 }
 
-impl BodyKind {
-    fn write(self, members: Vec<(String, String)>) -> (&'static str, String) {
-        match self {
-            Self::Form => (
-                "application/x-www-form-urlencoded",
-                form_urlencoded::Serializer::new(String::new())
-                    .extend_pairs(members)
-                    .finish(),
-            ),
-            Self::Json => {
-                let typed = |text: String| {
-                    text.parse::<i64>()
-                        .ok()
-                        .filter(|number| number.to_string() == text)
-                        .map_or_else(|| Value::from(text), Value::from)
-                };
-                (
-                    "application/json",
-                    members
-                        .into_iter()
-                        .map(|(name, text)| (name, typed(text)))
-                        .collect::<Value>()
-                        .to_string(),
-                )
-            }
+impl BodyTemplate {
+    /// Returns the content type and the body.
+    fn fill(&self, write: &Operation) -> Result<(&'static str, String), String> {
+        let (Self::Json(members) | Self::Form(members)) = self;
+        let mut filled = Vec::new();
+        for (name, template) in members {
+            filled.push((name, fill(template, write, str::to_owned)?));
         }
+        if let Self::Form(_) = self {
+            let mut form = form_urlencoded::Serializer::new(String::new());
+            let body = form.extend_pairs(filled).finish();
+            return Ok(("application/x-www-form-urlencoded", body));
+        }
+        let typed = |(name, text): (&String, String)| match text.parse::<i64>() {
+            Ok(number) if number.to_string() == text => (name.clone(), Value::from(number)),
+            _ => (name.clone(), Value::from(text)),
+        };
+        let object: Value = filled.into_iter().map(typed).collect();
+        Ok(("application/json", object.to_string()))
     }
 }
 
-/// `.` is the whole answer.
-fn at<'a>(json: &'a Value, name: &str) -> Option<&'a Value> {
+/// The path `.` is the whole document.
+fn json_at<'a>(json: &'a Value, name: &str) -> Option<&'a Value> {
     let mut parts = name.split(['.', '[', ']']).filter(|part| !part.is_empty());
     parts.try_fold(json, |value, part| {
         if value.is_array() {
@@ -184,66 +180,57 @@ fn at<'a>(json: &'a Value, name: &str) -> Option<&'a Value> {
     })
 }
 
-/// Each leaf gets its own name, since redaction goes by names.
-fn flatten(name: String, value: &Value, fields: &mut Vec<Field>) {
+/// Gives each leaf its own name, since redaction depends on names.
+fn flatten(name: &str, value: &Value, fields: &mut Vec<Field>) {
     match value {
-        _ if fields.len() > MOST_VALUES => {}
-        Value::Object(members) => members
-            .iter()
-            .for_each(|(key, value)| flatten(format!("{name}.{key}"), value, fields)),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .for_each(|(at, value)| flatten(format!("{name}[{at}]"), value, fields)),
-        leaf => fields.push(Field {
-            key: field_key(&name),
-            name,
-            value: leaf
-                .as_str()
-                .map_or_else(|| leaf.to_string(), str::to_owned),
-            shadow: false,
-            in_form: false,
-        }),
+        _ if fields.len() > MAX_VALUES => {}
+        Value::Object(members) => {
+            for (key, value) in members {
+                flatten(&format!("{name}.{key}"), value, fields);
+            }
+        }
+        Value::Array(items) => {
+            for (at, value) in items.iter().enumerate() {
+                flatten(&format!("{name}[{at}]"), value, fields);
+            }
+        }
+        Value::String(text) => fields.push(field(name, text.clone())),
+        leaf => fields.push(field(name, leaf.to_string())),
     }
 }
 
-/// Redacted by the element's own names, since a selector such as `form input` tells nothing.
-fn shown_by(element: ElementRef<'_>) -> String {
-    let kind = element
-        .attr("type")
-        .unwrap_or_default()
-        .to_ascii_lowercase();
-    let value = match (element.value().name(), &*kind) {
+pub(crate) fn field(name: &str, value: String) -> Field {
+    Field {
+        key: field_key(name),
+        name: name.into(),
+        value,
+        shadow: false,
+        in_form: false,
+    }
+}
+
+/// Redacted by the element's own names, since a selector such as `form input` does not show
+/// whether the value is secret.
+fn element_value(element: ElementRef<'_>) -> String {
+    let kind = element.attr("type").unwrap_or_default();
+    let mut value = match (element.value().name(), &*kind.to_ascii_lowercase()) {
         (_, "password" | "hidden") => redact::MASK.into(),
         ("input", "checkbox" | "radio") => element.attr("checked").is_some().to_string(),
         ("input", _) => element.attr("value").unwrap_or_default().into(),
-        ("select", _) => {
-            let options = || {
-                element
-                    .descendent_elements()
-                    .filter(|each| each.value().name() == "option")
-            };
-            let selected = options().find(|option| option.attr("selected").is_some());
-            selected
-                .or_else(|| options().next())
-                .map(text_of)
-                .unwrap_or_default()
-        }
+        ("select", _) => selected_option(element).map(text_of).unwrap_or_default(),
         _ => text_of(element),
     };
-    let names = ["name", "id"]
-        .into_iter()
-        .filter_map(|key| element.attr(key));
-    names.fold(value, |value, name| {
-        let field = Field {
-            key: field_key(name),
-            name: name.into(),
-            value,
-            shadow: false,
-            in_form: false,
-        };
-        redact::field_value(&field, &[], &[]).to_string()
-    })
+    for name in ["name", "id"].iter().filter_map(|key| element.attr(key)) {
+        value = redact::field_value(&field(name, value), &[], &[]).to_string();
+    }
+    value
+}
+
+fn selected_option(select: ElementRef<'_>) -> Option<ElementRef<'_>> {
+    let is_option = |element: &ElementRef| element.value().name() == "option";
+    let options = || select.descendent_elements().filter(is_option);
+    let selected = options().find(|option| option.attr("selected").is_some());
+    selected.or_else(|| options().next())
 }
 
 fn text_of(element: ElementRef<'_>) -> String {

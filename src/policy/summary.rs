@@ -1,7 +1,7 @@
 //! A rule's `summary`, filled in from a request.
 
 use super::matcher::{BadPattern, FieldKey};
-use crate::model::{Body, Field, Operation};
+use crate::model::{Field, Operation};
 use crate::redact;
 
 const MAX_VALUE_CHARS: usize = 120;
@@ -28,7 +28,7 @@ enum Piece {
 
 impl Summary {
     pub fn parse(template: &str) -> Result<Self, BadPattern> {
-        let bad = |cause| BadPattern { cause, hint: HINT };
+        let bad = |cause: String| BadPattern::new(cause, HINT);
         let mut pieces = Vec::new();
         let mut rest = template;
         while let Some(at) = rest.find(['{', '}']) {
@@ -84,18 +84,15 @@ impl Summary {
     }
 
     fn pieces<'a>(&'a self, operation: &'a Operation) -> impl Iterator<Item = Option<String>> + 'a {
-        let body: &[Field] = match &operation.body {
-            Body::Fields(fields) => fields,
-            _ => &[],
-        };
+        let body = operation.body.fields();
         let query = &operation.query;
         let fill = move |piece: &Piece| match piece {
             Piece::Text(text) => Some(text.clone()),
             Piece::Field(key) => values(key, body, query).or_else(|| values(key, query, body)),
             Piece::Query(key) => values(key, query, body),
-            Piece::Method => Some(capped(&operation.method)),
+            Piece::Method => Some(truncated(&operation.method)),
             Piece::Host => Some(operation.origin.authority()),
-            Piece::Path => Some(capped(&redact::path(&operation.path))),
+            Piece::Path => Some(truncated(&redact::path(&operation.path))),
             Piece::Segment(at) => {
                 let path = redact::path(&operation.path);
                 let mut segments = path.split('/').filter(|segment| !segment.is_empty());
@@ -105,20 +102,20 @@ impl Summary {
                     segments.nth_back(at.unsigned_abs() - 1)
                 };
                 segment.map(|segment| {
-                    capped(&percent_encoding::percent_decode_str(segment).decode_utf8_lossy())
+                    truncated(&percent_encoding::percent_decode_str(segment).decode_utf8_lossy())
                 })
             }
-            Piece::Operation => operation.name.as_deref().map(capped),
+            Piece::Operation => operation.name.as_deref().map(truncated),
         };
         self.0.iter().map(fill)
     }
 }
 
-/// Shows that a key is repeated, so that a second value cannot hide behind a harmless first.
+/// Lists the values of a repeated key, so that a harmless first value cannot hide a second.
 fn values(key: &FieldKey, among: &[Field], beside: &[Field]) -> Option<String> {
     let mut found = among.iter().filter(|f| !f.shadow && key.loosely_is(&f.key));
     let shown: Vec<_> = (found.by_ref().take(MAX_VALUES))
-        .map(|field| capped(&redact::field_value(field, among, beside)))
+        .map(|field| truncated(&redact::field_value(field, among, beside)))
         .collect();
     match found.count() {
         0 if shown.is_empty() => None,
@@ -127,7 +124,7 @@ fn values(key: &FieldKey, among: &[Field], beside: &[Field]) -> Option<String> {
     }
 }
 
-fn capped(text: &str) -> String {
+fn truncated(text: &str) -> String {
     match text.char_indices().nth(MAX_VALUE_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

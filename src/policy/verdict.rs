@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::model::Tier;
+use super::reading::Readings;
+use crate::model::{Operation, Tier};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict {
@@ -31,4 +32,17 @@ pub(crate) struct RuleInfo {
     pub category: Option<String>,
     pub impact: Option<String>,
     pub snapshot: Option<Arc<super::Snapshot>>,
+}
+
+impl Verdict {
+    /// Whether only the fallback blocks the request. That is not so for a path with too many
+    /// readings, since a rule might block one of them.
+    pub fn is_unnamed(&self, operations: &[Operation]) -> bool {
+        self.tier == Tier::Block
+            && !self.operations.is_empty()
+            && self.operations.iter().all(|each| {
+                each.tier != Tier::Drop && (each.tier != Tier::Block || each.rule.is_none())
+            })
+            && operations.iter().all(|each| Readings::of(each).is_ok())
+    }
 }

@@ -5,14 +5,15 @@ use std::sync::LazyLock;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde::Serialize;
+use toml_edit::{Array, Table, value};
 
-use crate::model::{Origin, is_deceptive};
+use crate::model::{Origin, Tier, is_deceptive};
 use crate::policy::matcher::PathPattern;
 use crate::policy::reading::{inner, normalise_escapes, plain};
 use crate::redact::MASK;
 
 /// The ledger cuts longer text short, and what is left would name something else.
-const LONGEST: usize = 1024;
+const MAX_BYTES: usize = 1024;
 
 /// `path` and `operation` are patterns. `host` and `method` are literal.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -41,11 +42,26 @@ impl Endpoint {
         })
     }
 
+    /// A `[[rule]]` table that matches this endpoint.
+    pub(super) fn to_rule(&self, id: &str, tier: Tier) -> Table {
+        let list = |text: &str| value(Array::from_iter([text]));
+        let mut rule = Table::new();
+        rule["id"] = value(id);
+        rule["tier"] = value(tier.as_str());
+        rule["hosts"] = list(&self.host);
+        rule["methods"] = list(&self.method);
+        rule["paths"] = list(&self.path);
+        if let Some(operation) = &self.operation {
+            rule["operations"] = list(operation);
+        }
+        rule
+    }
+
     /// From a path as API documents write it, such as `/users/{id}`.
     pub fn of_template(host: &str, method: &str, template: &str) -> Option<Self> {
         let template = plain(template);
         let path = fill_template(&template, "*", |text| visible(&literal(text)));
-        let is_exact = path.len() <= LONGEST && normalise_escapes(&template) == template;
+        let is_exact = path.len() <= MAX_BYTES && normalise_escapes(&template) == template;
         let root = Self::of(host, method, "/", None)?;
         (is_exact && PathPattern::parse(&path).is_ok()).then_some(Self { path, ..root })
     }
@@ -73,7 +89,7 @@ pub(super) fn is_method(method: &str) -> bool {
 fn path_pattern(path: &str) -> Option<String> {
     let path = plain(path);
     // A rule's path is normalised once more, which must not turn it into another.
-    if path.len() > LONGEST || normalise_escapes(&path) != path {
+    if path.len() > MAX_BYTES || normalise_escapes(&path) != path {
         return None;
     }
     let mut pattern = String::new();
@@ -97,7 +113,7 @@ fn path_pattern(path: &str) -> Option<String> {
 }
 
 fn operation_pattern(name: &str) -> Option<String> {
-    let is_whole = (1..=LONGEST).contains(&name.len()) && !name.contains(MASK);
+    let is_whole = (1..=MAX_BYTES).contains(&name.len()) && !name.contains(MASK);
     (is_whole && name.trim() == name && !name.contains(is_deceptive)).then(|| literal(name))
 }
 
@@ -113,12 +129,13 @@ pub(crate) fn is_id(segment: &str) -> bool {
     let runs = segment.split(|character: char| !character.is_ascii_digit());
     let runs = runs.filter(|run| !run.is_empty()).count();
     let capitals = segment.bytes().filter(u8::is_ascii_uppercase).count();
-    let is_jumble = segment.len() >= 20 && (30..80).contains(&(100 * capitals / segment.len()));
+    let is_mixed_case = segment.len() >= 20 && (30..80).contains(&(100 * capitals / segment.len()));
     let address = segment.split_once('@').or(segment.split_once("%40"));
     is_number
         || address.is_some_and(|(user, domain)| !user.is_empty() && domain.contains('.'))
         || segment.contains(MASK)
-        || !is_date && (is_hex && digits > 0 || is_token && (runs >= 3 || digits >= 6 || is_jumble))
+        || !is_date
+            && (is_hex && digits > 0 || is_token && (runs >= 3 || digits >= 6 || is_mixed_case))
 }
 
 fn literal(text: &str) -> String {

@@ -1,5 +1,5 @@
-//! The rules in force, which follow their files. Half a file can pass what the whole one stops, so
-//! a changed file is taken up only once its writer has finished it.
+//! The rules in force, reloaded when their files change. Half a file can pass what the whole one
+//! stops, so a changed file is loaded only once its writer has finished it.
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -9,38 +9,41 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::saving::{Save, Saves};
-use super::{LoadError, load};
+use super::load::{self, LoadError, Loaded, Texts};
+use super::saving::{SaveState, SaveTracker};
 use crate::policy::Policy;
 use crate::system::StateDir;
 
 /// The text of each file, or why it cannot be read.
-type Sighting = HashMap<PathBuf, Result<String, ErrorKind>>;
+type Contents = HashMap<PathBuf, Result<String, ErrorKind>>;
 
 pub(crate) struct LiveRules {
     sources: Vec<String>,
     taught: PathBuf,
-    /// Regular files alone are read again: a pipe has nothing more to give.
+    /// Whether to reload the files in `sources`. A pipe among them is never read again.
     watch_named: bool,
     policy: RwLock<Arc<Policy>>,
-    seen: Mutex<Seen>,
+    watch: Mutex<WatchState>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct WatchState {
+    /// The text that the policy in force was loaded from.
+    files: Texts,
     taught: Option<Result<String, ErrorKind>>,
     taught_inode: Option<u64>,
     /// It has been reported that the taught file is still open.
     taught_is_open: bool,
-    /// The named files at the last look, and when they were last loaded.
-    named: Sighting,
-    loaded: Sighting,
+    /// The named files at the last poll.
+    named: Contents,
+    /// The named files when they were last loaded.
+    loaded: Contents,
     /// What was last reported, while the named files stay broken or open.
-    complaint: Option<String>,
-    saves: Saves,
+    problem: Option<String>,
+    saves: SaveTracker,
 }
 
-/// What came of a change to the files.
+/// The result of a change to the files.
 pub(crate) enum Change {
     Loaded(Arc<Policy>),
     Broken(LoadError),
@@ -62,144 +65,147 @@ impl LiveRules {
     ) -> Result<Self, LoadError> {
         let sources = load::or_default(sources);
         let taught = taught_file(state);
-        let mut seen = Seen {
+        let mut watch = WatchState {
             taught_inode: inode(&taught),
             taught: Some(read(&taught)),
-            ..Seen::default()
+            ..WatchState::default()
         };
         let all = with_taught(&sources, taught.exists().then_some(&taught));
-        let mut policy = load::policy(&all, &HashMap::new())?;
+        let Loaded { mut policy, files } = load::load(&all, &Texts::new())?;
         // There are no older rules to keep, and a script may well hold its finished file open.
-        for file in policy.files.keys().filter(|file| file.is_file()) {
-            if seen.saves.state_of(file) == Save::Open {
-                policy.warnings.push(format!(
+        for file in files.keys().filter(|file| file.is_file()) {
+            if watch.saves.state_of(file) == SaveState::Open {
+                policy.add_warning(format!(
                     "{} is open for writing, so its rules may be incomplete",
                     file.display()
                 ));
             }
         }
-        seen.named = named_files(&policy, &taught);
-        seen.loaded = seen.named.clone();
+        watch.named = named_files(&files, &taught);
+        watch.files = files;
+        watch.loaded = watch.named.clone();
         Ok(Self {
             sources,
             taught,
             watch_named,
             policy: RwLock::new(Arc::new(policy)),
-            seen: Mutex::new(seen),
+            watch: Mutex::new(watch),
         })
     }
 
     /// Whether a rule's `source` is in the taught file.
     pub fn is_taught(&self, source: &str) -> bool {
-        self.taught
-            .to_str()
-            .is_some_and(|path| source.starts_with(path))
+        let path = self.taught.to_str();
+        path.is_some_and(|path| source.starts_with(path))
     }
 
     pub fn policy(&self) -> Arc<Policy> {
         Arc::clone(&self.policy.read())
     }
 
-    /// Takes up a change to the taught file, and leaves the named files as they were loaded.
+    /// Loads a change to the taught file, and leaves the named files as they were loaded.
     pub fn refresh_taught(&self) -> Option<Change> {
-        let mut seen = self.seen.lock();
+        let mut watch = self.watch.lock();
         let now = read(&self.taught);
-        if seen.taught.as_ref() == Some(&now) {
+        if watch.taught.as_ref() == Some(&now) {
             return None;
         }
-        let changed = Sighting::from([(self.taught.clone(), now.clone())]);
-        let change = self.reload(&changed, &mut seen)?;
+        let changed = Contents::from([(self.taught.clone(), now.clone())]);
+        let change = self.reload(&changed, &mut watch)?;
         if let Change::Waiting(_) = change {
-            return (!std::mem::replace(&mut seen.taught_is_open, true)).then_some(change);
+            return (!std::mem::replace(&mut watch.taught_is_open, true)).then_some(change);
         }
-        seen.taught = Some(now);
-        seen.taught_inode = inode(&self.taught);
-        seen.taught_is_open = false;
+        watch.taught = Some(now);
+        watch.taught_inode = inode(&self.taught);
+        watch.taught_is_open = false;
         Some(change)
     }
 
-    /// Takes up a change to the named files once two looks in a row agree on it, so that files
+    /// Loads a change to the named files once two polls in a row agree on it, so that files
     /// which are saved together take effect together. A broken or open file is reported once.
     pub fn refresh_named(&self) -> Option<Change> {
-        let mut seen = self.seen.lock();
-        seen.saves.catch_up();
+        let mut watch = self.watch.lock();
+        watch.saves.drain_events();
         if !self.watch_named {
             return None;
         }
-        let mut now: Sighting = seen
-            .named
-            .keys()
-            .map(|path| (path.clone(), read(path)))
-            .collect();
-        if now != seen.named {
-            seen.named = now;
+        let paths = watch.named.keys();
+        let mut now: Contents = paths.map(|path| (path.clone(), read(path))).collect();
+        if now != watch.named {
+            watch.named = now;
             return None;
         }
-        now.retain(|path, text| seen.loaded.get(path) != Some(text));
-        // While broken it keeps trying, since the mend may be in a file that it has not met yet.
-        if now.is_empty() && seen.complaint.is_none() {
+        now.retain(|path, text| watch.loaded.get(path) != Some(text));
+        // Keep trying while the rules are broken, since the fix may be in a newly included file.
+        if now.is_empty() && watch.problem.is_none() {
             return None;
         }
-        let change = self.reload(&now, &mut seen)?;
-        let complaint = match &change {
+        let change = self.reload(&now, &mut watch)?;
+        let problem = match &change {
             Change::Broken(error) => error.to_string(),
             Change::Waiting(file) => file.display().to_string(),
-            Change::Loaded(policy) => {
-                seen.named = named_files(policy, &self.taught);
-                seen.loaded = seen.named.clone();
-                seen.complaint = None;
+            Change::Loaded(_) => {
+                watch.named = named_files(&watch.files, &self.taught);
+                watch.loaded = watch.named.clone();
+                watch.problem = None;
                 // Taught rules that clashed with the old named ones get another try.
-                seen.taught
-                    .take_if(|text| text.as_ref().ok() != policy.files.get(&self.taught));
+                let WatchState { taught, files, .. } = &mut *watch;
+                taught.take_if(|text| text.as_ref().ok() != files.get(&self.taught));
                 return Some(change);
             }
         };
-        (seen.complaint.replace(complaint.clone()) != Some(complaint)).then_some(change)
+        (watch.problem.replace(problem.clone()) != Some(problem)).then_some(change)
     }
 
-    /// Loads the very text that was seen, since the file may be half saved again by now. None if a
-    /// file needs another look.
-    fn reload(&self, changed: &Sighting, seen: &mut Seen) -> Option<Change> {
-        if let Err(unfinished) = self.check_finished(changed, seen) {
+    /// Loads the text that was polled, since the file may be half saved again by now. None if a
+    /// file must be polled again.
+    fn reload(&self, changed: &Contents, watch: &mut WatchState) -> Option<Change> {
+        if let Err(unfinished) = self.check_finished(changed, watch) {
             return unfinished;
         }
-        let mut kept = self.policy().files.clone();
+        let mut cached = watch.files.clone();
         for (path, text) in changed {
             match text {
-                Ok(text) => kept.insert(path.clone(), text.clone()),
-                // The loader tries it, and words the error.
-                Err(_) => kept.remove(path),
+                Ok(text) => cached.insert(path.clone(), text.clone()),
+                // The loader will try to read it, and report the error.
+                Err(_) => cached.remove(path),
             };
         }
         let has_taught = match changed.get(&self.taught) {
             Some(text) => *text != Err(ErrorKind::NotFound),
-            None => kept.contains_key(&self.taught),
+            None => cached.contains_key(&self.taught),
         };
         let all = with_taught(&self.sources, has_taught.then_some(&self.taught));
-        let policy = match load::policy(&all, &kept) {
-            Ok(policy) => Arc::new(policy),
+        let Loaded { policy, files } = match load::load(&all, &cached) {
+            Ok(loaded) => loaded,
             Err(error) => return Some(Change::Broken(error)),
         };
         // The loader has read a newly included file by itself.
-        let included = (policy.files.iter())
-            .filter(|(path, _)| !kept.contains_key(*path) && path.is_file())
+        let included = (files.iter())
+            .filter(|(path, _)| !cached.contains_key(*path) && path.is_file())
             .map(|(path, text)| (path.clone(), Ok(text.clone())));
-        if let Err(unfinished) = self.check_finished(&included.collect(), seen) {
+        if let Err(unfinished) = self.check_finished(&included.collect(), watch) {
             return unfinished;
         }
+        watch.files = files;
+        let policy = Arc::new(policy);
         *self.policy.write() = Arc::clone(&policy);
         Some(Change::Loaded(policy))
     }
 
-    /// Whether each text is that of a finished file. If not, what there is to report.
-    fn check_finished(&self, files: &Sighting, seen: &mut Seen) -> Result<(), Option<Change>> {
+    /// Checks that each text is that of a finished file. The error is what to report, if anything.
+    fn check_finished(
+        &self,
+        files: &Contents,
+        watch: &mut WatchState,
+    ) -> Result<(), Option<Change>> {
         for (path, text) in files {
-            // The console renames the taught file into place, and a lesson counts at once.
-            let is_lesson = *path == self.taught
-                && inode(path).is_some_and(|now| Some(now) != seen.taught_inode);
-            match seen.saves.state_of(path) {
-                Save::Open => return Err(Some(Change::Waiting(path.clone()))),
-                Save::Recent if !is_lesson => return Err(None),
+            // The console renames the taught file into place, so a new inode means a finished file.
+            let is_replaced = *path == self.taught
+                && inode(path).is_some_and(|now| Some(now) != watch.taught_inode);
+            match watch.saves.state_of(path) {
+                SaveState::Open => return Err(Some(Change::Waiting(path.clone()))),
+                SaveState::Recent if !is_replaced => return Err(None),
                 // The writer may have written the rest and closed the file since it was read.
                 _ if read(path) != *text => return Err(None),
                 _ => {}
@@ -209,8 +215,8 @@ impl LiveRules {
     }
 }
 
-fn named_files(policy: &Policy, taught: &Path) -> Sighting {
-    (policy.files.iter())
+fn named_files(files: &Texts, taught: &Path) -> Contents {
+    (files.iter())
         .filter(|(path, _)| path.is_file() && *path != taught)
         .map(|(path, text)| (path.clone(), Ok(text.clone())))
         .collect()
@@ -226,6 +232,6 @@ fn inode(path: &Path) -> Option<u64> {
 }
 
 fn read(path: &Path) -> Result<String, ErrorKind> {
-    let bytes = load::read_limited(path).map_err(|error| error.kind())?;
+    let bytes = load::read_rule_file(path).map_err(|error| error.kind())?;
     String::from_utf8(bytes).map_err(|_| ErrorKind::InvalidData)
 }

@@ -1,11 +1,14 @@
-//! Rule files: loading them, following their changes, teaching and drafting rules.
+//! Rule files: loading them, following their changes, testing them, teaching and drafting rules.
 
+pub(crate) mod cases;
 pub(crate) mod draft;
 pub(crate) mod endpoint;
+pub(crate) mod explain;
+pub(crate) mod input;
 mod live;
-pub(crate) mod load;
+mod load;
 pub(crate) mod sample;
-pub(crate) mod saving;
+mod saving;
 pub(crate) mod teach;
 #[cfg(test)]
 mod tests;
@@ -13,4 +16,4 @@ mod tests;
 mod writers;
 
 pub(crate) use live::{Change, LiveRules, taught_file};
-pub(crate) use load::{LoadError, load_plan, load_policy, load_with_draft, parse_agent_plan};
+pub(crate) use load::{LoadError, load_plan, load_policy, parse_agent_plan, parse_policy};

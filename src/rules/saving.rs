@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use super::writers::Writers;
 
 /// How long a file must stay as it is where the system cannot say whether it is being written.
-const QUIET: Duration = Duration::from_secs(2);
+const SETTLE_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Save {
+pub(super) enum SaveState {
     Finished,
     /// A program has it open for writing.
     Open,
@@ -21,39 +21,39 @@ pub(super) enum Save {
 }
 
 #[derive(Default)]
-pub(super) struct Saves {
+pub(super) struct SaveTracker {
     writers: Writers,
-    /// How each file looked at the last change, and when that was first seen.
-    changes: HashMap<PathBuf, (Option<Stamp>, Instant)>,
+    /// The latest version of each file, and when that was first seen.
+    changes: HashMap<PathBuf, (Option<Version>, Instant)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Stamp {
+struct Version {
     size: u64,
     changed: (i64, i64),
 }
 
-impl Saves {
+impl SaveTracker {
     /// To be called a few times a second.
-    pub fn catch_up(&mut self) {
-        self.writers.catch_up();
+    pub fn drain_events(&mut self) {
+        self.writers.drain_events();
     }
 
-    pub fn state_of(&mut self, path: &Path) -> Save {
-        let stamp = path.metadata().ok().map(|file| Stamp {
+    pub fn state_of(&mut self, path: &Path) -> SaveState {
+        let version = path.metadata().ok().map(|file| Version {
             size: file.len(),
             changed: (file.ctime(), file.ctime_nsec()),
         });
-        let now = (stamp, Instant::now());
+        let now = (version, Instant::now());
         let change = self.changes.entry(path.to_owned()).or_insert(now);
-        if change.0 != stamp {
+        if change.0 != version {
             *change = now;
         }
-        match stamp.and_then(|_| self.writers.has_writer(path)) {
-            Some(true) => Save::Open,
-            Some(false) => Save::Finished,
-            None if change.1.elapsed() < QUIET => Save::Recent,
-            None => Save::Finished,
+        match version.and_then(|_| self.writers.has_writer(path)) {
+            Some(true) => SaveState::Open,
+            Some(false) => SaveState::Finished,
+            None if change.1.elapsed() < SETTLE_TIME => SaveState::Recent,
+            None => SaveState::Finished,
         }
     }
 }
@@ -69,5 +69,5 @@ impl Writers {
         None
     }
 
-    fn catch_up(&mut self) {}
+    fn drain_events(&mut self) {}
 }

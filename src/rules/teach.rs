@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
-use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, Value, value};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, Value, value};
 
 use super::endpoint::{Endpoint, is_method, is_one_host};
-use super::saving::{Save, Saves};
-use super::{load, taught_file};
+use super::saving::{SaveState, SaveTracker};
+use super::{parse_policy, taught_file};
 use crate::model::{Tier, random_hex};
 use crate::system::StateDir;
 
@@ -37,14 +37,16 @@ pub(crate) struct Taught {
 /// begins until it is saved or dropped.
 pub(crate) struct Edit {
     pub rule: Taught,
-    draft: NamedTempFile,
+    temporary: NamedTempFile,
     target: PathBuf,
-    _turn: File,
+    _lock: File,
 }
 
 impl Edit {
     pub fn save(self) -> Result<Taught, TeachError> {
-        self.draft.persist(&self.target).map_err(io::Error::from)?;
+        self.temporary
+            .persist(&self.target)
+            .map_err(io::Error::from)?;
         Ok(self.rule)
     }
 }
@@ -62,34 +64,34 @@ pub(crate) enum TeachError {
 }
 
 pub(crate) fn list(state: &StateDir) -> Result<Vec<Taught>, TeachError> {
-    let book = TaughtFile::read(taught_file(state))?;
-    Ok(book.rules.iter().filter_map(taught).collect())
+    let file = TaughtFile::read(taught_file(state))?;
+    Ok(file.rules.iter().filter_map(taught).collect())
 }
 
 /// If the endpoint has a rule already, that one gets the new tier.
 pub(crate) fn add(state: &StateDir, new_rule: NewRule) -> Result<Edit, TeachError> {
     let (endpoint, tier) = new_rule.checked()?;
-    let turn = take_turn(state)?;
-    let mut book = TaughtFile::read(taught_file(state))?;
+    let lock = lock_file(state)?;
+    let mut file = TaughtFile::read(taught_file(state))?;
     let mut id = None;
-    for rule in book.rules.iter_mut() {
+    for rule in file.rules.iter_mut() {
         if let Some(known) = taught(rule).filter(|known| known.endpoint == endpoint) {
             set_tier(rule, &endpoint, tier);
             id = Some(known.id);
         }
     }
-    let id = id.unwrap_or_else(|| book.append(&endpoint, tier));
-    book.prepare(Taught { id, endpoint, tier }, turn, TeachError::BadRule)
+    let id = id.unwrap_or_else(|| file.append(&endpoint, tier));
+    file.prepare(Taught { id, endpoint, tier }, lock, TeachError::BadRule)
 }
 
 pub(crate) fn remove(state: &StateDir, id: &str) -> Result<Edit, TeachError> {
-    let turn = take_turn(state)?;
-    let mut book = TaughtFile::read(taught_file(state))?;
-    let (at, removed) = (book.rules.iter().enumerate())
+    let lock = lock_file(state)?;
+    let mut file = TaughtFile::read(taught_file(state))?;
+    let (at, removed) = (file.rules.iter().enumerate())
         .find_map(|(at, rule)| Some((at, taught(rule).filter(|rule| rule.id == id)?)))
         .ok_or_else(|| TeachError::Unknown(id.into()))?;
-    book.remove(at);
-    book.prepare(removed, turn, TeachError::BadFile)
+    file.remove(at);
+    file.prepare(removed, lock, TeachError::BadFile)
 }
 
 impl NewRule {
@@ -111,12 +113,12 @@ impl NewRule {
 }
 
 /// The lock has a file of its own, since the taught file is replaced.
-fn take_turn(state: &StateDir) -> Result<File, TeachError> {
+fn lock_file(state: &StateDir) -> Result<File, TeachError> {
     let lock = File::create(state.join("taught.lock"))?;
     lock.lock()?;
     // Saving a copy of a half-written file would put that half in force.
     let file = taught_file(state);
-    if Saves::default().state_of(&file) == Save::Open {
+    if SaveTracker::default().state_of(&file) == SaveState::Open {
         let cause = format!("{} is open for writing in another program", file.display());
         return Err(TeachError::BadFile(cause));
     }
@@ -136,7 +138,7 @@ impl TaughtFile {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             text => text?,
         };
-        loads(&path, &text).map_err(TeachError::BadFile)?;
+        check(&path, &text).map_err(TeachError::BadFile)?;
         let mut rest: DocumentMut = (text.trim_start_matches('\u{feff}').parse())
             .map_err(|error| TeachError::BadFile(format!("{}: {error}", path.display())))?;
         let rules = match rest.remove("rule") {
@@ -151,16 +153,7 @@ impl TaughtFile {
 
     fn append(&mut self, endpoint: &Endpoint, tier: Tier) -> String {
         let id = format!("taught-{}", random_hex::<4>());
-        let list = |text: &str| value(Array::from_iter([text]));
-        let mut rule = Table::new();
-        rule["id"] = value(&id);
-        rule["tier"] = value(tier.as_str());
-        rule["hosts"] = list(&endpoint.host);
-        rule["methods"] = list(&endpoint.method);
-        rule["paths"] = list(&endpoint.path);
-        if let Some(operation) = &endpoint.operation {
-            rule["operations"] = list(operation);
-        }
+        let mut rule = endpoint.to_rule(&id, tier);
         set_tier(&mut rule, endpoint, tier);
         // Comments that end the file stay above what is added.
         let closing = self.rest.trailing().as_str().unwrap_or_default().trim_end();
@@ -172,7 +165,7 @@ impl TaughtFile {
         id
     }
 
-    /// Comments above the rule stay, since they may speak of more than it.
+    /// Comments above the rule stay, since they may be about other rules too.
     fn remove(&mut self, at: usize) {
         let above = |rule: &Table| Some(rule.decor().prefix()?.as_str()?.to_owned());
         let comments = self.rules.get(at).and_then(above).unwrap_or_default();
@@ -192,29 +185,28 @@ impl TaughtFile {
     fn prepare(
         mut self,
         rule: Taught,
-        turn: File,
-        blame: fn(String) -> TeachError,
+        lock: File,
+        on_invalid: fn(String) -> TeachError,
     ) -> Result<Edit, TeachError> {
         self.rest["rule"] = Item::ArrayOfTables(self.rules);
         let text = self.rest.to_string();
-        loads(&self.path, &text).map_err(blame)?;
+        check(&self.path, &text).map_err(on_invalid)?;
         // A link into someone's repository stays a link.
         let target = self.path.canonicalize().unwrap_or(self.path);
-        let mut draft = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
+        let mut temporary = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+        temporary.write_all(text.as_bytes())?;
+        temporary.as_file().sync_all()?;
         Ok(Edit {
             rule,
-            draft,
+            temporary,
             target,
-            _turn: turn,
+            _lock: lock,
         })
     }
 }
 
-fn loads(path: &Path, text: &str) -> Result<(), String> {
-    let texts = load::Texts::from([(path.to_owned(), text.to_owned())]);
-    let loaded = load::policy(&[path.display().to_string()], &texts);
+fn check(path: &Path, text: &str) -> Result<(), String> {
+    let loaded = parse_policy(path, text);
     loaded.map(drop).map_err(|error| error.to_string())
 }
 
@@ -229,7 +221,7 @@ fn taught(rule: &Table) -> Option<Taught> {
         };
         item.as_str().or_else(listed).map(str::to_owned)
     };
-    // With a condition it is someone's own exception, which no click may change.
+    // A rule with conditions was written by a person, so the console must not change it.
     if ["query", "headers", "fields", "only_fields", "escalates"]
         .iter()
         .any(|key| rule.contains_key(key))
@@ -251,7 +243,7 @@ fn taught(rule: &Table) -> Option<Taught> {
     })
 }
 
-/// A stop gets words for its card. Words that a person wrote are left alone.
+/// A stopping rule also gets text for its card. Text that a person wrote is left alone.
 fn set_tier(rule: &mut Table, endpoint: &Endpoint, tier: Tier) {
     if let Some(old) = rule["tier"].as_value_mut() {
         let comment = old.decor().clone();

@@ -28,7 +28,7 @@ pub(super) struct Writers {
 }
 
 impl Writers {
-    /// None if that cannot be told.
+    /// None if that is unknown.
     pub fn has_writer(&mut self, path: &Path) -> Option<bool> {
         by_lease(path).or_else(|| self.by_events(path))
     }
@@ -46,14 +46,13 @@ impl Writers {
             | WatchFlags::MOVE
             | WatchFlags::DELETE;
         let folder = inotify::add_watch(events, file.parent()?, wanted).ok()?;
-        self.catch_up();
-        self.open
-            .get(&(folder, file.file_name()?.to_owned()))
-            .copied()
+        self.drain_events();
+        let key = (folder, file.file_name()?.to_owned());
+        self.open.get(&key).copied()
     }
 
     /// Reads the events so far. The kernel drops any that are left to pile up.
-    pub fn catch_up(&mut self) {
+    pub fn drain_events(&mut self) {
         let Some(events) = &self.events else {
             return;
         };
@@ -111,7 +110,8 @@ mod tests {
     #[test]
     fn events_show_a_writer_until_it_closes_the_file_or_another_is_renamed_over_it() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, draft) = (folder.path().join("rules"), folder.path().join("draft"));
+        let path = folder.path().join("rules");
+        let new = folder.path().join("new");
         fs::write(&path, "old").unwrap();
         let mut writers = Writers::default();
         assert_eq!(writers.by_events(&path), None);
@@ -127,8 +127,8 @@ mod tests {
         fs::remove_file(&path).unwrap();
         let _stalled = File::create(&path).unwrap();
         assert_eq!(writers.by_events(&path), Some(true));
-        fs::write(&draft, "new").unwrap();
-        fs::rename(&draft, &path).unwrap();
+        fs::write(&new, "new").unwrap();
+        fs::rename(&new, &path).unwrap();
         assert_eq!(writers.by_events(&path), Some(false));
     }
 }

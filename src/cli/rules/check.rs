@@ -33,7 +33,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         say(format_args!("warning: {warning}"));
     }
     let warnings = [policy.warnings(), &dead].concat();
-    let (count, digest) = (policy.rule_count(), policy.digest());
+    let count = policy.rule_count();
+    let digest = policy.digest();
     let result = if args.json {
         json!({ "rules": count, "digest": digest, "warnings": warnings }).to_string()
     } else {

@@ -3,8 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::{Judged, Sources};
-use crate::rules::sample::{Sample, for_each_line};
+use super::Sources;
+use crate::rules::explain::VerdictReport;
+use crate::rules::input::for_each_line;
+use crate::rules::sample::Sample;
 
 pub(super) const EXAMPLES: &str = r#"Each line has "method" and "url", and may have "headers", and "body" or "body_base64".
 
@@ -17,7 +19,7 @@ pub(super) fn run(sources: &Sources) -> anyhow::Result<ExitCode> {
     let mut out = io::stdout().lock();
     for_each_line("stdin", io::stdin().lock(), |_, line| {
         let verdict = policy.judge(&Sample::from_json(line)?.inspect());
-        let mut json = serde_json::to_vec(&Judged::from(&verdict))?;
+        let mut json = serde_json::to_vec(&VerdictReport::from(&verdict))?;
         json.push(b'\n');
         Ok(out.write_all(&json)?)
     })?;

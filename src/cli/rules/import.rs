@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result};
 
-use super::{Sources, draft};
-use crate::model::printable;
-use crate::rules::draft::openapi;
+use super::{Sources, print_draft};
+use crate::rules::draft::{Draft, openapi};
 use crate::rules::endpoint::is_one_host;
+use crate::rules::input::read_text;
 use crate::system::StateDir;
 
 pub(super) const EXAMPLES: &str = "\
@@ -30,30 +29,13 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let name = || args.file.display().to_string();
-    let document = (draft::read(&args.file).and_then(|text| parse(&text))).with_context(name)?;
-    draft::print(&args.sources, state, |draft, _| {
-        let count = openapi::import(&document, &args.host, draft).with_context(name)?;
-        ensure!(count > 0, "{}: its `paths` hold no operation", name());
-        Ok(())
-    })
+    let text = read_text(&args.file).with_context(name)?;
+    let mut draft = Draft::new(&args.sources.rules, state)?;
+    openapi::add_all(&text, &args.host, &mut draft).with_context(name)?;
+    print_draft(draft)
 }
 
 fn host(text: &str) -> Result<String, &'static str> {
     let valid = !text.contains('/') && is_one_host(text);
     (valid.then(|| text.into())).ok_or("write one host, such as api.example.com or localhost:8000")
-}
-
-fn parse(text: &str) -> Result<Value> {
-    if text.trim_start().starts_with('{') {
-        return serde_json::from_str(text).context("not valid JSON");
-    }
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_nodes: 5_000_000, max_events: 10_000_000 },
-    };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        anyhow::anyhow!("not valid YAML: {}", printable(&message))
-    })
 }

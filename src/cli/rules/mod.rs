@@ -2,7 +2,6 @@
 
 mod check;
 mod classify;
-mod draft;
 mod explain;
 mod import;
 mod suggest;
@@ -11,11 +10,10 @@ mod test;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use serde::Serialize;
-
-use crate::model::Tier;
-use crate::policy::{Policy, Verdict};
+use crate::policy::Policy;
+use crate::rules::draft::Draft;
 use crate::system::StateDir;
+use crate::system::terminal::say;
 
 const SCHEMA: &str = include_str!("../../../rules/schema.json");
 
@@ -83,29 +81,19 @@ impl Sources {
     }
 }
 
-/// A verdict, as JSON.
-#[derive(Serialize)]
-struct Judged<'a> {
-    tier: Tier,
-    rule: Option<&'a str>,
-    source: Option<&'a str>,
-    reason: Option<&'a str>,
-    summary: Option<&'a str>,
-    category: Option<&'a str>,
-    impact: Option<&'a str>,
-}
-
-impl<'a> From<&'a Verdict> for Judged<'a> {
-    fn from(verdict: &'a Verdict) -> Self {
-        let rule = verdict.rule.as_deref();
-        Self {
-            tier: verdict.tier,
-            rule: rule.map(|rule| &*rule.id),
-            source: rule.map(|rule| &*rule.source),
-            reason: verdict.reason.as_deref(),
-            summary: verdict.summary.as_deref(),
-            category: rule.and_then(|rule| rule.category.as_deref()),
-            impact: rule.and_then(|rule| rule.impact.as_deref()),
-        }
+fn print_draft(draft: Draft) -> anyhow::Result<ExitCode> {
+    let count = draft.rule_count();
+    let left_out = draft.left_out();
+    io::stdout().write_all(draft.finish()?.as_bytes())?;
+    match count {
+        0 => say(format_args!("nothing needs a new rule")),
+        1 => say(format_args!("drafted 1 rule; read it before use")),
+        _ => say(format_args!("drafted {count} rules; read them before use")),
     }
+    if left_out > 0 {
+        say(format_args!(
+            "warning: left out {left_out} that cannot be read, or named exactly and without a secret"
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
 }

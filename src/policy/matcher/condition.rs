@@ -18,57 +18,63 @@ pub(crate) enum Test {
     NoneOf(Vec<Glob>),
 }
 
-/// A name and value that the request gives.
+/// A header, a query parameter or a field of the body.
 #[derive(Clone)]
-pub(crate) struct Given<'a> {
+pub(crate) struct Param<'a> {
     pub name: Name<'a>,
     pub value: Cow<'a, str>,
-    /// It stands where the condition says, under the plain reading of the bytes.
+    /// On the plain reading, it is in the part of the request that the condition asks about.
     pub in_place: bool,
 }
 
 impl Condition {
+    /// Whether it can hold only if the key is present.
+    pub fn needs_key(&self) -> bool {
+        !matches!(self.test, Test::Absent)
+    }
+
     /// For a stopping rule: whether any server might find the condition true.
-    pub fn may_hold<'a>(&self, mut given: impl Iterator<Item = Given<'a>>) -> bool {
+    pub fn may_hold<'a>(&self, mut params: impl Iterator<Item = Param<'a>>) -> bool {
         let key = &self.key;
         match &self.test {
-            Test::Present => given.any(|g| key.loosely_covers(g.name.key)),
-            Test::Absent => !given.any(|g| g.in_place && key.exactly_covers(g.name)),
+            Test::Present => params.any(|p| key.loosely_covers(p.name.key)),
+            Test::Absent => !params.any(|p| p.in_place && key.exactly_covers(p.name)),
             Test::AnyOf(globs) => {
-                given.any(|g| key.loosely_is(g.name.key) && loosely(globs, &g.value))
+                params.any(|p| key.loosely_is(p.name.key) && matches_loosely(globs, &p.value))
             }
             Test::NoneOf(globs) => {
-                given.any(|g| key.loosely_covers(g.name.key) && !exactly(globs, &g.value))
+                params.any(|p| key.loosely_covers(p.name.key) && !matches_exactly(globs, &p.value))
             }
         }
     }
 
     /// For a passing rule or an override: whether every server would find the condition true.
-    pub fn must_hold<'a>(&self, given: impl Iterator<Item = Given<'a>> + Clone) -> bool {
+    pub fn must_hold<'a>(&self, params: impl Iterator<Item = Param<'a>> + Clone) -> bool {
         let key = &self.key;
-        let mut in_place = given.clone().filter(|g| g.in_place);
-        let mut rivals = given.filter(|g| key.loosely_covers(g.name.key));
+        let mut in_place = params.clone().filter(|p| p.in_place);
+        let mut same_key = params.filter(|p| key.loosely_covers(p.name.key));
         match &self.test {
-            Test::Present => in_place.any(|g| key.exactly_covers(g.name)),
-            Test::Absent => rivals.next().is_none(),
+            Test::Present => in_place.any(|p| key.exactly_covers(p.name)),
+            Test::Absent => same_key.next().is_none(),
             Test::AnyOf(globs) => {
-                in_place.any(|g| key.exactly_is(g.name)) && rivals.all(|g| exactly(globs, &g.value))
+                in_place.any(|p| key.exactly_is(p.name))
+                    && same_key.all(|p| matches_exactly(globs, &p.value))
             }
             Test::NoneOf(globs) => {
-                in_place.any(|g| key.exactly_is(g.name))
-                    && rivals.all(|g| !loosely(globs, &g.value))
+                in_place.any(|p| key.exactly_is(p.name))
+                    && same_key.all(|p| !matches_loosely(globs, &p.value))
             }
         }
     }
 }
 
-fn exactly(globs: &[Glob], value: &str) -> bool {
+fn matches_exactly(globs: &[Glob], value: &str) -> bool {
     globs.iter().any(|glob| glob.matches(value, Case::Exact))
 }
 
-fn loosely(globs: &[Glob], value: &str) -> bool {
+fn matches_loosely(globs: &[Glob], value: &str) -> bool {
     let trimmed = trim(value);
-    exactly(globs, value) || globs.iter().any(|glob| glob.matches(trimmed, Case::Folded))
+    matches_exactly(globs, value) || globs.iter().any(|glob| glob.matches(trimmed, Case::Folded))
 }
 
 pub(crate) fn trim(text: &str) -> &str {

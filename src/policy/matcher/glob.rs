@@ -29,7 +29,8 @@ pub(crate) struct Glob {
 #[derive(Clone, Debug)]
 enum Form {
     OneOf(Vec<String>),
-    Around { prefix: String, suffix: String },
+    /// The text before and after a single `*`.
+    Around(String, String),
     Words(Words),
     General(Box<(globset::Glob, OnceLock<GlobMatcher>)>),
 }
@@ -49,22 +50,22 @@ impl Glob {
     }
 
     pub fn matches(&self, text: &str, case: Case) -> bool {
-        self.exact.matches(text)
-            || case == Case::Folded
-                && (self.folded.is_some() || !is_folded(text))
-                && match (&self.folded, fold(text)) {
-                    (Some(folded), text) => folded.matches(&text),
-                    (None, Cow::Owned(text)) => self.exact.matches(&text),
-                    (None, Cow::Borrowed(_)) => false,
-                }
+        if self.exact.matches(text) {
+            return true;
+        }
+        match (case, &self.folded) {
+            (Case::Exact, _) => false,
+            (Case::Folded, Some(folded)) => folded.matches(&fold(text)),
+            (Case::Folded, None) => !is_folded(text) && self.exact.matches(&fold(text)),
+        }
     }
 
     /// True only if this matches all that `other` does when compared in this `case`.
     pub fn covers(&self, other: &Self, case: Case) -> bool {
         match (&self.exact, &other.exact) {
-            (Form::Around { prefix, suffix }, _) if prefix.is_empty() && suffix.is_empty() => true,
+            (Form::Around(prefix, suffix), _) if prefix.is_empty() && suffix.is_empty() => true,
             (Form::General(own), Form::General(other)) => own.0 == other.0,
-            // `[!a]` takes `A`, and in any letter case `A` is also `a`.
+            // `[!a]` matches `A` but not `a`, while a case-insensitive `A` matches both.
             (Form::General(own), _)
                 if case == Case::Folded && own.0.glob().contains(['[', '?']) =>
             {
@@ -73,13 +74,9 @@ impl Glob {
             // `delUser` has the word `del`, and `deluser` does not.
             (Form::Words(_), _) if case == Case::Folded => false,
             (own, Form::OneOf(texts)) => texts.iter().all(|text| own.matches(text)),
-            (
-                Form::Around { prefix, suffix },
-                Form::Around {
-                    prefix: start,
-                    suffix: end,
-                },
-            ) => start.starts_with(prefix) && end.ends_with(suffix),
+            (Form::Around(prefix, suffix), Form::Around(start, end)) => {
+                start.starts_with(prefix) && end.ends_with(suffix)
+            }
             _ => false,
         }
     }
@@ -117,8 +114,7 @@ impl Form {
             && Glob::is_plain(prefix)
             && Glob::is_plain(suffix)
         {
-            let (prefix, suffix) = (prefix.to_owned(), suffix.to_owned());
-            return Ok(Self::Around { prefix, suffix });
+            return Ok(Self::Around(prefix.into(), suffix.into()));
         }
         if pattern.len() > MAX_BYTES || pattern.matches('{').count() > MAX_BRACES {
             return Err(BadPattern::new(
@@ -142,7 +138,7 @@ impl Form {
     fn matches(&self, text: &str) -> bool {
         match self {
             Self::OneOf(literals) => literals.iter().any(|literal| literal == text),
-            Self::Around { prefix, suffix } => text
+            Self::Around(prefix, suffix) => text
                 .strip_prefix(prefix.as_str())
                 .is_some_and(|rest| rest.ends_with(suffix.as_str())),
             Self::Words(words) => words.matches(text),

@@ -6,8 +6,7 @@ use std::str::FromStr;
 use super::{BadPattern, Case, Glob, Segments};
 use crate::model::{Origin, canonical_host};
 
-const SHAPE: &str =
-    "write a host alone, such as `example.com`, `*.example.com` or `localhost:8000`";
+const HINT: &str = "write a host alone, such as `example.com`, `*.example.com` or `localhost:8000`";
 
 #[derive(Clone, Debug)]
 pub(crate) struct HostPattern {
@@ -37,7 +36,7 @@ impl FromStr for HostPattern {
     fn from_str(pattern: &str) -> Result<Self, BadPattern> {
         let pattern = pattern.trim();
         if pattern.contains('/') {
-            return Err(BadPattern::new("a host has no scheme or path", SHAPE));
+            return Err(BadPattern::new("a host has no scheme or path", HINT));
         }
         if pattern.parse::<Ipv6Addr>().is_ok() {
             return format!("[{pattern}]").parse();
@@ -45,7 +44,7 @@ impl FromStr for HostPattern {
         let (host, port) = match pattern.rsplit_once(':') {
             Some((host, "*")) => (host, None),
             Some((host, port)) if !port.contains(']') => {
-                let bad = |_| BadPattern::new("the port is not a number up to 65535", SHAPE);
+                let bad = |_| BadPattern::new("the port is not a number up to 65535", HINT);
                 (host, Some(port.parse().map_err(bad)?))
             }
             _ => (pattern, None),
@@ -57,7 +56,7 @@ impl FromStr for HostPattern {
 
 /// Spells the pattern as `Origin` spells hosts.
 fn canonical_pattern(host: &str) -> Result<String, BadPattern> {
-    let bad = || BadPattern::new("not a valid host", SHAPE);
+    let bad = || BadPattern::new("not a valid host", HINT);
     if host.contains([' ', '@']) || host.contains(',') && !host.contains('{') {
         return Err(bad());
     }

@@ -1,14 +1,14 @@
 //! A rule's pattern for the name of a field or a header.
 //!
-//! Loosely, every spelling of a key is the same key: `dryRun[]`, `[dryRun]` and `DRYRUN` are all
-//! `dryRun`. A site reads only some of them, so whatever loosens needs the exact spelling.
+//! A loose comparison treats `dryRun[]`, `[dryRun]` and `DRYRUN` all as `dryRun`. A site accepts
+//! only some of these spellings, so anything that lets a request pass needs an exact comparison.
 
 use super::condition::trim;
-use super::spelling::{OWN_DOT, POSITION, Positions, Spelling};
+use super::spelling::{LITERAL_DOT, POSITION, Positions, Spelling};
 use super::{BadPattern, Case, Segments};
 use crate::model::Field;
 
-/// A name that a request gives.
+/// The name of a field or header in a request.
 #[derive(Clone, Copy)]
 pub(crate) struct Name<'a> {
     /// As `Field::key`.
@@ -41,7 +41,7 @@ pub(crate) struct FieldKey {
     in_document: Pattern,
     in_form: Pattern,
     notation: Notation,
-    /// It names a key inside another, so the site reads nested names.
+    /// The pattern names a key inside another, which shows that the site parses nested names.
     is_nested: bool,
 }
 
@@ -78,7 +78,7 @@ impl FieldKey {
         if pattern.matches('[').count() != pattern.matches(']').count() {
             return Err(bad("a bracket is not closed"));
         }
-        let pattern = pattern.trim().replace("\\.", OWN_DOT);
+        let pattern = pattern.trim().replace("\\.", LITERAL_DOT);
         let part = |part| match str::strip_suffix(part, ']') {
             Some(inner) if inner.bytes().all(|byte| byte.is_ascii_digit()) => POSITION,
             _ => part.trim_end_matches(']'),
@@ -97,7 +97,7 @@ impl FieldKey {
             (true, true) => Notation::Both,
         };
         Ok(Self {
-            loose: Pattern::parse(&[&keys.join(".").replace(OWN_DOT, ".")])?,
+            loose: Pattern::parse(&[&keys.join(".").replace(LITERAL_DOT, ".")])?,
             in_document: Pattern::parse(&keys)?,
             in_form: Pattern::parse(&parts)?,
             notation,
@@ -118,32 +118,33 @@ impl FieldKey {
     }
 
     pub fn exactly_is(&self, name: Name) -> bool {
-        self.spells(name, |pattern, path| {
+        self.matches_spelling(name, |pattern, path| {
             pattern.itself.matches(path, Case::Exact)
         })
     }
 
-    /// To a site that reads flat names, `hide[x]` is no more `hide` than `hidex` is.
+    /// Whether `name` is this key or lies under it. A site that does not parse nested form names
+    /// treats `hide[x]` as unrelated to `hide`.
     pub fn exactly_covers(&self, name: Name) -> bool {
         if name.in_form && !self.is_nested {
             return self.exactly_is(name);
         }
-        self.spells(name, |pattern, path| {
+        self.matches_spelling(name, |pattern, path| {
             pattern.or_below.matches(path, Case::Exact)
         })
     }
 
-    /// For `only_fields`, where a dot may also be a key's own, as in `labels.app.kubernetes.io/name`.
-    /// Nothing there depends on the site's reading the key.
+    /// For `only_fields`, where a dot may also be part of a key, as in `labels.app.kubernetes.io/name`.
+    /// That is safe, since an allowed key does no harm if the site ignores it.
     pub fn lists(&self, name: Name) -> bool {
-        self.spells(name, |pattern, path| {
+        self.matches_spelling(name, |pattern, path| {
             pattern.itself.matches(path, Case::Exact)
-                || (pattern.itself).matches(&path.replace(OWN_DOT, "."), Case::Exact)
+                || (pattern.itself).matches(&path.replace(LITERAL_DOT, "."), Case::Exact)
         })
     }
 
-    fn spells(&self, name: Name, matches: impl Fn(&Pattern, &str) -> bool) -> bool {
-        // Most names end here, before the work of reading how they are spelled.
+    fn matches_spelling(&self, name: Name, matches: impl Fn(&Pattern, &str) -> bool) -> bool {
+        // This cheap check rules out most names before their spelling is parsed.
         if !self.loose.or_below.matches(name.key, Case::Exact) {
             return false;
         }

@@ -1,4 +1,4 @@
-//! One matcher for each key of a rule.
+//! One matcher for each key of a rule, and `RequestMatcher`, which combines them.
 
 mod condition;
 mod glob;
@@ -6,16 +6,18 @@ mod host;
 mod key;
 mod operation;
 mod path;
+mod request;
 mod segments;
 mod spelling;
 mod words;
 
-pub(crate) use condition::{Condition, Given, Test};
+pub(crate) use condition::{Condition, Param, Test};
 pub(crate) use glob::{Case, Glob, fold};
 pub(crate) use host::HostPattern;
 pub(crate) use key::{FieldKey, Name};
 pub(crate) use operation::OperationNames;
 pub(crate) use path::PathPattern;
+pub(crate) use request::{MatchResult, Mode, RequestMatcher};
 pub(crate) use segments::Segments;
 
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +28,7 @@ pub(crate) struct BadPattern {
 }
 
 impl BadPattern {
-    fn new(cause: impl Into<String>, hint: &'static str) -> Self {
+    pub fn new(cause: impl Into<String>, hint: &'static str) -> Self {
         let cause = cause.into();
         Self { cause, hint }
     }

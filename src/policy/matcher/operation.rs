@@ -15,8 +15,11 @@ pub(crate) struct OperationNames {
 
 impl OperationNames {
     pub fn new(case: Case) -> Self {
-        let (plain, globs) = Default::default();
-        Self { case, plain, globs }
+        Self {
+            case,
+            plain: HashSet::new(),
+            globs: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, pattern: &str) -> Result<(), BadPattern> {
@@ -24,7 +27,7 @@ impl OperationNames {
             "" => return Err(BadPattern::new("an empty name", "name it, or remove it")),
             "*" => self.globs.push(Segments::parse("**", b':')?),
             name if Glob::is_plain(name) => {
-                self.plain.insert(self.spell(name).into_owned());
+                self.plain.insert(self.normalise(name).into_owned());
             }
             glob => self.globs.push(Segments::parse(glob, b':')?),
         }
@@ -32,7 +35,7 @@ impl OperationNames {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.plain.contains(&*self.spell(name))
+        self.plain.contains(&*self.normalise(name))
             || self.globs.iter().any(|glob| glob.matches(name, self.case))
     }
 
@@ -40,7 +43,7 @@ impl OperationNames {
         let covered =
             |theirs: &Segments| self.globs.iter().any(|own| own.covers(theirs, other.case));
         let is_named = |name: &str| {
-            self.plain.contains(&*self.spell(name))
+            self.plain.contains(&*self.normalise(name))
                 || Segments::parse(name, b':').is_ok_and(|name| covered(&name))
         };
         (self.case == Case::Folded || other.case == Case::Exact)
@@ -56,7 +59,7 @@ impl OperationNames {
         &self.globs
     }
 
-    fn spell<'a>(&self, name: &'a str) -> Cow<'a, str> {
+    fn normalise<'a>(&self, name: &'a str) -> Cow<'a, str> {
         match self.case {
             Case::Exact => Cow::Borrowed(name),
             Case::Folded => fold(name),

@@ -69,7 +69,7 @@ impl PathPattern {
             .all(|spelling| self.plain.covers(spelling, case))
     }
 
-    /// On the plain reading.
+    /// True only if no path matches both on the plain reading.
     pub fn excludes(&self, other: &Self) -> bool {
         self.plain.excludes(&other.plain)
     }

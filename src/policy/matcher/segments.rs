@@ -38,7 +38,7 @@ impl Segments {
         self
     }
 
-    /// Goes back only to the latest `**`, so the work is at most parts times pieces.
+    /// Backtracks only to the latest `**`, so the work is at most parts times pieces.
     pub fn matches(&self, text: &str, case: Case) -> bool {
         let mut parts = &self.parts[..];
         let mut pieces = Pieces::new(text, self.separator);
@@ -69,13 +69,14 @@ impl Segments {
                 return false;
             };
             skipped.next();
-            (parts, pieces) = (*after, skipped.clone());
+            parts = *after;
+            pieces = skipped.clone();
         }
     }
 
     /// True only if this matches all that `other` does when compared in this `case`.
     pub fn covers(&self, other: &Self, case: Case) -> bool {
-        // Whether the parts so far cover each beginning of `other`.
+        // Whether the parts so far cover each prefix of `other`.
         let mut covered = vec![false; other.parts.len() + 1];
         covered[0] = true;
         for part in &self.parts {
@@ -98,19 +99,17 @@ impl Segments {
             (Part::One(own), Part::One(theirs)) => Some(own.excludes(theirs)),
             _ => None,
         };
-        let (own, theirs) = (self.parts.iter(), other.parts.iter());
+        let own = self.parts.iter();
+        let theirs = other.parts.iter();
         let is_fixed = |part| matches!(part, &Part::One(_));
         let are_fixed = own.clone().chain(theirs.clone()).all(is_fixed);
         let from_end = own.clone().rev().zip(theirs.clone().rev()).map_while(clash);
-        are_fixed && own.len() != theirs.len()
-            || own
-                .zip(theirs)
-                .map_while(clash)
-                .chain(from_end)
-                .any(|clashes| clashes)
+        let lengths_differ = are_fixed && own.len() != theirs.len();
+        let from_start = own.zip(theirs).map_while(clash);
+        lengths_differ || from_start.chain(from_end).any(|clashes| clashes)
     }
 
-    /// For each literal segment, the texts that it allows. A match holds one of each.
+    /// For each literal segment, the texts that it allows. A matching text contains one of each.
     pub fn literals(&self) -> impl Iterator<Item = &[String]> {
         self.parts.iter().filter_map(|part| match part {
             Part::One(glob) => glob.literals(),

@@ -1,10 +1,10 @@
-//! Reads a field's name strictly. One that is not well formed, such as `[a]`, `a.` or `a[b]c`, has
-//! no spelling, and so satisfies nothing that needs one.
+//! Parses a field's name strictly. A malformed name, such as `[a]`, `a.` or `a[b]c`, does not parse,
+//! and so never passes an exact comparison.
 
-/// Stands in a path for a position in a list. No well-formed name holds it.
+/// A placeholder for a list index. No well-formed name contains it.
 pub(crate) const POSITION: &str = "\u{1}";
-/// Stands in a path for a dot that is part of a key. No well-formed name holds it.
-pub(crate) const OWN_DOT: &str = "\u{2}";
+/// A placeholder for a dot that is part of a key. No well-formed name contains it.
+pub(crate) const LITERAL_DOT: &str = "\u{2}";
 
 #[derive(Default)]
 pub(crate) struct Spelling<'a> {
@@ -24,7 +24,7 @@ pub(crate) enum Positions {
 impl<'a> Spelling<'a> {
     /// `a`, `a.b`, `a[b][]`, `a[0].b`.
     pub fn in_form(name: &'a str) -> Option<Self> {
-        let mut spelling = Self::of(name)?;
+        let mut spelling = Self::empty_for(name)?;
         let mut rest = spelling.take_bare(name)?;
         while !rest.is_empty() {
             rest = match rest.strip_prefix('[') {
@@ -45,7 +45,7 @@ impl<'a> Spelling<'a> {
     /// `a.b`, `[0].a`, `a[0]."b.c"`. The positions of real lists are left out, since the key that
     /// holds a list is spelled just as one that holds a single value.
     pub fn in_document(name: &'a str) -> Option<Self> {
-        let mut spelling = Self::of(name)?;
+        let mut spelling = Self::empty_for(name)?;
         let mut rest = name;
         while !rest.is_empty() {
             if let Some(inner) = rest.strip_prefix('[') {
@@ -67,11 +67,11 @@ impl<'a> Spelling<'a> {
         Some(spelling)
     }
 
-    fn of(name: &str) -> Option<Self> {
-        (!name.contains(POSITION) && !name.contains(OWN_DOT)).then(Self::default)
+    fn empty_for(name: &str) -> Option<Self> {
+        (!name.contains(POSITION) && !name.contains(LITERAL_DOT)).then(Self::default)
     }
 
-    /// Takes the key that `text` starts with, and gives what follows it.
+    /// Takes the key that `text` starts with, and returns the rest.
     fn take_bare(&mut self, text: &'a str) -> Option<&'a str> {
         let (key, rest) = text.split_at(text.find(['.', '[', ']']).unwrap_or(text.len()));
         (!key.is_empty()).then(|| self.push(key))?;
@@ -89,7 +89,9 @@ impl<'a> Spelling<'a> {
         let kept = (self.parts.iter().enumerate()).filter(|(at, part)| {
             **part != POSITION || positions == Positions::All || Some(*at) > last_key
         });
-        let parts: Vec<_> = kept.map(|(_, part)| part.replace('.', OWN_DOT)).collect();
+        let parts: Vec<_> = kept
+            .map(|(_, part)| part.replace('.', LITERAL_DOT))
+            .collect();
         parts.join(".")
     }
 }

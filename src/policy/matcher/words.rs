@@ -14,7 +14,7 @@ pub(crate) struct Words {
 
 #[derive(Clone, Debug)]
 struct Phrase {
-    /// As `spaced` gives it.
+    /// In the form that `spaced` returns.
     text: String,
     at_start: bool,
     at_end: bool,
@@ -102,7 +102,8 @@ impl Phrase {
 fn spaced(name: &str) -> String {
     let mut spaced = String::with_capacity(name.len() + 8);
     for run in name.split(|c: char| !c.is_alphanumeric()) {
-        let (mut letters, mut last) = (run.chars().peekable(), None::<char>);
+        let mut letters = run.chars().peekable();
+        let mut last = None::<char>;
         while let Some(letter) = letters.next() {
             let before_lower = letters.peek().is_some_and(|next| next.is_lowercase());
             if last.is_none_or(|last| {
@@ -123,46 +124,27 @@ fn spaced(name: &str) -> String {
 mod tests {
     use super::*;
 
-    fn matches(pattern: &str, text: &str) -> bool {
-        Words::parse(pattern).unwrap().unwrap().matches(text)
-    }
-
     #[test]
-    fn a_word_is_found_however_the_name_joins_it() {
-        for name in ["del", "DEL", "delUser", "user_del", "a-del.php", "APIDel2"] {
-            assert!(matches("~{del}", name), "{name}");
+    fn whole_words_match_however_the_name_joins_them() {
+        // A pattern, the names that it matches, and those that it does not.
+        for (pattern, matching, others) in [
+            ("~{del}", "del DEL delUser user_del", "delivery model"),
+            ("~{del}", "a-del.php APIDel2", "userModel DELTA"),
+            ("~{token,api key}", "resetAPIKey api_key X-Api-Key", "api"),
+            ("^{get}", "getUser", "dropAndGet"),
+            ("~{update$}", "list.update", "listUpdateHistory"),
+            ("^{log out$}", "logOut", "logOutAndLogOut"),
+            ("^{find,!and update}", "findUpdates", "findOneAndUpdate"),
+            ("~{find,!find}", "", "find"),
+        ] {
+            let words = Words::parse(pattern).unwrap().unwrap();
+            for name in matching.split_whitespace() {
+                assert!(words.matches(name), "{pattern} {name}");
+            }
+            for name in others.split_whitespace().chain([""]) {
+                assert!(!words.matches(name), "{pattern} {name}");
+            }
         }
-        for name in ["resetAPIKey", "api_key", "X-Api-Key"] {
-            assert!(matches("~{token,api key}", name), "{name}");
-        }
-    }
-
-    #[test]
-    fn a_part_of_a_word_is_not_the_word() {
-        for name in ["delivery", "model", "userModel", "DELTA", ""] {
-            assert!(!matches("~{del}", name), "{name}");
-        }
-    }
-
-    #[test]
-    fn a_caret_asks_for_the_first_word() {
-        assert!(matches("^{get}", "getUser"));
-        assert!(!matches("^{get}", "dropAndGet"));
-    }
-
-    #[test]
-    fn a_dollar_asks_for_the_last_word() {
-        assert!(matches("~{update$}", "list.update"));
-        assert!(!matches("~{update$}", "listUpdateHistory"));
-        assert!(matches("^{log out$}", "logOut"));
-        assert!(!matches("^{log out$}", "logOutAndLogOut"));
-    }
-
-    #[test]
-    fn an_excluded_phrase_counts_anywhere_in_the_name() {
-        assert!(matches("^{find,!and update}", "findUpdates"));
-        assert!(!matches("^{find,!and update}", "findOneAndUpdate"));
-        assert!(!matches("~{find,!find}", "find"));
     }
 
     #[test]

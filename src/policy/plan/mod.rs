@@ -1,4 +1,4 @@
-//! A task's steps, each labelled with its risk. Pure.
+//! A task's steps, each labelled with its risk.
 
 mod progress;
 
@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 pub(crate) use progress::PlanProgress;
 
-use super::{Policy, RuleInfo};
+use super::RuleInfo;
+use super::matcher::{MatchResult, Mode, RequestMatcher};
+use super::reading::Readings;
 use crate::model::{GateSettings, Operation, PlanOwner, StepOutline, TaskId};
 
 #[derive(Debug)]
@@ -14,19 +16,25 @@ pub(crate) struct Plan {
     pub task: Option<TaskId>,
     pub owner: PlanOwner,
     pub steps: Vec<Step>,
-    /// Its timeout and what follows one, in place of the rules'.
+    /// The plan's `timeout` and `on_timeout`, which replace those of the rules.
     pub gate: Option<GateSettings>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Step {
     pub outline: StepOutline,
-    /// Stands in a verdict where the step, and not a rule, gave the tier.
+    /// Takes the place of a rule in a verdict when the step decided the tier.
     pub info: Arc<RuleInfo>,
-    /// The requests that make it apply without being announced.
-    pub requests: Option<Policy>,
-    /// Those of them that list their `methods`.
-    pub requests_by_method: Option<Policy>,
+    /// A request that matches one of these belongs to the step, even if the client has not said so.
+    requests: Vec<StepRequest>,
+}
+
+/// One entry of a step's `requests`.
+#[derive(Debug)]
+pub(crate) struct StepRequest {
+    pub matcher: RequestMatcher,
+    /// The entry has a `methods` key, even if that is `*`.
+    pub lists_methods: bool,
 }
 
 impl Plan {
@@ -36,21 +44,43 @@ impl Plan {
 }
 
 impl Step {
-    fn names(&self, operation: &Operation) -> bool {
-        self.requests
-            .as_ref()
-            .is_some_and(|requests| requests.may_name(operation))
+    pub fn new(outline: StepOutline, info: RuleInfo, requests: Vec<StepRequest>) -> Self {
+        let info = Arc::new(info);
+        Self {
+            outline,
+            info,
+            requests,
+        }
     }
 
-    fn names_narrowly(&self, operation: &Operation) -> bool {
-        (self.requests.as_ref()).is_some_and(|requests| requests.may_name_narrowly(operation))
+    fn names(&self, operation: &Operation, mode: Mode) -> bool {
+        any_may_match(self.requests.iter(), operation, mode)
     }
 
-    /// A link can act too. Only a step that lists GET means that, and not the page with its form.
+    fn names_any(&self, operations: &[Operation]) -> bool {
+        operations.iter().any(|each| self.names(each, Mode::Wide))
+    }
+
+    /// Following a link can change something too. A step holds a GET only if it lists that method,
+    /// since otherwise it would hold the page that shows its form.
     fn holds_get(&self, operation: &Operation) -> bool {
+        let with_methods = self.requests.iter().filter(|request| request.lists_methods);
         self.outline.needs_confirming()
             && operation.method == "GET"
-            && (self.requests_by_method.as_ref())
-                .is_some_and(|requests| requests.may_name(operation))
+            && any_may_match(with_methods, operation, Mode::Wide)
     }
+}
+
+/// Also true if that depends on a body that cannot be read. A path with too many readings matches
+/// widely, but not narrowly.
+fn any_may_match<'a>(
+    requests: impl Iterator<Item = &'a StepRequest>,
+    operation: &Operation,
+    mode: Mode,
+) -> bool {
+    let readings = std::cell::LazyCell::new(|| Readings::of(operation));
+    requests.into_iter().any(|request| match &*readings {
+        Ok(readings) => request.matcher.evaluate(operation, readings, mode) != MatchResult::No,
+        Err(_) => matches!(mode, Mode::Wide),
+    })
 }

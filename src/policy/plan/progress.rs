@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Plan, Step};
 use crate::model::{Operation, PlanOwner, Tier};
+use crate::policy::matcher::Mode;
 use crate::policy::{RuleInfo, Verdict};
 
 #[derive(Clone, Debug)]
@@ -32,25 +33,15 @@ impl PlanProgress {
     }
 
     pub fn position(&self, id: &str) -> Result<usize, String> {
-        self.plan
-            .steps
-            .iter()
-            .position(|step| &*step.outline.id == id)
-            .ok_or_else(|| {
-                let ids: Vec<_> = self
-                    .plan
-                    .steps
-                    .iter()
-                    .map(|step| &*step.outline.id)
-                    .collect();
-                format!(
-                    "The plan has no such step. Its steps are: {}.",
-                    ids.join(", ")
-                )
-            })
+        let ids = || self.plan.steps.iter().map(|step| &*step.outline.id);
+        ids().position(|own| own == id).ok_or_else(|| {
+            let listed = ids().collect::<Vec<_>>().join(", ");
+            format!("The plan has no such step. Its steps are: {listed}.")
+        })
     }
 
-    /// Whether it moved. Steps only go forward, so that starting over cannot replay earlier writes.
+    /// Returns whether the current step changed. Steps only go forward, so that starting over
+    /// cannot replay earlier writes.
     pub fn enter(&mut self, position: usize) -> Result<bool, String> {
         match self.step() {
             Some(step) if self.current > Some(position) => Err(format!(
@@ -59,16 +50,16 @@ impl PlanProgress {
             )),
             _ if self.current == Some(position) => Ok(false),
             _ => {
-                (self.current, self.confirmed) = (Some(position), false);
+                self.current = Some(position);
+                self.confirmed = false;
                 Ok(true)
             }
         }
     }
 
     pub fn confirm(&mut self, step: &str) {
-        self.confirmed |= self
-            .step()
-            .is_some_and(|current| &*current.outline.id == step);
+        let current = self.step().map(|step| &*step.outline.id);
+        self.confirmed |= current == Some(step);
     }
 
     pub fn pass(&mut self, position: usize) {
@@ -91,12 +82,12 @@ impl PlanProgress {
         };
         let step = &self.plan.steps[position];
         let id = &step.outline.id;
-        // It is held all the same, but must not pass for what the step describes, or complete it.
-        let is_stray = step.outline.needs_confirming()
+        // Such a request is still held, but must not be shown as the step's action, or complete it.
+        let is_unexpected = step.outline.needs_confirming()
             && verdict.tier >= Tier::Write
-            && step.requests.is_some()
-            && !operations.iter().any(|each| step.names(each));
-        let own = (!is_stray).then_some(position);
+            && !step.requests.is_empty()
+            && !step.names_any(operations);
+        let belongs_to = (!is_unexpected).then_some(position);
         let (tier, reason) = match (step.outline.risk, verdict.tier) {
             (_, Tier::Read) if !operations.iter().any(|each| step.holds_get(each)) => {
                 return Some(position);
@@ -117,48 +108,26 @@ impl PlanProgress {
                 Tier::Irreversible,
                 format!("Step {id} holds this request until a person approves it."),
             ),
-            _ => return own,
+            _ => return belongs_to,
         };
-        let info = match is_stray {
-            true => Arc::new(RuleInfo {
-                id: Arc::clone(&step.info.id),
-                source: Arc::clone(&step.info.source),
-                category: None,
-                impact: None,
-                snapshot: None,
-            }),
-            false => Arc::clone(&step.info),
-        };
-        for (each, operation) in verdict.operations.iter_mut().zip(operations) {
-            if each.tier != tier && (each.tier >= Tier::Write || step.holds_get(operation)) {
-                (each.tier, each.rule) = (tier, Some(Arc::clone(&info)));
-            }
-        }
-        (verdict.tier, verdict.rule, verdict.reason) =
-            (tier, Some(Arc::clone(&info)), Some(reason));
-        if tier == Tier::Irreversible {
-            verdict.summary = match is_stray {
-                true => Some(format!("A request that step {id} does not name")),
-                false => step.outline.description.clone(),
-            };
-        }
-        own
+        verdict.tier = tier;
+        verdict.reason = Some(reason);
+        attribute_to_step(verdict, operations, step, is_unexpected);
+        belongs_to
     }
 
-    /// No request ends an irreversible step by itself before a person has confirmed that step.
-    fn is_binding(&self) -> bool {
-        !self.confirmed
-            && self
-                .step()
-                .is_some_and(|step| step.outline.needs_confirming())
+    /// No request moves the task past an irreversible step until a person has confirmed that step.
+    fn awaits_confirmation(&self) -> bool {
+        let needs_confirming = |step: &Step| step.outline.needs_confirming();
+        !self.confirmed && self.step().is_some_and(needs_confirming)
     }
 
     /// Of the steps that name the request's writes, the strictest; else the current one.
     fn step_of(&self, operations: &[Operation], verdict: &Verdict) -> Option<usize> {
-        if self.is_binding() {
+        if self.awaits_confirmation() {
             return self.current;
         }
-        // Each is placed by itself, so that a batch cannot carry an earlier step's write along.
+        // Each operation is assigned separately, so that a batch cannot hide an earlier step's write.
         let named = operations
             .iter()
             .zip(&verdict.operations)
@@ -176,46 +145,66 @@ impl PlanProgress {
     /// A `write` step that is not over lets a request pass, so it must name it narrowly.
     fn step_naming(&self, operation: &Operation) -> Option<usize> {
         self.strictest(|position, step| {
-            match step.outline.risk == Tier::Write && Some(position) >= self.current {
-                true => step.names_narrowly(operation),
-                false => step.names(operation),
-            }
+            let passes = step.outline.risk == Tier::Write && Some(position) >= self.current;
+            step.names(operation, if passes { Mode::Narrow } else { Mode::Wide })
         })
     }
 
-    /// Pages read at any time, so a read begins only the next step, and never ends a step that may
-    /// still have writes to make.
+    /// A page may send reads at any time. So a read begins only the next step, and never ends a
+    /// step that may still have writes to make.
     fn step_of_read(&self, operations: &[Operation]) -> Option<usize> {
         let holding = self.strictest(|_, step| operations.iter().any(|each| step.holds_get(each)));
-        let next = self.current.map_or(0, |position| position + 1);
-        let is_over = self.confirmed_or_read_only();
-        let begins = |step: &Step| {
-            step.outline.risk == Tier::Read && operations.iter().any(|each| step.names(each))
-        };
-        holding
-            .or((is_over && self.plan.steps.get(next).is_some_and(begins)).then_some(next))
-            .or(self.current)
-    }
-
-    fn confirmed_or_read_only(&self) -> bool {
-        self.step().is_none_or(|step| match step.outline.risk {
+        let may_end = self.step().is_none_or(|step| match step.outline.risk {
             Tier::Irreversible => self.confirmed,
             risk => risk == Tier::Read,
-        })
+        });
+        let next = self.current.map_or(0, |position| position + 1);
+        let begins = |step: &Step| step.outline.risk == Tier::Read && step.names_any(operations);
+        let begins_next = may_end && self.plan.steps.get(next).is_some_and(begins);
+        holding.or(begins_next.then_some(next)).or(self.current)
     }
 
-    /// Among equals, the first that is not over.
+    /// The riskiest of the wanted steps. Among equals, the first that is not over.
     fn strictest(&self, wanted: impl Fn(usize, &Step) -> bool) -> Option<usize> {
         let steps = self.plan.steps.iter().enumerate();
         steps
             .filter(|&(position, step)| wanted(position, step))
             .min_by_key(|&(position, step)| {
-                (
-                    Reverse(step.outline.risk),
-                    Some(position) < self.current,
-                    position,
-                )
+                let is_over = Some(position) < self.current;
+                (Reverse(step.outline.risk), is_over, position)
             })
             .map(|(position, _)| position)
+    }
+}
+
+/// Names `step` as the cause of a verdict whose tier it has set.
+fn attribute_to_step(
+    verdict: &mut Verdict,
+    operations: &[Operation],
+    step: &Step,
+    is_unexpected: bool,
+) {
+    let mut info = Arc::clone(&step.info);
+    let mut summary = step.outline.description.clone();
+    if is_unexpected {
+        info = Arc::new(RuleInfo {
+            id: Arc::clone(&info.id),
+            source: Arc::clone(&info.source),
+            category: None,
+            impact: None,
+            snapshot: None,
+        });
+        let id = &step.outline.id;
+        summary = Some(format!("A request that step {id} does not name"));
+    }
+    for (each, operation) in verdict.operations.iter_mut().zip(operations) {
+        if each.tier != verdict.tier && (each.tier >= Tier::Write || step.holds_get(operation)) {
+            each.tier = verdict.tier;
+            each.rule = Some(Arc::clone(&info));
+        }
+    }
+    verdict.rule = Some(info);
+    if verdict.tier == Tier::Irreversible {
+        verdict.summary = summary;
     }
 }

@@ -1,8 +1,10 @@
-//! Drafts a rule file for requests that no rule names. Pure.
+//! Drafts a rule file for requests that no rule names.
 //!
 //! Nothing from traffic reaches the draft but a host, a method, a path, an operation's name and a
 //! selector's word, each as a literal pattern.
 
+pub(crate) mod blocked;
+pub(crate) mod har;
 pub(crate) mod openapi;
 mod propose;
 mod render;
@@ -10,18 +12,20 @@ mod words;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::LoadError;
 use super::endpoint::{Endpoint, is_id};
-use crate::model::{Body, Field, Operation, Tier};
-use crate::policy::{Policy, Standing};
+use super::load::{LoadError, Loaded, load};
+use super::taught_file;
+use crate::model::{Field, Operation, Tier};
+use crate::policy::{MatchStatus, Policy};
 use crate::redact;
-use propose::{Proposal, propose, second_thoughts};
+use crate::system::StateDir;
+use propose::{Proposal, propose, propose_stricter};
 use words::Words;
 
 /// Keys by which one URL serves many actions, as in `/ajax.php?action=list`.
 const SELECTOR_KEYS: [&str; 6] = ["action", "cmd", "command", "do", "op", "operation"];
-const LONGEST_NAME: usize = 128;
-const LONGEST_ID: usize = 60;
+const MAX_NAME_BYTES: usize = 128;
+const MAX_ID_CHARS: usize = 60;
 
 /// One kind of request.
 struct Call {
@@ -41,7 +45,7 @@ struct Selector {
     value: String,
 }
 
-struct Drafted {
+struct DraftRule {
     id: String,
     call: Call,
     proposal: Proposal,
@@ -50,20 +54,32 @@ struct Drafted {
     overruled: Option<(Tier, String)>,
 }
 
-pub(crate) struct Draft<'a> {
-    current: &'a Policy,
+/// A rule file in the making, to be used beside the current rules.
+pub(crate) struct Draft {
+    sources: Vec<String>,
+    current: Loaded,
     calls: BTreeMap<(Endpoint, Option<Selector>), (Call, Proposal)>,
     /// Operations that no rule can name exactly, or without quoting what may be a secret.
-    pub left_out: usize,
+    left_out: usize,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(current: &'a Policy) -> Self {
-        Self {
-            current,
+impl Draft {
+    /// The current rules are `sources`, the default pack and the taught ones.
+    pub fn new(sources: &[String], state: &StateDir) -> Result<Self, LoadError> {
+        let mut sources = sources.to_vec();
+        sources.push("builtin:default".into());
+        let taught = taught_file(state);
+        sources.extend(taught.exists().then(|| taught.display().to_string()));
+        Ok(Self {
+            current: load(&sources, &HashMap::new())?,
+            sources,
             calls: BTreeMap::new(),
             left_out: 0,
-        }
+        })
+    }
+
+    pub fn left_out(&self) -> usize {
+        self.left_out
     }
 
     pub fn rule_count(&self) -> usize {
@@ -71,15 +87,16 @@ impl<'a> Draft<'a> {
     }
 
     /// Takes an operation from traffic, unless a rule names it.
-    pub fn add(&mut self, operation: Operation) {
+    fn add(&mut self, operation: Operation) {
         if self.named(&operation).is_none() {
             self.add_unnamed(operation);
         }
     }
 
-    pub fn add_unnamed(&mut self, example: Operation) {
+    fn add_unnamed(&mut self, example: Operation) {
         let name = example.name.as_deref();
-        let (host, path) = (example.origin.authority(), redact::path(&example.path));
+        let host = example.origin.authority();
+        let path = redact::path(&example.path);
         let endpoint = Endpoint::of(&host, &example.method, &path, name);
         let Some(endpoint) = endpoint.filter(|_| name.is_none_or(is_name)) else {
             self.left_out += 1;
@@ -105,7 +122,7 @@ impl<'a> Draft<'a> {
     fn add_described(&mut self, call: Call) {
         let proposal = match self.named(&call.example) {
             None => Some(propose(&call)),
-            Some(Tier::Read | Tier::Write) => second_thoughts(&call),
+            Some(Tier::Read | Tier::Write) => propose_stricter(&call),
             Some(_) => None,
         };
         if let Some(proposal) = proposal {
@@ -114,7 +131,7 @@ impl<'a> Draft<'a> {
     }
 
     fn named(&self, operation: &Operation) -> Option<Tier> {
-        let verdict = self.current.judge(&Ok(vec![operation.clone()]));
+        let verdict = self.current.policy.judge(&Ok(vec![operation.clone()]));
         verdict.rule.map(|_| verdict.tier)
     }
 
@@ -126,23 +143,21 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// The rule file. `load` gives the current rules together with a draft, which is tried on
-    /// each rule's example.
-    pub fn finish(
-        self,
-        load: impl Fn(&str) -> Result<Policy, LoadError>,
-    ) -> Result<String, LoadError> {
-        let mut taken: HashSet<_> = self.current.rule_ids().map(str::to_owned).collect();
+    /// Returns the rule file, after trying each rule on its example.
+    pub fn finish(mut self) -> Result<String, LoadError> {
+        let current = self.current.policy.rules().iter();
+        let mut taken: HashSet<_> = current.map(|rule| rule.info.id.to_string()).collect();
         let mut repeats = HashMap::<_, usize>::new();
         let mut rules = Vec::new();
-        for (call, proposal) in self.calls.into_values() {
+        for (call, proposal) in std::mem::take(&mut self.calls).into_values() {
             let stem = call.stem();
-            let (mut id, count) = (stem.clone(), repeats.entry(stem.clone()).or_insert(1));
+            let mut id = stem.clone();
+            let count = repeats.entry(stem.clone()).or_insert(1);
             while !taken.insert(id.clone()) {
                 *count += 1;
                 id = format!("{stem}-{count}");
             }
-            rules.push(Drafted {
+            rules.push(DraftRule {
                 id,
                 call,
                 proposal,
@@ -151,8 +166,8 @@ impl<'a> Draft<'a> {
             });
         }
         rules.sort_by_key(|rule| rule.proposal.tier);
-        make_exceptions(&load(&render::file(&rules))?, &mut rules);
-        let policy = load(&render::file(&rules))?;
+        make_exceptions(&self.load_with(&rules)?, &mut rules);
+        let policy = self.load_with(&rules)?;
         for rule in &mut rules {
             let verdict = policy.judge(&Ok(vec![rule.call.example.clone()]));
             let other = verdict.rule.filter(|_| verdict.tier != rule.proposal.tier);
@@ -160,24 +175,28 @@ impl<'a> Draft<'a> {
         }
         Ok(render::file(&rules))
     }
+
+    /// The current rules together with the drafted ones.
+    fn load_with(&self, rules: &[DraftRule]) -> Result<Policy, LoadError> {
+        let name = "(draft)".to_owned();
+        let mut files = self.current.files.clone();
+        files.insert(name.clone().into(), render::file(rules));
+        Ok(load(&[&self.sources[..], &[name]].concat(), &files)?.policy)
+    }
 }
 
 /// Lets `/items/search` through a drafted stop for `/items/*`. Only the draft's own rules are ever
 /// set aside, and only by a narrower one.
-fn make_exceptions(policy: &Policy, rules: &mut [Drafted]) {
+fn make_exceptions(policy: &Policy, rules: &mut [DraftRule]) {
     let breadths: HashMap<_, _> = (rules.iter())
         .map(|rule| (rule.id.clone(), rule.call.breadth()))
         .collect();
     for rule in rules {
         let readings = policy.explain(&rule.call.example);
         for found in readings.into_iter().take(1).flat_map(|plain| plain.matches) {
-            let is_wider =
-                (breadths.get(&*found.rule.id)).is_some_and(|b| *b > rule.call.breadth());
-            if is_wider
-                && found.tier > rule.proposal.tier
-                && matches!(found.standing, Standing::Counts)
-            {
-                rule.overrides.push(found.rule.id.to_string());
+            let is_wider = (breadths.get(&*found.rule)).is_some_and(|b| *b > rule.call.breadth());
+            if is_wider && found.tier > rule.proposal.tier && found.status == MatchStatus::Counts {
+                rule.overrides.push(found.rule.to_string());
             }
         }
     }
@@ -197,8 +216,8 @@ impl Call {
             None if !self.id.is_empty() => Words::of(&self.id),
             None => Words::of(&format!("{method} {path}")),
         };
-        let stem: String = words.0.join("-").chars().take(LONGEST_ID).collect();
-        match stem.floor_char_boundary(3 * LONGEST_ID) {
+        let stem: String = words.0.join("-").chars().take(MAX_ID_CHARS).collect();
+        match stem.floor_char_boundary(3 * MAX_ID_CHARS) {
             0 => "rule".into(),
             end => stem[..end].into(),
         }
@@ -206,10 +225,7 @@ impl Call {
 }
 
 fn selectors(operation: &Operation) -> impl Iterator<Item = (&'static str, &Field)> {
-    let body: &[Field] = match &operation.body {
-        Body::Fields(fields) => fields,
-        _ => &[],
-    };
+    let body = operation.body.fields();
     (operation.query.iter().map(|field| ("query", field)))
         .chain(body.iter().map(|field| ("fields", field)))
         .filter(|(_, field)| {
@@ -223,7 +239,7 @@ fn selectors(operation: &Operation) -> impl Iterator<Item = (&'static str, &Fiel
 fn is_name(text: &str) -> bool {
     let fits = |c: char| c.is_alphanumeric() || "_-.:/$".contains(c);
     let is_token = |part: &str| part.len() >= 8 && is_id(part);
-    (1..=LONGEST_NAME).contains(&text.len())
+    (1..=MAX_NAME_BYTES).contains(&text.len())
         && text.chars().all(fits)
         && redact::text(text) == text
         && (text.starts_with("graphql:persisted:") || !text.split([':', '.', '/']).any(is_token))

@@ -1,4 +1,4 @@
-//! The calls that an OpenAPI 3 or Swagger 2 document describes.
+//! Drafts rules for the calls that an OpenAPI 3 or Swagger 2 document describes.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -10,8 +10,8 @@ use crate::rules::endpoint::{Endpoint, fill_template, is_one_host};
 const METHODS: [&str; 9] = [
     "get", "head", "options", "post", "put", "patch", "delete", "trace", "query",
 ];
-const MOST_SERVERS: usize = 64;
-const MOST_CALLS: usize = 100_000;
+const MAX_SERVERS: usize = 64;
+const MAX_CALLS: usize = 100_000;
 
 #[derive(Clone, PartialEq)]
 struct Server {
@@ -19,8 +19,9 @@ struct Server {
     base: String,
 }
 
-/// `hosts`, if there are any, replace the document's own. Gives the number of calls described.
-pub(crate) fn import(document: &Value, hosts: &[String], draft: &mut Draft) -> Result<usize> {
+/// `hosts`, if there are any, replace the document's own.
+pub(crate) fn add_all(text: &str, hosts: &[String], draft: &mut Draft) -> Result<()> {
+    let document = &parse(text)?;
     ensure!(
         document
             .get("openapi")
@@ -40,7 +41,7 @@ pub(crate) fn import(document: &Value, hosts: &[String], draft: &mut Draft) -> R
             }
             for server in servers([described, item, document], hosts).with_context(place)? {
                 count += 1;
-                ensure!(count <= MOST_CALLS, "it has over {MOST_CALLS} operations");
+                ensure!(count <= MAX_CALLS, "it has over {MAX_CALLS} operations");
                 match call(&server, method, path, described) {
                     Some(call) => draft.add_described(call),
                     None => draft.left_out += 1,
@@ -48,7 +49,23 @@ pub(crate) fn import(document: &Value, hosts: &[String], draft: &mut Draft) -> R
             }
         }
     }
-    Ok(count)
+    ensure!(count > 0, "its `paths` hold no operation");
+    Ok(())
+}
+
+fn parse(text: &str) -> Result<Value> {
+    if text.trim_start().starts_with('{') {
+        return serde_json::from_str(text).context("not valid JSON");
+    }
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        with_snippet: false,
+        budget: serde_saphyr::budget! { max_nodes: 5_000_000, max_events: 10_000_000 },
+    };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        anyhow::anyhow!("not valid YAML: {}", printable(&message))
+    })
 }
 
 fn resolve<'a>(document: &'a Value, item: &'a Value) -> Result<&'a Value> {
@@ -72,7 +89,8 @@ fn resolve<'a>(document: &'a Value, item: &'a Value) -> Result<&'a Value> {
 fn call(server: &Server, method: &str, path: &str, described: &Value) -> Option<Call> {
     // Some documents tell calls apart by a query or fragment in the path.
     let path = path.split(['?', '#']).next()?;
-    let (template, method) = (format!("{}{path}", server.base), method.to_uppercase());
+    let template = format!("{}{path}", server.base);
+    let method = method.to_uppercase();
     let text = |key| described[key].as_str().unwrap_or_default().to_owned();
     Some(Call {
         endpoint: Endpoint::of_template(&server.host, &method, &template)?,
@@ -104,7 +122,7 @@ fn servers(levels: [&Value; 3], hosts: &[String]) -> Result<Vec<Server>> {
             let base = text("basePath").trim_start_matches('/');
             vec![format!("//{}/{base}", text("host"))]
         });
-    ensure!(urls.len() <= MOST_SERVERS, "over {MOST_SERVERS} servers");
+    ensure!(urls.len() <= MAX_SERVERS, "over {MAX_SERVERS} servers");
     let mut servers = Vec::new();
     for url in &urls {
         let own = split(url);

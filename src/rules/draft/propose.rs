@@ -125,7 +125,7 @@ pub(super) fn propose(call: &Call) -> Proposal {
 }
 
 /// For a documented call that the rules already let through, such as a GET that deletes.
-pub(super) fn second_thoughts(call: &Call) -> Option<Proposal> {
+pub(super) fn propose_stricter(call: &Call) -> Option<Proposal> {
     let verbs = Words::opening(&call.id).and(&Words::opening(&call.summary));
     danger(&verbs).map(|category| Proposal::hold(category, DANGEROUS))
 }

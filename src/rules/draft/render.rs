@@ -2,7 +2,7 @@
 
 use toml_edit::{Array, InlineTable, Table, value};
 
-use super::{Call, Drafted};
+use super::{Call, DraftRule};
 use crate::model::printable;
 use crate::redact;
 
@@ -11,9 +11,9 @@ const HEAD: &str = "\
 # and that every `write` can be taken back.
 include = [\"builtin:default\"]
 ";
-const LONGEST_SUMMARY: usize = 120;
+const MAX_SUMMARY_CHARS: usize = 120;
 
-pub(super) fn file(rules: &[Drafted]) -> String {
+pub(super) fn file(rules: &[DraftRule]) -> String {
     let mut text = HEAD.to_owned();
     for rule in rules {
         text += &format!("\n# {}\n", rule.proposal.why);
@@ -26,21 +26,9 @@ pub(super) fn file(rules: &[Drafted]) -> String {
     text
 }
 
-fn table(rule: &Drafted) -> Table {
-    let Call {
-        endpoint, selector, ..
-    } = &rule.call;
-    let list = |text: &str| value(Array::from_iter([text]));
-    let mut table = Table::new();
-    table["id"] = value(&rule.id);
-    table["tier"] = value(rule.proposal.tier.as_str());
-    table["hosts"] = list(&endpoint.host);
-    table["methods"] = list(&endpoint.method);
-    table["paths"] = list(&endpoint.path);
-    if let Some(operation) = &endpoint.operation {
-        table["operations"] = list(operation);
-    }
-    if let Some(selector) = selector {
+fn table(rule: &DraftRule) -> Table {
+    let mut table = rule.call.endpoint.to_rule(&rule.id, rule.proposal.tier);
+    if let Some(selector) = &rule.call.selector {
         table[selector.place] = value(InlineTable::from_iter([(&selector.key, &selector.value)]));
     }
     if !rule.overrides.is_empty() {
@@ -56,7 +44,7 @@ fn table(rule: &Drafted) -> Table {
 
 fn summary(call: &Call) -> String {
     let described = redact::text(call.summary.trim().lines().next().unwrap_or_default());
-    let described: String = described.chars().take(LONGEST_SUMMARY).collect();
+    let described: String = described.chars().take(MAX_SUMMARY_CHARS).collect();
     match &call.selector {
         Some(selector) => format!("{} at {{path}} on {{host}}", selector.value),
         None if call.endpoint.operation.is_some() => "{operation} on {host}".into(),

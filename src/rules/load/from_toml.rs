@@ -34,22 +34,20 @@ impl Lines {
             DeValue::Integer(number) => Value::Number(number.to_string()),
             DeValue::Float(number) => Value::Number(number.to_string()),
             DeValue::Boolean(flag) => Value::Bool(flag),
-            DeValue::Array(items) => Value::List(
-                (items.into_iter())
-                    .map(|item| self.node(key.clone(), item.span().start, item.into_inner()))
-                    .collect(),
-            ),
-            DeValue::Table(entries) => Value::Table(
-                (entries.into_iter())
-                    .map(|(key, v)| {
-                        self.node(
-                            key.get_ref().as_ref().into(),
-                            key.span().start,
-                            v.into_inner(),
-                        )
-                    })
-                    .collect(),
-            ),
+            DeValue::Array(items) => {
+                let node = |item: toml::Spanned<DeValue>| {
+                    self.node(key.clone(), item.span().start, item.into_inner())
+                };
+                Value::List(items.into_iter().map(node).collect())
+            }
+            DeValue::Table(entries) => {
+                let mut nodes = Vec::new();
+                for (key, value) in entries {
+                    let name = key.get_ref().as_ref().into();
+                    nodes.push(self.node(name, key.span().start, value.into_inner()));
+                }
+                Value::Table(nodes)
+            }
         };
         let line = self.at(offset);
         Node { key, line, value }

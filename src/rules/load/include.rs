@@ -1,13 +1,12 @@
 //! Follows `include` to find every file, and the hosts that each applies to.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::error::{LoadError, Problem};
 use super::node::{Node, Table, Value};
 use super::source::Source;
 use super::{Texts, word_lists};
-use crate::policy::reach::{HostScope, Hosts};
+use crate::policy::scope::{HostScope, Hosts};
 
 const MAX_DEPTH: usize = 16;
 const MAX_INCLUDES: usize = 10_000;
@@ -27,7 +26,7 @@ pub(super) struct Document {
     pub source: Source,
     pub text: String,
     pub root: Node,
-    pub reach: HostScope,
+    pub scope: HostScope,
     hosts: Option<Hosts>,
     includes: Vec<Include>,
 }
@@ -36,23 +35,26 @@ pub(super) struct Document {
 struct Include {
     source: Source,
     hosts: Option<Hosts>,
-    asked_at: String,
+    named_at: String,
 }
 
-#[derive(Default)]
-struct Walk {
+struct Walk<'a> {
     documents: Vec<Document>,
     by_identity: HashMap<Source, usize>,
-    responses: Vec<usize>,
+    /// The documents being visited, each included by the one before.
+    stack: Vec<usize>,
     visits: usize,
-    kept: Texts,
+    cached: &'a Texts,
 }
 
 /// Each file once, however often it is named.
-pub(super) fn documents(sources: &[String], kept: &Texts) -> Result<Vec<Document>, LoadError> {
+pub(super) fn documents(sources: &[String], cached: &Texts) -> Result<Vec<Document>, LoadError> {
     let mut walk = Walk {
-        kept: kept.clone(),
-        ..Walk::default()
+        documents: Vec::new(),
+        by_identity: HashMap::new(),
+        stack: Vec::new(),
+        visits: 0,
+        cached,
     };
     for name in sources {
         walk.visit(&Source::new(name), name, &[])?;
@@ -60,58 +62,51 @@ pub(super) fn documents(sources: &[String], kept: &Texts) -> Result<Vec<Document
     Ok(walk.documents)
 }
 
-impl Walk {
+impl Walk<'_> {
+    /// `limits` are the `hosts` lists of the includes that led here.
     fn visit(
         &mut self,
         source: &Source,
-        asked_at: &str,
+        named_at: &str,
         limits: &[Hosts],
     ) -> Result<(), LoadError> {
         self.visits += 1;
-        if self.responses.len() > MAX_DEPTH || self.visits > MAX_INCLUDES {
+        if self.stack.len() > MAX_DEPTH || self.visits > MAX_INCLUDES {
             let cause =
                 format!("includes are limited to {MAX_DEPTH} levels and {MAX_INCLUDES} in all");
-            return Err(LoadError::new(
-                asked_at,
-                cause,
-                "include the files from one place",
-            ));
+            let hint = "include the files from one place";
+            return Err(LoadError::new(named_at, cause, hint));
         }
         let at = *(self.by_identity.entry(source.identity())).or_insert(self.documents.len());
         if at == self.documents.len() {
-            self.documents
-                .push(Document::open(source, asked_at, &self.kept)?);
+            let document = Document::open(source, named_at, self.cached)?;
+            self.documents.push(document);
         }
-        if self.responses.contains(&at) {
-            let cause = format!(
-                "`{}` includes itself, directly or through other files",
-                source.name()
-            );
-            return Err(LoadError::new(asked_at, cause, "remove this `include`"));
+        if self.stack.contains(&at) {
+            let name = source.name();
+            let cause = format!("`{name}` includes itself, directly or through other files");
+            return Err(LoadError::new(named_at, cause, "remove this `include`"));
         }
 
         let document = &mut self.documents[at];
-        let way: Vec<_> = limits.iter().chain(&document.hosts).cloned().collect();
-        let is_within =
-            |known: &Vec<Hosts>| known.iter().all(|k| way.iter().any(|w| Arc::ptr_eq(k, w)));
-        if document.reach.0.iter().any(is_within) {
+        let chain = limits.iter().chain(&document.hosts).cloned().collect();
+        if !document.scope.add_chain(chain) {
             return Ok(());
         }
-        document.reach.0.push(way);
-        self.responses.push(at);
+        self.stack.push(at);
         for include in document.includes.clone() {
             let limits: Vec<_> = limits.iter().cloned().chain(include.hosts).collect();
-            self.visit(&include.source, &include.asked_at, &limits)?;
+            self.visit(&include.source, &include.named_at, &limits)?;
         }
-        self.responses.pop();
+        self.stack.pop();
         Ok(())
     }
 }
 
 impl Document {
-    fn open(source: &Source, asked_at: &str, kept: &Texts) -> Result<Self, LoadError> {
-        let kept = source.path().and_then(|path| kept.get(path)).cloned();
-        let text = kept.map_or_else(|| source.read(asked_at), Ok)?;
+    fn open(source: &Source, named_at: &str, cached: &Texts) -> Result<Self, LoadError> {
+        let cached = source.path().and_then(|path| cached.get(path)).cloned();
+        let text = cached.map_or_else(|| source.read(named_at), Ok)?;
         Self::parse(source, text).map_err(|problem| problem.in_file(&source.name()))
     }
 
@@ -119,13 +114,13 @@ impl Document {
         let mut root = source.parse(&text)?;
         word_lists::expand(&mut root)?;
         let table = root.table(FILE_KEYS)?;
-        let entries = table.get("include").map_or(&[][..], Node::items);
+        let entries = table.items("include");
         let includes = entries.iter().map(|entry| include(source, entry));
         Ok(Self {
             includes: includes.collect::<Result<_, _>>()?,
             hosts: hosts(table)?,
             source: source.clone(),
-            reach: HostScope::default(),
+            scope: HostScope::default(),
             text,
             root,
         })
@@ -133,34 +128,30 @@ impl Document {
 }
 
 fn include(from: &Source, entry: &Node) -> Result<Include, Problem> {
-    let (source, hosts) = match entry.value {
-        Value::Table(_) => {
-            let table = entry.table(&["pack", "file", "hosts"])?;
-            let source = match (
-                table.read("pack", Node::text)?,
-                table.read("file", Node::text)?,
-            ) {
-                (Some(pack), None) => match Source::new(pack) {
-                    Source::File(_) => Source::Pack(pack.to_owned()),
-                    pack => pack,
-                },
-                (None, Some(file)) => Source::File(file.into()),
-                _ => {
-                    return Err(entry.problem(
-                        "an `include` table names one `pack` or one `file`",
-                        "write `{ pack = \"builtin:web\", hosts = [\"example.com\"] }`",
-                    ));
-                }
-            };
-            (source, hosts(table)?)
-        }
-        _ => (Source::new(entry.text()?), None),
-    };
-    Ok(Include {
+    let include = |source, hosts| Include {
         source: from.resolve(&source),
         hosts,
-        asked_at: format!("{}:{}", from.name(), entry.line),
-    })
+        named_at: format!("{}:{}", from.name(), entry.line),
+    };
+    if !matches!(entry.value, Value::Table(_)) {
+        return Ok(include(Source::new(entry.text()?), None));
+    }
+    let table = entry.table(&["pack", "file", "hosts"])?;
+    let pack = table.read("pack", Node::text)?;
+    let source = match (pack, table.read("file", Node::text)?) {
+        (Some(pack), None) => match Source::new(pack) {
+            Source::File(_) => Source::Pack(pack.to_owned()),
+            pack => pack,
+        },
+        (None, Some(file)) => Source::File(file.into()),
+        _ => {
+            return Err(entry.problem(
+                "an `include` table names one `pack` or one `file`",
+                "write `{ pack = \"builtin:web\", hosts = [\"example.com\"] }`",
+            ));
+        }
+    };
+    Ok(include(source, hosts(table)?))
 }
 
 fn hosts(table: Table) -> Result<Option<Hosts>, Problem> {

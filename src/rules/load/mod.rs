@@ -1,10 +1,13 @@
-//! Rule files to a `Policy`.
+//! Reads rule files into a `Policy`, and plan files into a `Plan`.
+//!
+//! `include` finds the files, `source` parses each into a tree of `Node`s, and one module reads each
+//! kind of table. The keys of a rule are in `rules.rs` and `matcher.rs`.
 
-mod conditions;
 mod error;
 mod from_toml;
 mod from_yaml;
 mod include;
+mod matcher;
 mod node;
 mod overrides;
 mod packs;
@@ -17,35 +20,41 @@ mod source;
 mod word_lists;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{Context, SHA256};
 
 pub(crate) use error::LoadError;
 pub(crate) use plan::{load_plan, parse_agent_plan};
-pub(super) use source::read_limited;
+pub(super) use source::read_rule_file;
 
 use crate::policy::Policy;
-use crate::policy::index::Index;
-use crate::policy::reach::Fallbacks;
+use crate::policy::response::ResponseRule;
 use crate::policy::rule::Rule;
-use crate::policy::shape::Shape;
+use crate::policy::scope::Fallbacks;
 use error::Problem;
 use include::{Document, FILE_KEYS};
-use settings::Settings;
-
-#[derive(Default)]
-struct PolicyBuilder {
-    rules: Vec<Rule>,
-    responses: Vec<crate::policy::response::ResponseRule>,
-    fallbacks: Fallbacks,
-    settings: Settings,
-    warnings: Vec<String>,
-}
+use settings::SettingsBuilder;
 
 /// The text of rule files, by the paths that they were named with.
 pub(super) type Texts = HashMap<PathBuf, String>;
+
+pub(super) struct Loaded {
+    pub policy: Policy,
+    pub files: Texts,
+}
+
+/// Reads each `FILE` or `builtin:NAME`, or `builtin:default` if there are none.
+pub(crate) fn load_policy(sources: &[String]) -> Result<Policy, LoadError> {
+    Ok(load(&or_default(sources), &Texts::new())?.policy)
+}
+
+/// Reads `text` as if it were the file at `path`.
+pub(crate) fn parse_policy(path: &Path, text: &str) -> Result<Policy, LoadError> {
+    let texts = Texts::from([(path.to_owned(), text.to_owned())]);
+    Ok(load(&[path.display().to_string()], &texts)?.policy)
+}
 
 pub(super) fn or_default(sources: &[String]) -> Vec<String> {
     if sources.is_empty() {
@@ -55,106 +64,79 @@ pub(super) fn or_default(sources: &[String]) -> Vec<String> {
     }
 }
 
-/// A file that is in `kept` is taken from there, whatever is on disk by now.
-pub(super) fn policy(sources: &[String], kept: &Texts) -> Result<Policy, LoadError> {
-    let documents = include::documents(sources, kept)?;
+/// A file that is in `cached` is taken from there, whatever is on disk by now.
+pub(super) fn load(sources: &[String], cached: &Texts) -> Result<Loaded, LoadError> {
+    let documents = include::documents(sources, cached)?;
     let files = documents
         .iter()
         .filter_map(|document| Some((document.source.path()?.to_owned(), document.text.clone())))
         .collect();
     let digest = digest(&documents);
-    let mut draft = PolicyBuilder::default();
+    let mut builder = PolicyBuilder::default();
     for document in documents {
         let name = document.source.name();
-        draft
+        builder
             .add(document)
             .map_err(|problem| problem.in_file(&name))?;
     }
-    overrides::check(&draft.rules, &mut draft.warnings)?;
-    if draft.rules.is_empty() && draft.responses.is_empty() {
-        let warning = "there are no rules, so every request is stopped; \
-                       `include = [\"builtin:default\"]` makes ordinary sites browsable";
-        draft.warnings.push(warning.to_owned());
-    }
-    Ok(Policy {
-        digest,
-        files,
-        ..draft.finish()
-    })
+    let policy = builder.finish(digest)?;
+    Ok(Loaded { policy, files })
 }
 
-/// Reads each `FILE` or `builtin:NAME`, or `builtin:default` if there are none.
-pub(crate) fn load_policy(sources: &[String]) -> Result<Policy, LoadError> {
-    policy(&or_default(sources), &Texts::new())
-}
-
-/// Loads `sources` again as `current` read them, together with a draft that is not on disk.
-pub(crate) fn load_with_draft(
-    current: &Policy,
-    sources: &[String],
-    draft: &str,
-) -> Result<Policy, LoadError> {
-    let name = "(draft)".to_owned();
-    let mut texts = current.files.clone();
-    texts.insert(name.clone().into(), draft.to_owned());
-    policy(&[sources, &[name]].concat(), &texts)
-}
-
-impl Policy {
-    /// A policy that is only asked whether any of these rules names an operation.
-    fn of_matchers(rules: Vec<Rule>) -> Self {
-        PolicyBuilder {
-            rules,
-            ..PolicyBuilder::default()
-        }
-        .finish()
-    }
+#[derive(Default)]
+struct PolicyBuilder {
+    rules: Vec<Rule>,
+    responses: Vec<ResponseRule>,
+    fallbacks: Fallbacks,
+    settings: SettingsBuilder,
+    warnings: Vec<String>,
 }
 
 impl PolicyBuilder {
-    fn finish(mut self) -> Policy {
-        self.rules.sort_by_cached_key(Rule::precedence);
-        Policy {
-            index: Index::new(&self.rules),
-            shapes: self.rules.iter().map(Shape::asked_by).collect(),
-            rules: self.rules,
-            responses: self.responses,
-            fallbacks: self.fallbacks,
-            settings: self.settings.gate(),
-            hold_writes: self.settings.hold_writes,
-            max_failures: self.settings.max_failures(),
-            digest: Arc::default(),
-            warnings: self.warnings,
-            files: Texts::new(),
-        }
-    }
-
     fn add(&mut self, document: Document) -> Result<(), Problem> {
         let table = document.root.table(FILE_KEYS)?;
-        let reach = Arc::new(document.reach);
+        let scope = Arc::new(document.scope);
         let mut reader = rules::Reader {
             source: &document.source,
-            reach: &reach,
+            scope: &scope,
             rules: &mut self.rules,
             warnings: &mut self.warnings,
         };
-        table.read("rule", |list| reader.long_form(list))?;
-        let nested = table.read("risk_rules", |tiers| reader.short_form(tiers))?;
-        if let Some(tier) = table
-            .read("fallback", settings::fallback)?
-            .max(nested.flatten())
-        {
-            self.fallbacks.add(&reach, tier);
+        reader.long_form(table.items("rule"))?;
+        let nested_fallback = table.read("risk_rules", |tiers| reader.short_form(tiers))?;
+        let fallback = table.read("fallback", settings::fallback)?;
+        if let Some(tier) = fallback.max(nested_fallback.flatten()) {
+            self.fallbacks.add(&scope, tier);
         }
-        table.read("response", |list| {
-            response::read(&document.source, &reach, list, &mut self.responses)
+        for node in table.items("response") {
+            let rule = response::read(node, &document.source, &scope, &self.responses)?;
+            self.responses.push(rule);
+        }
+        table.read("gate", |gate| {
+            self.settings.add(gate.table(settings::KEYS)?)
         })?;
-        table.read("gate", |gate| self.settings.add(gate))?;
         Ok(())
+    }
+
+    fn finish(mut self, digest: Arc<str>) -> Result<Policy, LoadError> {
+        overrides::check(&self.rules, &mut self.warnings)?;
+        if self.rules.is_empty() && self.responses.is_empty() {
+            let warning = "there are no rules, so every request is stopped; \
+                           `include = [\"builtin:default\"]` makes ordinary sites browsable";
+            self.warnings.push(warning.to_owned());
+        }
+        Ok(Policy::new(
+            self.rules,
+            self.responses,
+            self.fallbacks,
+            self.settings.build(),
+            digest,
+            self.warnings,
+        ))
     }
 }
 
-/// Sorted, since the order of the files changes no verdict.
+/// The texts are sorted, since the order of the files changes no verdict.
 fn digest(documents: &[Document]) -> Arc<str> {
     let mut texts: Vec<_> = documents.iter().map(|document| &document.text).collect();
     texts.sort_unstable();

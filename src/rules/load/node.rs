@@ -6,7 +6,7 @@ use super::error::{Problem, suggest};
 use crate::policy::matcher::BadPattern;
 
 pub(super) struct Node {
-    /// The key that it stands under. An item of a list has the list's.
+    /// The key of this value. An item of a list has the key of the list.
     pub key: Rc<str>,
     pub line: usize,
     pub value: Value,
@@ -23,11 +23,34 @@ pub(super) enum Value {
 
 /// A table whose keys are all known.
 #[derive(Clone, Copy)]
-pub(super) struct Table<'a>(&'a [Node]);
+pub(super) struct Table<'a> {
+    line: usize,
+    entries: &'a [Node],
+}
 
 impl<'a> Table<'a> {
     pub fn get(self, key: &str) -> Option<&'a Node> {
-        self.0.iter().find(|node| &*node.key == key)
+        self.entries.iter().find(|node| &*node.key == key)
+    }
+
+    /// `owner` says what the table is, such as "rule".
+    pub fn require(self, owner: &str, key: &str, hint: &str) -> Result<&'a Node, Problem> {
+        let missing = || Problem::new(self.line, format!("the {owner} has no `{key}`"), hint);
+        self.get(key).ok_or_else(missing)
+    }
+
+    /// Empty if the key is absent.
+    pub fn items(self, key: &str) -> &'a [Node] {
+        self.get(key).map_or(&[], Node::items)
+    }
+
+    /// Empty only if the key is absent.
+    pub fn nonempty_items(self, key: &str) -> Result<&'a [Node], Problem> {
+        self.get(key).map_or(Ok(&[]), Node::nonempty_items)
+    }
+
+    pub fn choice<T: Copy>(self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>, Problem> {
+        self.read(key, |node| node.choice(choices))
     }
 
     pub fn read<T>(
@@ -44,7 +67,7 @@ impl<'a> Table<'a> {
         key: &str,
         mut parse: impl FnMut(&str) -> Result<T, BadPattern>,
     ) -> Result<Vec<T>, Problem> {
-        let items = self.read(key, Node::some_items)?.unwrap_or_default();
+        let items = self.nonempty_items(key)?;
         items.iter().map(|item| item.pattern(&mut parse)).collect()
     }
 }
@@ -57,7 +80,7 @@ impl Node {
     pub fn entries(&self) -> Result<&[Node], Problem> {
         match &self.value {
             Value::Table(entries) => Ok(entries),
-            _ => Err(self.is_not(
+            _ => Err(self.wrong_type(
                 "a table",
                 "give it keys and values, and check the indentation",
             )),
@@ -71,7 +94,10 @@ impl Node {
                 format!("unknown key `{}` in {}", unknown.key, self.name()),
                 suggest(&unknown.key, known),
             )),
-            None => Ok(Table(entries)),
+            None => Ok(Table {
+                line: self.line,
+                entries,
+            }),
         }
     }
 
@@ -83,8 +109,8 @@ impl Node {
         }
     }
 
-    /// An empty list could mean everything or nothing.
-    pub fn some_items(&self) -> Result<&[Node], Problem> {
+    /// Refuses an empty list, which could mean everything or nothing.
+    pub fn nonempty_items(&self) -> Result<&[Node], Problem> {
         match self.items() {
             [] => Err(self.problem(
                 format!("{} is an empty list", self.name()),
@@ -97,14 +123,14 @@ impl Node {
     pub fn text(&self) -> Result<&str, Problem> {
         match &self.value {
             Value::Text(text) | Value::Number(text) => Ok(text),
-            _ => Err(self.is_not("text", "write a value in quotes")),
+            _ => Err(self.wrong_type("text", "write a value in quotes")),
         }
     }
 
     pub fn flag(&self) -> Result<bool, Problem> {
         match self.value {
             Value::Bool(flag) => Ok(flag),
-            _ => Err(self.is_not("true or false", "write `true` or `false`, with no quotes")),
+            _ => Err(self.wrong_type("true or false", "write `true` or `false`, with no quotes")),
         }
     }
 
@@ -114,27 +140,21 @@ impl Node {
     ) -> Result<T, Problem> {
         let text = self.text()?;
         parse(text).map_err(|bad| {
-            self.problem(
-                format!("`{text}` in {}: {}", self.name(), bad.cause),
-                bad.hint,
-            )
+            let cause = format!("`{text}` in {}: {}", self.name(), bad.cause);
+            self.problem(cause, bad.hint)
         })
     }
 
     /// One of some words, in any letter case.
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Problem> {
         let text = self.text()?.trim();
-        match choices
-            .iter()
-            .find(|(word, _)| word.eq_ignore_ascii_case(text))
-        {
-            Some((_, chosen)) => Ok(*chosen),
-            None => {
-                let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
-                let cause = format!("{} cannot be `{text}`", self.name());
-                Err(self.problem(cause, suggest(text, &words)))
-            }
+        let is_chosen = |(word, _): &&(&str, T)| word.eq_ignore_ascii_case(text);
+        if let Some((_, chosen)) = choices.iter().find(is_chosen) {
+            return Ok(*chosen);
         }
+        let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+        let cause = format!("{} cannot be `{text}`", self.name());
+        Err(self.problem(cause, suggest(text, &words)))
     }
 
     fn name(&self) -> String {
@@ -144,7 +164,7 @@ impl Node {
         }
     }
 
-    fn is_not(&self, wanted: &str, hint: &str) -> Problem {
+    fn wrong_type(&self, wanted: &str, hint: &str) -> Problem {
         let found = match self.value {
             Value::Nothing => "empty",
             Value::Bool(_) => "a boolean",
@@ -153,9 +173,7 @@ impl Node {
             Value::List(_) => "a list",
             Value::Table(_) => "a table",
         };
-        self.problem(
-            format!("{} must be {wanted}, but is {found}", self.name()),
-            hint,
-        )
+        let cause = format!("{} must be {wanted}, but is {found}", self.name());
+        self.problem(cause, hint)
     }
 }

@@ -1,9 +1,10 @@
-//! Checks across all rules: ids are unique, and overrides name something and form no circle.
+//! Checks across all rules: ids are unique, and overrides name something and form no cycle.
 
 use std::collections::HashMap;
 
 use super::error::LoadError;
 use crate::model::printable;
+use crate::policy::RuleInfo;
 use crate::policy::matcher::{Case, Glob};
 use crate::policy::rule::Rule;
 
@@ -11,12 +12,10 @@ pub(super) fn check(rules: &[Rule], warnings: &mut Vec<String>) -> Result<(), Lo
     let mut by_id = HashMap::new();
     for (at, rule) in rules.iter().enumerate() {
         if let Some(first) = by_id.insert(&*rule.info.id, at) {
+            let first = &rules[first].info.source;
             return Err(LoadError::new(
                 &rule.info.source,
-                format!(
-                    "duplicate id `{}`, first used at {}",
-                    rule.info.id, rules[first].info.source
-                ),
+                format!("duplicate id `{}`, first used at {first}", rule.info.id),
                 "give each rule an id of its own; to set a rule aside, name it in `overrides`",
             ));
         }
@@ -39,7 +38,7 @@ pub(super) fn check(rules: &[Rule], warnings: &mut Vec<String>) -> Result<(), Lo
             let named = targets.entry(&**text).or_insert_with(|| named_by(glob));
             // A pack may name another that is not loaded, which its user can do nothing about.
             if named.iter().all(|other| *other == at) && !rule.built_in {
-                let (source, id) = (&rule.info.source, &rule.info.id);
+                let RuleInfo { source, id, .. } = &*rule.info;
                 let warning =
                     format!("{source}: rule `{id}` overrides `{text}`, which names no other rule");
                 warnings.push(printable(&warning).into_owned());
@@ -47,54 +46,47 @@ pub(super) fn check(rules: &[Rule], warnings: &mut Vec<String>) -> Result<(), Lo
         }
     }
 
-    let overridden_by = |at: usize| {
-        let named = rules[at]
-            .overrides
-            .iter()
-            .flat_map(|(text, _)| &targets[&**text]);
+    let targets_of = |at: usize| {
+        let patterns = rules[at].overrides.iter();
+        let named = patterns.flat_map(|(text, _)| &targets[&**text]);
         named.copied().filter(move |other| *other != at)
     };
-    let Some(circle) = find_circle(rules.len(), overridden_by) else {
+    let Some(cycle) = find_cycle(rules.len(), targets_of) else {
         return Ok(());
     };
-    let ids: Vec<_> = circle.iter().map(|at| &*rules[*at].info.id).collect();
+    let ids: Vec<_> = cycle.iter().map(|at| &*rules[*at].info.id).collect();
+    let ids = ids.join("` -> `");
     Err(LoadError::new(
-        &rules[circle[0]].info.source,
-        format!(
-            "rules override each other in a circle: `{}`",
-            ids.join("` -> `")
-        ),
+        &rules[cycle[0]].info.source,
+        format!("rules override each other in a circle: `{ids}`"),
         "where they all match, none would count; narrow or remove one of these `overrides`",
     ))
 }
 
-/// Depth first, on a stack of its own, since a chain may be as long as the file.
-fn find_circle<I: Iterator<Item = usize>>(
+/// A depth-first search with an explicit stack, since a chain may be as long as the file.
+fn find_cycle<I: Iterator<Item = usize>>(
     count: usize,
     next: impl Fn(usize) -> I,
 ) -> Option<Vec<usize>> {
-    let (mut entered, mut left) = (vec![false; count], vec![false; count]);
+    let mut entered = vec![false; count];
+    let mut finished = vec![false; count];
     for start in 0..count {
-        let mut responses = vec![(start, next(start))];
+        let mut stack = vec![(start, next(start))];
         entered[start] = true;
-        while let Some((at, onward)) = responses.last_mut() {
-            match onward.find(|other| !left[*other]) {
+        while let Some((at, successors)) = stack.last_mut() {
+            match successors.find(|other| !finished[*other]) {
                 None => {
-                    left[*at] = true;
-                    responses.pop();
+                    finished[*at] = true;
+                    stack.pop();
                 }
                 Some(other) if entered[other] => {
-                    let visited = responses.iter().map(|(at, _)| *at);
-                    return Some(
-                        visited
-                            .skip_while(|at| *at != other)
-                            .chain([other])
-                            .collect(),
-                    );
+                    let visited = stack.iter().map(|(at, _)| *at);
+                    let cycle = visited.skip_while(|at| *at != other);
+                    return Some(cycle.chain([other]).collect());
                 }
                 Some(other) => {
                     entered[other] = true;
-                    responses.push((other, next(other)));
+                    stack.push((other, next(other)));
                 }
             }
         }

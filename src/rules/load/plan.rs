@@ -1,22 +1,21 @@
-//! A plan file, as a `Plan`.
+//! Reads a plan file.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::error::{LoadError, Problem};
 use super::node::{Node, Table};
-use super::settings::Settings;
+use super::settings::SettingsBuilder;
 use super::source::Source;
-use super::{rules, snapshot};
-use crate::model::{PlanOwner, StepOutline, Tier};
-use crate::policy::plan::{Plan, Step};
-use crate::policy::reach::HostScope;
-use crate::policy::{Policy, RuleInfo};
+use super::{matcher, rules, snapshot};
+use crate::model::{PlanOwner, StepOutline, TaskId, Tier};
+use crate::policy::RuleInfo;
+use crate::policy::plan::{Plan, Step, StepRequest};
+use crate::policy::scope::HostScope;
 use crate::redact;
 
-const MOST_STEPS: usize = 500;
-const LONGEST_TEXT: usize = 2000;
+const MAX_STEPS: usize = 500;
+const MAX_TEXT_CHARS: usize = 2000;
 const STEP_KEYS: &[&str] = &[
     "id",
     "risk",
@@ -31,6 +30,15 @@ const STEP_KEYS: &[&str] = &[
     "snapshot",
     "category",
     "impact",
+];
+const REQUEST_KEYS: &[&str] = &[
+    "hosts",
+    "methods",
+    "paths",
+    "operations",
+    "query",
+    "headers",
+    "fields",
 ];
 const GATE_KEYS: &[&str] = &["step_id", "mode", "timeout", "on_timeout", "require"];
 const RISKS: [(&str, Tier); 4] = [
@@ -61,152 +69,120 @@ fn parse(source: &Source, text: &str, owner: PlanOwner) -> Result<Plan, LoadErro
 
 fn plan(source: &Source, root: &Node, owner: PlanOwner) -> Result<Plan, Problem> {
     let table = root.table(&["task", "steps", "gate"])?;
-    let list = table.get("steps").ok_or_else(|| {
-        root.problem(
-            "the plan has no `steps`",
-            "list them, each with an `id` and a `risk`",
-        )
-    })?;
-    if !(1..=MOST_STEPS).contains(&list.items().len()) {
-        return Err(list.problem(
-            format!("a plan has 1 to {MOST_STEPS} steps"),
-            "add a step, or split the task",
-        ));
+    let list = table.require("plan", "steps", "list them, each with an `id` and a `risk`")?;
+    if !(1..=MAX_STEPS).contains(&list.items().len()) {
+        let cause = format!("a plan has 1 to {MAX_STEPS} steps");
+        return Err(list.problem(cause, "add a step, or split the task"));
     }
-    let (mut steps, mut ids) = (Vec::new(), HashSet::new());
+    let mut steps = Vec::<Step>::new();
     for node in list.items() {
         let step = step(source, node, owner)?;
-        if !ids.insert(Arc::clone(&step.outline.id)) {
-            return Err(node.problem(
-                format!("two steps have the id `{}`", step.outline.id),
-                "give each step its own",
-            ));
+        let id = &step.outline.id;
+        if steps.iter().any(|earlier| earlier.outline.id == *id) {
+            let cause = format!("two steps have the id `{id}`");
+            return Err(node.problem(cause, "give each step its own"));
         }
         steps.push(step);
     }
-    let gate = table.read("gate", |gate| gate.table(GATE_KEYS))?;
-    for named in gate
-        .and_then(|gate| gate.get("step_id"))
-        .map_or(&[][..], Node::items)
-    {
-        let id = named.text()?.trim();
-        let step = steps.iter_mut().find(|step| &*step.outline.id == id);
-        step.ok_or_else(|| {
-            named.problem(
-                format!("`step_id` names `{id}`, which is no step"),
-                "name the step that a person confirms",
-            )
-        })?
-        .outline
-        .risk = Tier::Irreversible;
+    let mut gate = None;
+    if let Some(table) = table.read("gate", |node| node.table(GATE_KEYS))? {
+        for id in table.items("step_id") {
+            mark_irreversible(&mut steps, id)?;
+        }
+        let mut settings = SettingsBuilder::default();
+        settings.add(table)?;
+        let sets_timeout = table.get("timeout").or(table.get("on_timeout")).is_some();
+        gate = (sets_timeout && owner == PlanOwner::Operator).then(|| settings.build().gate);
     }
-    let mut settings = Settings::default();
-    gate.map(|gate| settings.add_table(gate)).transpose()?;
-    let sets_time =
-        gate.is_some_and(|gate| gate.get("timeout").or(gate.get("on_timeout")).is_some());
     let task = table.read("task", |node| {
-        node.text()?
-            .trim()
-            .parse()
-            .map_err(|why: String| node.problem("`task` is not a task's name", why))
+        let task = node.text()?.trim().parse();
+        task.map_err(|why: String| node.problem("`task` is not a task's name", why))
     })?;
     Ok(Plan {
         task,
         owner,
         steps,
-        gate: (sets_time && owner == PlanOwner::Operator).then(|| settings.gate()),
+        gate,
     })
+}
+
+fn mark_irreversible(steps: &mut [Step], step_id: &Node) -> Result<(), Problem> {
+    let id = step_id.text()?.trim();
+    let Some(step) = steps.iter_mut().find(|step| &*step.outline.id == id) else {
+        let cause = format!("`step_id` names `{id}`, which is no step");
+        return Err(step_id.problem(cause, "name the step that a person confirms"));
+    };
+    step.outline.risk = Tier::Irreversible;
+    Ok(())
 }
 
 fn step(source: &Source, node: &Node, owner: PlanOwner) -> Result<Step, Problem> {
     let table = node.table(STEP_KEYS)?;
-    let missing = |key, hint| node.problem(format!("the step has no `{key}`"), hint);
-    let id: Arc<str> = table
-        .read("id", id)?
-        .ok_or_else(|| missing("id", "name it, as in `id: publish`"))?
-        .into();
-    let risk = table
-        .read("risk", |node| node.choice(&RISKS))?
-        .ok_or_else(|| missing("risk", "label it read_only, write or irreversible"))?;
-    let confirms = table
-        .read("gate", |node| node.choice(&[("human_confirm", ())]))?
-        .is_some();
-    // They would put an agent's words, or its requests, on an approver's card as if they were the operator's.
-    if let Some(node) = ["snapshot", "category", "impact"]
-        .iter()
-        .find_map(|key| table.get(key))
-        .filter(|_| owner == PlanOwner::Agent)
-    {
-        return Err(node.problem(
-            format!("an agent's plan cannot have `{}`", node.key),
-            "leave it out",
-        ));
+    let outline = outline(table, owner)?;
+    // These would put an agent's words or requests on an approver's card as if they were the operator's.
+    for key in ["snapshot", "category", "impact"] {
+        if let Some(node) = table.get(key).filter(|_| owner == PlanOwner::Agent) {
+            let cause = format!("an agent's plan cannot have `{key}`");
+            return Err(node.problem(cause, "leave it out"));
+        }
     }
     let info = RuleInfo {
-        id: format!("plan/{id}").into(),
+        id: format!("plan/{}", outline.id).into(),
         source: match owner {
             PlanOwner::Operator => format!("plan:{}:{}", source.name(), node.line).into(),
             PlanOwner::Agent => "plan:agent".into(),
         },
         category: table.read("category", rules::category)?.map(Into::into),
-        impact: words(table, "impact")?,
+        impact: redacted_text(table, "impact")?,
         snapshot: table.read("snapshot", snapshot::read)?,
     };
-    let requests = |wanted: fn(Table) -> bool| {
-        let mut matchers = Vec::new();
-        for item in table
-            .read("requests", Node::some_items)?
-            .unwrap_or_default()
-        {
-            let keys = item.table(rules::MATCHING_KEYS)?;
-            if wanted(keys) {
-                let anywhere = Arc::new(HostScope(vec![Vec::new()]));
-                matchers.push(rules::matcher(source, item, keys, &anywhere)?);
-            }
-        }
-        Ok::<_, Problem>((!matchers.is_empty()).then(|| Policy::of_matchers(matchers)))
-    };
-    let description = words(table, "description")?.map(|text| {
-        if owner == PlanOwner::Agent {
-            format!("The agent says: {text}")
-        } else {
-            text
-        }
-    });
-    let outline = StepOutline {
-        id,
-        risk: if confirms { Tier::Irreversible } else { risk },
-        description,
-        action: words(table, "action")?,
-        target: words(table, "target")?,
-        url: words(table, "url")?.map(|url| redact::url(&url).into_owned()),
-        expect: words(table, "expect")?,
-    };
-    Ok(Step {
-        outline,
-        info: Arc::new(info),
-        requests: requests(|_| true)?,
-        requests_by_method: requests(|keys| keys.get("methods").is_some())?,
+    let scope = Arc::new(HostScope::everywhere());
+    let mut requests = Vec::new();
+    for item in table.nonempty_items("requests")? {
+        let keys = item.table(REQUEST_KEYS)?;
+        requests.push(StepRequest {
+            matcher: matcher::read_strictly(item, keys, source, &scope)?,
+            lists_methods: keys.get("methods").is_some(),
+        });
+    }
+    Ok(Step::new(outline, info, requests))
+}
+
+fn outline(table: Table, owner: PlanOwner) -> Result<StepOutline, Problem> {
+    let id = step_id(table.require("step", "id", "name it, as in `id: publish`")?)?;
+    let risk = table.require("step", "risk", "label it read_only, write or irreversible")?;
+    let risk = risk.choice(&RISKS)?;
+    let gated_risk = table.choice("gate", &[("human_confirm", Tier::Irreversible)])?;
+    Ok(StepOutline {
+        id: id.into(),
+        risk: gated_risk.unwrap_or(risk),
+        description: redacted_text(table, "description")?.map(|text| match owner {
+            PlanOwner::Agent => format!("The agent says: {text}"),
+            PlanOwner::Operator => text,
+        }),
+        action: redacted_text(table, "action")?,
+        target: redacted_text(table, "target")?,
+        url: redacted_text(table, "url")?.map(|url| redact::url(&url).into_owned()),
+        expect: redacted_text(table, "expect")?,
     })
 }
 
-fn id(node: &Node) -> Result<&str, Problem> {
+fn step_id(node: &Node) -> Result<&str, Problem> {
     let id = node.text()?.trim();
-    match id.parse::<crate::model::TaskId>() {
-        Ok(_) => Ok(id),
-        Err(_) => Err(node.problem(
-            format!("a step cannot be called `{id}`"),
-            "use up to 64 letters, digits, `.`, `_` and `-`",
-        )),
+    if id.parse::<TaskId>().is_err() {
+        let hint = "use up to 64 letters, digits, `.`, `_` and `-`";
+        return Err(node.problem(format!("a step cannot be called `{id}`"), hint));
     }
+    Ok(id)
 }
 
-fn words(table: Table, key: &str) -> Result<Option<String>, Problem> {
-    table.read(key, |node| match node.text()? {
-        text if text.chars().count() > LONGEST_TEXT => Err(node.problem(
-            format!("`{key}` is over {LONGEST_TEXT} characters"),
-            "shorten it",
-        )),
-        text => Ok(redact::text(text.trim()).into_owned()),
+fn redacted_text(table: Table, key: &str) -> Result<Option<String>, Problem> {
+    table.read(key, |node| {
+        let text = node.text()?;
+        if text.chars().count() > MAX_TEXT_CHARS {
+            let cause = format!("`{key}` is over {MAX_TEXT_CHARS} characters");
+            return Err(node.problem(cause, "shorten it"));
+        }
+        Ok(redact::text(text.trim()).into_owned())
     })
 }

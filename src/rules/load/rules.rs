@@ -1,19 +1,20 @@
-//! A file's `[[rule]]` tables and its short table, as rules.
+//! Reads a file's `[[rule]]` tables and its `risk_rules`.
 
 use std::sync::Arc;
 
-use super::conditions::conditions;
-use super::error::{Problem, suggest};
-use super::node::{Node, Table, Value};
+use super::error::Problem;
+use super::node::{Node, Table};
 use super::settings::fallback;
 use super::source::Source;
-use crate::model::{MESSAGE_METHOD, Tier, is_deceptive, printable};
+use super::{matcher, snapshot};
+use crate::model::{MESSAGE_METHOD, Tier, is_deceptive};
 use crate::policy::RuleInfo;
-use crate::policy::matcher::{BadPattern, Case, FieldKey, Glob, OperationNames, PathPattern};
-use crate::policy::reach::HostScope;
+use crate::policy::matcher::{Case, Glob};
 use crate::policy::rule::Rule;
+use crate::policy::scope::HostScope;
 use crate::policy::summary::Summary;
 
+/// The keys that a rule may have in either form.
 const SHARED_KEYS: [&str; 16] = [
     "snapshot",
     "id",
@@ -32,15 +33,6 @@ const SHARED_KEYS: [&str; 16] = [
     "summary",
     "impact",
 ];
-pub(super) const MATCHING_KEYS: &[&str] = &[
-    "hosts",
-    "methods",
-    "paths",
-    "operations",
-    "query",
-    "headers",
-    "fields",
-];
 const TIERS: [(&str, Tier); 7] = [
     ("read", Tier::Read),
     ("read_only", Tier::Read),
@@ -58,56 +50,30 @@ const CATEGORIES: [&str; 6] = [
     "destroy",
     "submit",
 ];
-const METHODS: [&str; 17] = [
-    "GET",
-    "HEAD",
-    "OPTIONS",
-    "POST",
-    "PUT",
-    "PATCH",
-    "DELETE",
-    "TRACE",
-    "QUERY",
-    MESSAGE_METHOD,
-    "PROPFIND",
-    "PROPPATCH",
-    "MKCOL",
-    "COPY",
-    "MOVE",
-    "LOCK",
-    "UNLOCK",
-];
 
 /// Reads the rules of one file.
 pub(super) struct Reader<'a> {
     pub source: &'a Source,
-    pub reach: &'a Arc<HostScope>,
+    pub scope: &'a Arc<HostScope>,
     pub rules: &'a mut Vec<Rule>,
     pub warnings: &'a mut Vec<String>,
 }
 
 impl Reader<'_> {
-    pub fn long_form(&mut self, list: &Node) -> Result<(), Problem> {
+    pub fn long_form(&mut self, nodes: &[Node]) -> Result<(), Problem> {
         let keys = [&SHARED_KEYS[..], &["tier"]].concat();
-        for node in list.items() {
+        for node in nodes {
             let table = node.table(&keys)?;
-            let missing = |key, hint| node.problem(format!("the rule has no `{key}`"), hint);
-            let id = (table.read("id", id)?)
-                .ok_or_else(|| missing("id", "name it for the ledger, as in `id = \"publish\"`"))?;
-            let tier = table
-                .read("tier", |node| node.choice(&TIERS))?
-                .ok_or_else(|| {
-                    missing(
-                        "tier",
-                        "use read, support, write, drop, irreversible or block",
-                    )
-                })?;
-            self.add(node, table, id, tier)?;
+            let hint = "name it for the ledger, as in `id = \"publish\"`";
+            let id = id(table.require("rule", "id", hint)?)?;
+            let hint = "use read, support, write, drop, irreversible or block";
+            let tier = table.require("rule", "tier", hint)?.choice(&TIERS)?;
+            self.add(node, table, &id, tier)?;
         }
         Ok(())
     }
 
-    /// `risk_rules`, which has one rule for each tier. Gives the fallback, if it names one.
+    /// Reads `risk_rules`, which has one rule for each tier. Returns the fallback, if it names one.
     pub fn short_form(&mut self, tiers: &Node) -> Result<Option<Tier>, Problem> {
         let names = [&TIERS.map(|(name, _)| name)[..], &["fallback"]].concat();
         let keys = [&SHARED_KEYS[..], &["patterns", "fallback"]].concat();
@@ -119,110 +85,51 @@ impl Reader<'_> {
             };
             let table = node.table(&keys)?;
             strictest = strictest.max(table.read("fallback", fallback)?);
-            // A row that says nothing, as in a file cut short, must not match every request.
-            if node
-                .entries()?
-                .iter()
-                .all(|entry| &*entry.key == "fallback")
-            {
+            // An empty table, as in a truncated file, must not match every request.
+            let entries = node.entries()?;
+            if entries.iter().all(|entry| &*entry.key == "fallback") {
                 let cause = format!("`{name}` matches nothing in particular");
                 return Err(node.problem(cause, "give it `methods` and `patterns`"));
             }
             let id = table.read("id", id)?;
             let id = id.unwrap_or_else(|| format!("{}/{name}", self.source.stem()));
-            self.add(node, table, id, tier)?;
+            self.add(node, table, &id, tier)?;
         }
         Ok(strictest)
     }
 
-    fn add(&mut self, node: &Node, table: Table, id: String, tier: Tier) -> Result<(), Problem> {
+    fn add(&mut self, node: &Node, table: Table, id: &str, tier: Tier) -> Result<(), Problem> {
         check_combination(table, tier)?;
         let built_in = matches!(self.source, Source::Pack(_));
-        let (id, source) = match self.source {
-            Source::Pack(pack) => (format!("{pack}/{id}"), self.source.name()),
-            Source::File(_) => (id, format!("{}:{}", self.source.name(), node.line)),
-        };
-
         let info = RuleInfo {
-            id: id.into(),
-            source: source.into(),
+            id: self.source.qualify(id),
+            source: match built_in {
+                true => self.source.name().into(),
+                false => format!("{}:{}", self.source.name(), node.line).into(),
+            },
             category: table.read("category", category)?.map(Into::into),
             impact: table.read("impact", Node::text)?.map(Into::into),
-            snapshot: table.read("snapshot", super::snapshot::read)?,
+            snapshot: table.read("snapshot", snapshot::read)?,
         };
-        let mut paths = table.patterns("paths", PathPattern::parse)?;
-        paths.extend(table.patterns("patterns", PathPattern::parse)?);
-        let mut names = OperationNames::new(if tier.stops() {
-            Case::Folded
-        } else {
-            Case::Exact
-        });
-        let named = !table
-            .patterns("operations", |name| names.add(name))?
-            .is_empty();
-        let overrides = (table.get("overrides").map_or(&[][..], Node::items).iter())
+        let name_case = match tier.stops() {
+            true => Case::Folded,
+            false => Case::Exact,
+        };
+        let overrides = (table.items("overrides").iter())
             .map(|item| item.pattern(|id| Ok((id.to_owned(), Glob::parse(id)?))));
-        let rule = Rule {
+        self.rules.push(Rule {
             info: Arc::new(info),
             tier,
             built_in,
-            reach: self.reach.clone(),
-            hosts: table.patterns("hosts", str::parse)?,
-            methods: self.methods(table)?,
-            paths,
-            operations: named.then_some(names),
-            query: table.read("query", conditions)?.unwrap_or_default(),
-            headers: table.read("headers", conditions)?.unwrap_or_default(),
-            fields: table.read("fields", conditions)?.unwrap_or_default(),
-            only_fields: table.patterns("only_fields", FieldKey::parse)?,
-            skip_files: table.read("skip_files", Node::flag)?.unwrap_or(false),
-            escalates: table
-                .read("escalates", |node| node.choice(&[("write", ())]))?
-                .is_some(),
+            matcher: matcher::read(table, self.scope, name_case)?,
+            escalates: table.choice("escalates", &[("write", ())])?.is_some(),
             overrides: overrides.collect::<Result<_, _>>()?,
             summary: table.read("summary", |node| node.pattern(Summary::parse))?,
-        };
-        self.rules.push(rule);
+        });
+        let warnings = matcher::method_warnings(table, self.source)?;
+        self.warnings.extend(warnings);
         Ok(())
     }
-
-    fn methods(&mut self, table: Table) -> Result<Vec<String>, Problem> {
-        let mut methods = Vec::new();
-        for item in table.read("methods", Node::some_items)?.unwrap_or_default() {
-            let method = item.pattern(method)?;
-            if method != "*" && !METHODS.contains(&&*method) {
-                let likeness = |known: &&str| strsim::damerau_levenshtein(known, &method);
-                let hint = match METHODS.into_iter().min_by_key(likeness) {
-                    Some(nearest) if likeness(&nearest) <= 2 => {
-                        format!("did you mean `{nearest}`?")
-                    }
-                    _ => suggest(&method, &METHODS[..7]),
-                };
-                let place = format!("{}:{}", self.source.name(), item.line);
-                self.warnings.push(format!(
-                    "{}: unknown method `{method}`; {hint}",
-                    printable(&place)
-                ));
-            }
-            methods.push(method);
-        }
-        if methods.iter().any(|method| method == "*") {
-            methods.clear();
-        }
-        Ok(methods)
-    }
-}
-
-fn method(text: &str) -> Result<String, BadPattern> {
-    let method = text.trim().to_ascii_uppercase();
-    let is_word = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    if method == "*" || (1..=32).contains(&method.len()) && method.bytes().all(is_word) {
-        return Ok(method);
-    }
-    Err(BadPattern {
-        cause: "not a method".into(),
-        hint: "list each method apart, as in [\"GET\", \"HEAD\"]",
-    })
 }
 
 pub(super) fn id(node: &Node) -> Result<String, Problem> {
@@ -234,57 +141,26 @@ pub(super) fn id(node: &Node) -> Result<String, Problem> {
     Ok(id.to_owned())
 }
 
-/// The matching keys of a table, as a rule that fires on any reading.
-pub(super) fn matcher(
-    source: &Source,
-    node: &Node,
-    table: Table,
-    reach: &Arc<HostScope>,
-) -> Result<Rule, Problem> {
-    let (mut rules, mut warnings) = (Vec::new(), Vec::new());
-    Reader {
-        source,
-        reach,
-        rules: &mut rules,
-        warnings: &mut warnings,
-    }
-    .add(node, table, node.line.to_string(), Tier::Irreversible)?;
-    let rule = rules
-        .pop()
-        .filter(|_| warnings.is_empty())
-        .map(|rule| Rule {
-            overrides: Vec::new(),
-            ..rule
-        });
-    rule.ok_or_else(|| node.problem(warnings.concat(), "correct it, or it would never match"))
-}
-
 pub(super) fn category(node: &Node) -> Result<&'static str, Problem> {
     node.choice(&CATEGORIES.map(|name| (name, name)))
 }
 
+/// Refuses keys that are valid alone but unsafe or meaningless together.
 fn check_combination(table: Table, tier: Tier) -> Result<(), Problem> {
-    let is_graphql = |name: &Node| {
-        name.text()
-            .is_ok_and(|name| name.trim().starts_with("graphql:"))
-    };
-    let is_placed = table.get("paths").or(table.get("patterns")).is_some()
-        || table.get("methods").is_some_and(|methods| {
-            methods.items().iter().all(|method| {
-                method
-                    .text()
-                    .is_ok_and(|method| method.eq_ignore_ascii_case(MESSAGE_METHOD))
-            })
-        });
-    if let Some(node) = table
-        .get("operations")
-        .filter(|names| !tier.stops() && !is_placed && names.items().iter().any(is_graphql))
+    let is_graphql = |name: &Node| (name.text()).is_ok_and(|n| n.trim().starts_with("graphql:"));
+    let is_message = |m: &Node| (m.text()).is_ok_and(|m| m.eq_ignore_ascii_case(MESSAGE_METHOD));
+    let has_path = table.get("paths").or(table.get("patterns")).is_some();
+    let methods = table.get("methods").map(Node::items);
+    let only_messages = methods.is_some_and(|methods| methods.iter().all(is_message));
+    if let Some(names) = table.get("operations")
+        && names.items().iter().any(is_graphql)
+        && !(tier.stops() || has_path || only_messages)
     {
-        return Err(node.problem("any request can carry a field that looks like GraphQL, so this rule would pass too much", "name the endpoint, as in `paths = [\"/graphql\"]`"));
+        return Err(names.problem(
+            "any request can carry a field that looks like GraphQL, so this rule would pass too much",
+            "name the endpoint, as in `paths = [\"/graphql\"]`",
+        ));
     }
-    let overrides = table
-        .get("overrides")
-        .filter(|n| !matches!(&n.value, Value::List(l) if l.is_empty()));
     match (table.get("only_fields"), table.get("escalates")) {
         (Some(node), _) if tier.stops() => Err(node.problem(
             "`only_fields` is for passing rules",
@@ -294,8 +170,8 @@ fn check_combination(table: Table, tier: Tier) -> Result<(), Problem> {
             "`escalates` is for stopping rules",
             "make the tier `irreversible` or `block`",
         )),
-        // It would set a stop aside even where it does not fire itself.
-        (_, Some(node)) if overrides.is_some() => Err(node.problem(
+        // It would override a stopping rule even where it does not apply itself.
+        (_, Some(node)) if !table.items("overrides").is_empty() => Err(node.problem(
             "a rule cannot have both `escalates` and `overrides`",
             "put `overrides` on the rule that makes this a write",
         )),

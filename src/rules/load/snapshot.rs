@@ -1,4 +1,4 @@
-//! The `snapshot` of a rule or step.
+//! Reads the `snapshot` of a rule or step.
 
 use std::sync::Arc;
 
@@ -7,17 +7,13 @@ use http::Method;
 use super::error::Problem;
 use super::node::Node;
 use crate::policy::Snapshot;
-use crate::policy::snapshot::{BodyKind, Pick};
+use crate::policy::snapshot::{BodyTemplate, Extractor};
 use crate::policy::summary::Summary;
 
 pub(super) fn read(node: &Node) -> Result<Arc<Snapshot>, Problem> {
     let table = node.table(&["url", "method", "json", "form", "fields", "count"])?;
-    let url = table.get("url").ok_or_else(|| {
-        node.problem(
-            "the snapshot has no `url`",
-            "give the path of a read, as in `url = \"/api/articles/{path.3}\"`",
-        )
-    })?;
+    let hint = "give the path of a read, as in `url = \"/api/articles/{path.3}\"`";
+    let url = table.require("snapshot", "url", hint)?;
     if url.text()?.contains("://") || url.text()?.starts_with("//") {
         return Err(url.problem(
             "a snapshot goes to the write's own origin",
@@ -31,35 +27,23 @@ pub(super) fn read(node: &Node) -> Result<Arc<Snapshot>, Problem> {
                 "keep the one that the site takes",
             ));
         }
-        (json, form) => json
-            .map(|json| (BodyKind::Json, json))
-            .or(form.map(|form| (BodyKind::Form, form))),
+        (Some(json), None) => Some(BodyTemplate::Json(json)),
+        (None, form) => form.map(BodyTemplate::Form),
     };
-    let method = table.read("method", |node| {
-        node.choice(&[("get", false), ("post", true)])
-    })?;
-    let snapshot = Snapshot {
-        method: if method.unwrap_or(body.is_some()) {
-            Method::POST
-        } else {
-            Method::GET
-        },
-        url: url.pattern(Summary::parse)?,
-        body,
-        fields: table
-            .read("fields", |list| {
-                list.some_items()?.iter().map(pick).collect()
-            })?
-            .unwrap_or_default(),
-        count: table.read("count", pick)?,
+    let is_post = table.choice("method", &[("get", false), ("post", true)])?;
+    let method = match is_post.unwrap_or(body.is_some()) {
+        true => Method::POST,
+        false => Method::GET,
     };
-    if snapshot.fields.is_empty() && snapshot.count.is_none() {
-        return Err(node.problem(
-            "the snapshot takes nothing from its answer",
-            "give it `fields` or `count`",
-        ));
-    }
-    Ok(Arc::new(snapshot))
+    let url = url.pattern(Summary::parse)?;
+    let fields = table.nonempty_items("fields")?.iter().map(extractor);
+    let fields = fields.collect::<Result<_, _>>()?;
+    let count = table.read("count", extractor)?;
+    let snapshot = Snapshot::new(method, url, body, fields, count);
+    snapshot.map(Arc::new).ok_or_else(|| {
+        let cause = "the snapshot takes nothing from its answer";
+        node.problem(cause, "give it `fields` or `count`")
+    })
 }
 
 fn members(node: &Node) -> Result<Vec<(String, Summary)>, Problem> {
@@ -69,16 +53,14 @@ fn members(node: &Node) -> Result<Vec<(String, Summary)>, Problem> {
         .collect()
 }
 
-fn pick(node: &Node) -> Result<Pick, Problem> {
+fn extractor(node: &Node) -> Result<Extractor, Problem> {
     let text = node.text()?.trim();
     let Some(css) = text.strip_prefix("css=") else {
-        return Ok(Pick::Json(text.into()));
+        return Ok(Extractor::Json(text.into()));
     };
     let selector = scraper::Selector::parse(css).map_err(|_| {
-        node.problem(
-            format!("`{css}` is not a CSS selector"),
-            "write one such as `css=table.list tbody tr`",
-        )
+        let hint = "write one such as `css=table.list tbody tr`";
+        node.problem(format!("`{css}` is not a CSS selector"), hint)
     })?;
-    Ok(Pick::Css(css.into(), selector))
+    Ok(Extractor::Css(css.into(), selector))
 }

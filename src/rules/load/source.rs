@@ -1,13 +1,15 @@
 //! Where rule text comes from: a file or a built-in pack.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::error::{LoadError, Problem, suggest};
 use super::node::Node;
 use super::packs::PACKS;
 use super::{from_toml, from_yaml};
+use crate::rules::input::read_limited;
 
 const MAX_FILE_MIB: u64 = 16;
 const BUILT_IN: &str = "builtin:";
@@ -66,8 +68,16 @@ impl Source {
         }
     }
 
-    /// `asked_at` is the place to blame if there is no such source.
-    pub fn read(&self, asked_at: &str) -> Result<String, LoadError> {
+    /// The full id of a rule in this source. A pack's rules are named `PACK/ID`.
+    pub fn qualify(&self, id: &str) -> Arc<str> {
+        match self {
+            Self::Pack(pack) => format!("{pack}/{id}").into(),
+            Self::File(_) => id.into(),
+        }
+    }
+
+    /// `named_at` is the place that the error names if there is no such source.
+    pub fn read(&self, named_at: &str) -> Result<String, LoadError> {
         let packs: Vec<_> = PACKS.iter().map(|(name, _)| *name).collect();
         let path = match self {
             Self::File(path) => path,
@@ -75,14 +85,14 @@ impl Source {
                 let found = PACKS.iter().find(|(name, _)| name == pack);
                 return found.map(|(_, text)| (*text).to_owned()).ok_or_else(|| {
                     let cause = format!("there is no built-in pack `{pack}`");
-                    LoadError::new(asked_at, cause, suggest(pack, &packs))
+                    LoadError::new(named_at, cause, suggest(pack, &packs))
                 });
             }
         };
         let name = self.name();
-        let bytes = read_limited(path).map_err(|error| {
+        let bytes = read_rule_file(path).map_err(|error| {
             let hint = "name a rule file, or a pack as `builtin:NAME`; an `include` is relative to its own file";
-            LoadError::new(asked_at, format!("cannot read `{name}`: {error}"), hint)
+            LoadError::new(named_at, format!("cannot read `{name}`: {error}"), hint)
         })?;
         String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -101,19 +111,15 @@ impl Source {
             Some("yaml" | "yml" | "json") => from_yaml::parse(text),
             _ => from_toml::parse(text),
         };
-        root.map_err(|problem| blame_lookalike(text, problem))
+        root.map_err(|problem| hint_at_lookalike(text, problem))
     }
 }
 
-/// Text pasted from a page has spaces and quotes that look right and are not. A parser may notice
-/// only on the next line.
-fn blame_lookalike(text: &str, mut problem: Problem) -> Problem {
-    let nearby = text
-        .lines()
-        .enumerate()
-        .take(problem.line)
-        .skip(problem.line.saturating_sub(2));
-    for (at, line) in nearby {
+/// Text pasted from a web page can have spaces and quotes that only look like ASCII. A parser may
+/// report the error on the next line, so this checks the one before too.
+fn hint_at_lookalike(text: &str, mut problem: Problem) -> Problem {
+    let lines = text.lines().enumerate().take(problem.line);
+    for (at, line) in lines.skip(problem.line.saturating_sub(2)) {
         if let Some(found) = line.chars().find(|c| "\u{a0}\u{3000}“”‘’：，".contains(*c))
         {
             problem.hint = format!(
@@ -126,10 +132,6 @@ fn blame_lookalike(text: &str, mut problem: Problem) -> Problem {
     problem
 }
 
-pub(in crate::rules) fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
-    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("it is over {MAX_FILE_MIB} MiB")));
-    }
-    Ok(bytes)
+pub(in crate::rules) fn read_rule_file(path: &Path) -> io::Result<Vec<u8>> {
+    read_limited(File::open(path)?, MAX_FILE_MIB)
 }

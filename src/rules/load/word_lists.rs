@@ -1,6 +1,6 @@
 //! A file's `[words]` table: named lists that its patterns refer to, as in `~{@delete,drop}`.
 //!
-//! References are written out before any pattern is parsed, so no matcher knows of them.
+//! References are expanded before any pattern is parsed, so no matcher knows of them.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -9,14 +9,14 @@ use super::error::{Problem, suggest};
 use super::node::{Node, Value};
 
 const MAX_DEPTH: usize = 16;
-/// Of all that a file's references stand for, since a phrase of several lists multiplies them.
+/// The limit on what a file's references expand to. A phrase that names several lists multiplies them.
 const MAX_MIB: usize = 4;
 
 const PATTERN_KEYS: [&str; 4] = ["paths", "patterns", "operations", "only_fields"];
 /// Tables whose keys are patterns too.
 const CONDITION_KEYS: [&str; 3] = ["query", "headers", "fields"];
 
-/// Writes out every reference in the file. Without a `words` table, `@` is an ordinary character.
+/// Expands every reference in the file. Without a `words` table, `@` is an ordinary character.
 pub(super) fn expand(root: &mut Node) -> Result<(), Problem> {
     let Value::Table(entries) = &mut root.value else {
         return Ok(());
@@ -29,23 +29,23 @@ pub(super) fn expand(root: &mut Node) -> Result<(), Problem> {
 }
 
 struct WordLists<'a> {
-    written: &'a [Node],
+    definitions: &'a [Node],
     resolved: BTreeMap<&'a str, Rc<[String]>>,
     /// The lists being resolved, each named by the one before.
-    responses: Vec<&'a str>,
-    spent_bytes: usize,
+    stack: Vec<&'a str>,
+    expanded_bytes: usize,
 }
 
 impl<'a> WordLists<'a> {
     /// Checks the lists that no pattern uses, too.
     fn read(table: &'a Node) -> Result<Self, Problem> {
         let mut lists = Self {
-            written: table.entries()?,
+            definitions: table.entries()?,
             resolved: BTreeMap::new(),
-            responses: Vec::new(),
-            spent_bytes: 0,
+            stack: Vec::new(),
+            expanded_bytes: 0,
         };
-        for list in lists.written {
+        for list in lists.definitions {
             if list.key.is_empty() || !list.key.chars().all(is_in_name) {
                 let cause = format!("a list of words cannot be named `{}`", list.key);
                 return Err(list.problem(cause, "use letters, digits, `-` and `_`"));
@@ -63,7 +63,7 @@ impl<'a> WordLists<'a> {
             let cause = format!("`{}` is an empty list", list.key);
             return Err(list.problem(cause, "list at least one word"));
         }
-        self.responses.push(&list.key);
+        self.stack.push(&list.key);
         let mut words = Vec::new();
         for item in list.items() {
             let text = item.text()?;
@@ -73,28 +73,26 @@ impl<'a> WordLists<'a> {
             }
             words.extend(self.combinations(text, item.line)?);
         }
-        self.responses.pop();
-        Ok(self
-            .resolved
-            .entry(&list.key)
-            .or_insert(words.into())
-            .clone())
+        self.stack.pop();
+        let words = Rc::<[String]>::from(words);
+        self.resolved.insert(&list.key, words.clone());
+        Ok(words)
     }
 
     fn named(&mut self, name: &str, line: usize) -> Result<Rc<[String]>, Problem> {
-        if self.responses.contains(&name) {
+        if self.stack.contains(&name) {
             let cause = format!("the list `{name}` holds itself, directly or through other lists");
             return Err(Problem::new(line, cause, "remove this reference"));
         }
-        if self.responses.len() > MAX_DEPTH {
+        if self.stack.len() > MAX_DEPTH {
             let cause = format!("lists within lists are limited to {MAX_DEPTH} levels");
             return Err(Problem::new(line, cause, "name the inner lists directly"));
         }
-        let written = self.written;
-        if let Some(list) = written.iter().find(|list| &*list.key == name) {
+        let definitions = self.definitions;
+        if let Some(list) = definitions.iter().find(|list| &*list.key == name) {
             return self.resolve(list);
         }
-        let names: Vec<_> = written.iter().map(|list| &*list.key).collect();
+        let names: Vec<_> = definitions.iter().map(|list| &*list.key).collect();
         let hint = match names.is_empty() {
             true => "define it under `words`".to_owned(),
             false => suggest(name, &names),
@@ -118,7 +116,7 @@ impl<'a> WordLists<'a> {
             let mut longer = Vec::new();
             for start in &texts {
                 for word in words.iter() {
-                    self.spend(start.len() + word.len() + rest.len() + 1, line)?;
+                    self.count_bytes(start.len() + word.len() + rest.len() + 1, line)?;
                     longer.push([start, word, rest].concat());
                 }
             }
@@ -127,9 +125,9 @@ impl<'a> WordLists<'a> {
         Ok(texts)
     }
 
-    fn spend(&mut self, bytes: usize, line: usize) -> Result<(), Problem> {
-        self.spent_bytes += bytes;
-        if self.spent_bytes <= MAX_MIB << 20 {
+    fn count_bytes(&mut self, bytes: usize, line: usize) -> Result<(), Problem> {
+        self.expanded_bytes += bytes;
+        if self.expanded_bytes <= MAX_MIB << 20 {
             return Ok(());
         }
         let cause =
@@ -137,7 +135,7 @@ impl<'a> WordLists<'a> {
         Err(Problem::new(line, cause, "name fewer lists in one phrase"))
     }
 
-    /// Only what stands between braces can be a reference, so `/@alice` is still a path.
+    /// Only text between braces can be a reference, so `/@alice` is still a path.
     fn pattern(&mut self, pattern: &str, line: usize) -> Result<String, Problem> {
         let mut expanded = String::new();
         let mut depth = 0_usize;

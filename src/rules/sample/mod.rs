@@ -1,28 +1,24 @@
 //! A request given on the command line or as a line of JSON.
 
 pub(crate) mod curl;
-pub(crate) mod har;
 mod shell;
-
-use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::input::{Object, string_at};
 use crate::inspect;
 use crate::model::{Inspection, MESSAGE_METHOD, Origin, Request, canonical_host, printable};
 
-const MAX_LINE_MIB: u64 = 256;
-
-pub(crate) type Object = Map<String, Value>;
+pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 
 pub(crate) struct Sample {
     pub method: String,
     pub origin: Origin,
-    /// Exactly as given: tidying it would hide the spellings that rules must withstand.
+    /// Exactly as given: tidying it would hide the spellings that rules must handle.
     pub target: String,
     headers: HeaderMap,
     pub body: Bytes,
@@ -47,16 +43,14 @@ impl Sample {
     }
 
     pub fn from_json(line: &Object) -> Result<Self> {
-        let required = |key| text(line, key)?.with_context(|| format!("`{key}` is missing"));
+        let required = |key| string_at(line, key)?.with_context(|| format!("`{key}` is missing"));
         let mut sample = Self::new(required("method")?, required("url")?)?;
         match line.get("headers") {
             None | Some(Value::Null) => {}
             Some(Value::Object(headers)) => {
                 for (name, values) in headers {
-                    for value in values
-                        .as_array()
-                        .map_or(std::slice::from_ref(values), |v| v)
-                    {
+                    let alone = std::slice::from_ref(values);
+                    for value in values.as_array().map_or(alone, Vec::as_slice) {
                         match value {
                             Value::String(value) => sample.add_header(name, value)?,
                             Value::Number(value) => sample.add_header(name, &value.to_string())?,
@@ -67,7 +61,7 @@ impl Sample {
             }
             Some(_) => bail!("`headers` must be an object of names and values"),
         }
-        match (text(line, "body")?, text(line, "body_base64")?) {
+        match (string_at(line, "body")?, string_at(line, "body_base64")?) {
             (None, None) => {}
             (Some(body), None) => sample.body = body.to_owned().into(),
             (None, Some(encoded)) => {
@@ -88,13 +82,21 @@ impl Sample {
         Ok(())
     }
 
-    pub fn set_header(&mut self, name: &str, value: &str) -> Result<()> {
-        self.headers.remove(name);
+    /// Adds a header given as `NAME: VALUE`.
+    pub fn add_header_line(&mut self, line: &str) -> Result<()> {
+        let hint = "write a header as `NAME: VALUE`";
+        let (name, value) = line.split_once(':').context(hint)?;
         self.add_header(name, value)
     }
 
-    pub fn has_header(&self, name: &str) -> bool {
-        self.headers.contains_key(name)
+    /// As with curl's `--data`, the body is a form unless a header says otherwise.
+    pub fn set_data(&mut self, data: &str) -> Result<()> {
+        ensure!(self.body.is_empty(), "the curl command has a body already");
+        self.body = data.to_owned().into();
+        if !self.headers.contains_key("content-type") && self.method != MESSAGE_METHOD {
+            self.add_header("content-type", FORM)?;
+        }
+        Ok(())
     }
 
     pub fn inspect(&self) -> Inspection {
@@ -108,24 +110,12 @@ impl Sample {
         if self.method != MESSAGE_METHOD {
             return inspect::request(request);
         }
-        let (method, body) = ("GET", &Bytes::new());
-        inspect::message(
-            Request {
-                method,
-                body,
-                ..request
-            },
-            &self.body,
-            self.text,
-        )
-    }
-}
-
-pub(crate) fn text<'a>(line: &'a Object, key: &str) -> Result<Option<&'a str>> {
-    match line.get(key) {
-        None | Some(Value::Null) => Ok(None),
-        Some(Value::String(text)) => Ok(Some(text)),
-        Some(_) => bail!("`{key}` must be a string"),
+        let handshake = Request {
+            method: "GET",
+            body: &Bytes::new(),
+            ..request
+        };
+        inspect::message(handshake, &self.body, self.text)
     }
 }
 
@@ -147,43 +137,4 @@ fn split_url(url: &str) -> Result<(Origin, String)> {
     let origin = origin.map_err(|_| anyhow!("the URL's host or port is not valid"))?;
     let root = if target.starts_with('/') { "" } else { "/" };
     Ok((origin, format!("{root}{target}")))
-}
-
-/// Calls `each` with the number and content of every line that is not blank. An error names its line.
-pub(crate) fn for_each_line(
-    name: &str,
-    mut input: impl BufRead,
-    mut each: impl FnMut(usize, &Object) -> Result<()>,
-) -> Result<()> {
-    let (mut line, limit) = (String::new(), MAX_LINE_MIB << 20);
-    for number in 1.. {
-        let place = || format!("{}:{number}", printable(name));
-        line.clear();
-        let read = input.by_ref().take(limit).read_line(&mut line);
-        match read.map_err(|error| anyhow!("{}: {error}", place()))? as u64 {
-            0 => break,
-            read => ensure!(
-                read < limit,
-                "{}: the line is over {MAX_LINE_MIB} MiB",
-                place()
-            ),
-        }
-        let json = line.trim_start_matches('\u{feff}').trim();
-        if json.is_empty() {
-            continue;
-        }
-        let outcome = match inspect::parse_json(json.as_bytes()) {
-            Ok(Value::Object(object)) => each(number, &object),
-            Ok(_) => Err(anyhow!("each line must be one JSON object")),
-            Err(error) => Err(anyhow!(
-                "each line must be one JSON object: {}",
-                error.to_string().replace(" at line 1 ", " at ")
-            )),
-        };
-        outcome.map_err(|error| match error.is::<std::io::Error>() {
-            true => error,
-            false => anyhow!("{}: {error:#}", place()),
-        })?;
-    }
-    Ok(())
 }

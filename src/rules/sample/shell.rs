@@ -12,7 +12,8 @@ type Input<'a> = Peekable<Chars<'a>>;
 pub(crate) fn words(command: &str) -> Result<Vec<Vec<u8>>> {
     let command = command.trim().trim_end_matches(';').replace("\r\n", "\n");
     let mut input = command.chars().peekable();
-    let (mut words, mut word) = (Vec::new(), None::<Vec<u8>>);
+    let mut words = Vec::new();
+    let mut word = None::<Vec<u8>>;
     while let Some(character) = input.next() {
         match character {
             _ if character.is_whitespace() => words.extend(word.take()),
@@ -52,6 +53,7 @@ fn quoted(quote: char, input: &mut Input, word: &mut Vec<u8>) -> Result<()> {
     }
 }
 
+/// Reads the rest of a `$'...'` string.
 fn escaped(input: &mut Input, word: &mut Vec<u8>) -> Result<()> {
     loop {
         match input.next().context(UNCLOSED)? {
@@ -66,10 +68,8 @@ fn escaped(input: &mut Input, word: &mut Vec<u8>) -> Result<()> {
                 'x' => word.push(number(input, 16, 2)? as u8),
                 size @ ('u' | 'U') => {
                     let code = number(input, 16, if size == 'u' { 4 } else { 8 })?;
-                    push(
-                        word,
-                        char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER),
-                    );
+                    let character = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
+                    push(word, character);
                 }
                 literal @ ('\\' | '\'' | '"') => push(word, literal),
                 other => {
@@ -82,9 +82,9 @@ fn escaped(input: &mut Input, word: &mut Vec<u8>) -> Result<()> {
     }
 }
 
-fn number(input: &mut Input, radix: u32, most_digits: usize) -> Result<u32> {
+fn number(input: &mut Input, radix: u32, max_digits: usize) -> Result<u32> {
     let digits = std::iter::from_fn(|| input.next_if(|next| next.is_digit(radix)));
-    let digits: String = digits.take(most_digits).collect();
+    let digits: String = digits.take(max_digits).collect();
     ensure!(!digits.is_empty(), "an escape in $'...' has no digits");
     Ok(u32::from_str_radix(&digits, radix)?)
 }

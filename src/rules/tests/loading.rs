@@ -5,7 +5,7 @@ use super::*;
 use crate::model::{GateSettings, OnTimeout, WhilePending};
 
 #[test]
-fn a_mistake_in_a_rule_names_its_line_and_a_way_out() {
+fn a_mistake_in_a_rule_names_its_line_and_gives_a_hint() {
     for (line, says) in [
         ("path = ['/a']", "did you mean `paths`?"),
         ("paths = ['/a[']", "bad glob"),
@@ -24,11 +24,8 @@ fn a_mistake_in_a_rule_names_its_line_and_a_way_out() {
         ("escalates = 'write'", "for stopping rules"),
         ("impact = ", "not valid TOML"),
     ] {
-        let error = load(&[(
-            "r.toml",
-            &format!("[[rule]]\nid = 'a'\ntier = 'READ'\n{line}\n"),
-        )])
-        .unwrap_err();
+        let text = format!("[[rule]]\nid = 'a'\ntier = 'READ'\n{line}\n");
+        let error = load(&[("r.toml", &text)]).unwrap_err();
         assert!(
             error.starts_with("r.toml:4: ") && error.contains("\nhint: ") && error.contains(says),
             "{error}"
@@ -59,20 +56,13 @@ fn no_setting_lets_a_request_through() {
 }
 
 #[test]
-fn duplicate_ids_and_circles_are_refused() {
-    let twice = "rule = [{id='a', tier='read'},\n{id='a', tier='write'}]";
-    assert!(
-        load(&[("r.toml", twice)])
-            .unwrap_err()
-            .starts_with("r.toml:2: duplicate id `a`, first used at r.toml:1")
-    );
-    let circle =
+fn duplicate_ids_and_cycles_are_refused() {
+    let error = |text| load(&[("r.toml", text)]).unwrap_err();
+    let twice = error("rule = [{id='a', tier='read'},\n{id='a', tier='write'}]");
+    assert!(twice.starts_with("r.toml:2: duplicate id `a`, first used at r.toml:1"));
+    let cycle =
         "rule = [{id='a', tier='block', overrides='b'}, {id='b', tier='block', overrides='*'}]";
-    assert!(
-        load(&[("r.toml", circle)])
-            .unwrap_err()
-            .contains("`a` -> `b` -> `a`")
-    );
+    assert!(error(cycle).contains("`a` -> `b` -> `a`"));
     let error = load(&[
         ("a.toml", "include = 'b.toml'"),
         ("b.toml", "include = './a.toml'"),
@@ -85,7 +75,7 @@ fn duplicate_ids_and_circles_are_refused() {
 }
 
 #[test]
-fn likely_slips_are_warnings() {
+fn likely_typos_are_warnings() {
     let policy = rules(&["id='a', tier='read', methods='GTE', overrides='gone'"]);
     assert!(policy.warnings()[0].ends_with("unknown method `GTE`; did you mean `GET`?"));
     assert!(policy.warnings()[1].ends_with("overrides `gone`, which names no other rule"));
@@ -128,15 +118,12 @@ fn the_stricter_setting_wins_in_either_order() {
             ("b", b),
         ])
         .unwrap();
-        let (timeout, on_timeout) = (Duration::from_secs(1800), OnTimeout::Abort);
-        assert_eq!(
-            policy.settings(),
-            GateSettings {
-                timeout,
-                on_timeout,
-                while_pending: WhilePending::RefuseWrites
-            }
-        );
+        let strictest = GateSettings {
+            timeout: Duration::from_secs(1800),
+            on_timeout: OnTimeout::Abort,
+            while_pending: WhilePending::RefuseWrites,
+        };
+        assert_eq!(policy.settings(), strictest);
         policy.gives(Block, &["POST /unknown"]);
         policy.gives(Irreversible, &["POST /save"]);
     }
@@ -168,7 +155,7 @@ fn every_built_in_stop_explains_itself() {
         };
         let policy = crate::rules::load_policy(&[format!("builtin:{pack}")]).unwrap();
         assert_eq!(policy.warnings(), [""; 0]);
-        for rule in policy.rules.iter().filter(|rule| rule.tier.stops()) {
+        for rule in policy.rules().iter().filter(|rule| rule.tier.stops()) {
             let info = &rule.info;
             assert!(
                 rule.summary.is_some() && info.impact.is_some() && info.category.is_some(),

@@ -2,6 +2,7 @@ use super::Tier::*;
 use super::*;
 use crate::model::Uninspectable;
 use crate::policy::HostPattern;
+use crate::policy::index::Index;
 use crate::policy::reading::Readings;
 
 const ANY_WRITE: &str = "id='any', tier='write'";
@@ -58,7 +59,19 @@ fn patterns_match_their_percent_encoding() {
 fn many_deep_wildcards_do_not_backtrack_exponentially() {
     let pattern = "/**/a".repeat(30);
     let policy = rules(&[format!("id='a', tier='read', paths=['{pattern}/b']")]);
-    policy.gives(Block, &[&format!("GET {}", "/a".repeat(2000))]);
+    // The reason shows that the pattern refused the path, and not some limit.
+    let unmatched = "No rule matches this request, so it is blocked.";
+    for (count, end, tier, reason) in [
+        (2000, "/b", Read, None),
+        (30, "/b", Read, None),
+        (29, "/b", Block, Some(unmatched)),
+        (2000, "/b/c", Block, Some(unmatched)),
+        (2000, "", Block, Some(unmatched)),
+    ] {
+        let verdict = policy.on(operation(&format!("GET {}{end}", "/a".repeat(count))));
+        assert_eq!(verdict.tier, tier, "{count} {end}");
+        assert_eq!(verdict.reason.as_deref(), reason, "{count} {end}");
+    }
 }
 
 #[test]
@@ -81,14 +94,9 @@ fn hosts_match_by_label_and_port() {
         ("*.例子.test", "a.xn--fsqu00a.test", "a.b.test"),
     ] {
         let host: HostPattern = pattern.parse().unwrap();
-        assert!(
-            host.matches(&Origin::parse(true, yes).unwrap()),
-            "{pattern} {yes}"
-        );
-        assert!(
-            !host.matches(&Origin::parse(true, no).unwrap()),
-            "{pattern} {no}"
-        );
+        let matches = |other| host.matches(&Origin::parse(true, other).unwrap());
+        assert!(matches(yes), "{pattern} {yes}");
+        assert!(!matches(no), "{pattern} {no}");
     }
 }
 
@@ -246,13 +254,9 @@ fn few_of_ten_thousand_rules_are_tried() {
     });
     let policy = rules(&grid.collect::<Vec<_>>());
     let request = operation("GET h42.test/api/p17/1");
-    assert_eq!(
-        policy
-            .index
-            .candidates(&request, &Readings::of(&request).unwrap(), |_| true)
-            .len(),
-        1
-    );
+    let readings = Readings::of(&request).unwrap();
+    let candidates = Index::new(policy.rules()).candidates(&request, &readings);
+    assert_eq!(candidates.len(), 1);
     assert_eq!(&*policy.on(request).rule.unwrap().id, "r4217");
 }
 

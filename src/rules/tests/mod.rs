@@ -15,7 +15,7 @@ use crate::inspect;
 use crate::model::{Operation, Origin, Request, Tier};
 use crate::policy::{Policy, Verdict};
 
-/// Loads the first of some files, which lie in one folder.
+/// Writes the files to one folder, and loads the first.
 fn load(files: &[(&str, &str)]) -> Result<Policy, String> {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
@@ -38,7 +38,8 @@ fn rules<S: AsRef<str>>(rules: &[S]) -> Policy {
 /// `METHOD [HOST]/TARGET [BODY]`, where the body is JSON or a form.
 fn operation(request: &str) -> Operation {
     let mut words = request.splitn(3, ' ');
-    let (method, url) = (words.next().unwrap(), words.next().unwrap());
+    let method = words.next().unwrap();
+    let url = words.next().unwrap();
     let body = words.next().unwrap_or_default();
     let (host, target) = url.split_at(url.find('/').unwrap());
     let mut headers = HeaderMap::new();
@@ -73,15 +74,19 @@ fn with_headers(request: &str, headers: &[(&'static str, &str)]) -> Operation {
     }
 }
 
-impl Policy {
-    fn on(&self, operation: Operation) -> Verdict {
-        self.judge(&Ok(vec![operation]))
-    }
+trait Judge {
+    fn on(&self, operation: Operation) -> Verdict;
 
     #[track_caller]
     fn gives(&self, tier: Tier, requests: &[&str]) {
         for request in requests {
             assert_eq!(self.on(operation(request)).tier, tier, "{request}");
         }
+    }
+}
+
+impl Judge for Policy {
+    fn on(&self, operation: Operation) -> Verdict {
+        self.judge(&Ok(vec![operation]))
     }
 }

@@ -4,10 +4,9 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::policy::matcher;
+use crate::policy::index::Index;
+use crate::policy::matcher::MatchResult;
 use crate::policy::reading::Readings;
-use crate::policy::rule::Fit;
-use crate::policy::shape::Shape;
 
 fn path(segments: &'static [&'static str]) -> impl Strategy<Value = String> {
     vec(select(segments), 1..4).prop_map(|segments| format!("/{}", segments.join("/")))
@@ -114,14 +113,13 @@ proptest! {
     #[test]
     fn the_index_never_hides_a_match(written in any_rules(), requests in any_requests()) {
         let policy = rules(&written);
+        let index = Index::new(policy.rules());
         for request in requests.iter().map(|request| operation(request)) {
             let readings = Readings::of(&request).unwrap();
-            let shape = Shape::of(&request, &readings);
-            let candidates = policy.index.candidates(&request, &readings, |at| shape.may_satisfy(policy.shapes[at]));
-            for (at, rule) in policy.rules.iter().enumerate() {
-                let takes_path = readings.paths.iter().any(|p| rule.takes_path(&p.text, matcher::Case::Folded, false));
-                let takes_method = readings.methods.iter().any(|method| rule.takes_method(method));
-                prop_assert!(candidates.contains(&at) || !takes_method || !takes_path || rule.fit(&request) == Fit::No);
+            let candidates = index.candidates(&request, &readings);
+            for (at, rule) in policy.rules().iter().enumerate() {
+                let result = rule.matcher.evaluate(&request, &readings, rule.mode());
+                prop_assert!(candidates.contains(&at) || result == MatchResult::No);
             }
         }
     }
@@ -140,7 +138,7 @@ proptest! {
         for key in keys {
             if let Ok(policy) = load(&[("r.toml", &format!("rule = [{{id='a', tier='read', {key}='{pattern}'}}]"))]) {
                 let tier = policy.on(operation(&format!("GET {path}"))).tier;
- prop_assert!([Tier::Read, Tier::Block].contains(&tier));
+                prop_assert!([Tier::Read, Tier::Block].contains(&tier));
             }
         }
     }

@@ -1,12 +1,12 @@
-//! The requests and WebSocket messages of a browser's HAR file.
+//! Drafts rules for the requests and WebSocket messages of a browser's HAR file.
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::Sample;
+use super::Draft;
 use crate::inspect::parse_json;
 use crate::model::MESSAGE_METHOD;
-use crate::rules::draft::Draft;
+use crate::rules::sample::{FORM, Sample};
 
 const TEXT_FRAME: u8 = 1;
 const BINARY_FRAME: u8 = 2;
@@ -100,7 +100,7 @@ fn sample(request: Request) -> Result<Sample> {
         sample.body = match (data.text.filter(|text| !text.is_empty()), data.params) {
             (Some(text), _) => text.into(),
             (None, Some(params)) if !params.is_empty() => {
-                kind = Some("application/x-www-form-urlencoded".into());
+                kind = Some(FORM.into());
                 let pairs = params
                     .into_iter()
                     .map(|p| (p.name, p.value.unwrap_or_default()));

@@ -1,0 +1,65 @@
+//! Drafts rules for the ledger's requests that were blocked because no rule matched.
+
+use anyhow::{Result, ensure};
+
+use super::Draft;
+use crate::model::{Body, Entry, Operation, Record, RequestFacts, printable};
+use crate::policy::snapshot::field;
+use crate::rules::sample::Sample;
+
+pub(crate) fn add_all(entries: Vec<Entry>, task: Option<&str>, draft: &mut Draft) -> Result<()> {
+    let mut found = false;
+    for entry in entries {
+        let Record::Request { facts, .. } = entry.record else {
+            continue;
+        };
+        if task.is_some_and(|task| task != facts.task.to_string()) {
+            continue;
+        }
+        found = true;
+        let Some(operations) = unmatched(&facts) else {
+            draft.left_out += 1;
+            continue;
+        };
+        // The ledger has only part of each request, so the gate's verdict is the better one unless
+        // the rules have changed since.
+        let same_rules = facts.rules == *draft.current.policy.digest();
+        for operation in operations {
+            match same_rules {
+                true => draft.add_unnamed(operation),
+                false => draft.add(operation),
+            }
+        }
+    }
+    let of_task = task.map(|task| format!(" of task `{}`", printable(task)));
+    ensure!(
+        found,
+        "the ledger has no request{} that was blocked for want of a rule; \
+         use the site behind `writegate serve` first, or give --har FILE",
+        of_task.unwrap_or_default()
+    );
+    Ok(())
+}
+
+/// The operations that no rule matched, as far as the ledger records them.
+fn unmatched(facts: &RequestFacts) -> Option<Vec<Operation>> {
+    let located = Sample::new("POST", &facts.url).ok()?.inspect().ok()?;
+    let mut request = located.into_iter().next()?;
+    request.method = facts.method.clone();
+    request.name = None;
+    if facts.operations.len() <= 1 && !facts.preview.is_empty() {
+        let fields = (facts.preview.iter()).map(|shown| field(&shown.name, shown.value.clone()));
+        request.body = Body::Fields(fields.collect());
+    }
+    if facts.operations.is_empty() {
+        return Some(vec![request]);
+    }
+    let ruleless = facts.operations.iter().filter(|op| op.rule.is_none());
+    let operations = ruleless.map(|judged| Operation {
+        method: judged.method.clone(),
+        path: judged.path.clone(),
+        name: judged.name.clone(),
+        ..request.clone()
+    });
+    Some(operations.collect())
+}
