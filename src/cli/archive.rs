@@ -1,17 +1,16 @@
 //! `writegate export`, `import` and `prune`
 
-use std::io::{BufWriter, stdout};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use jiff::Timestamp;
 
 use super::StoreArg;
 use super::keys::Keys;
-use crate::audit::verify::{self, Question, Source, bundle, prune};
-use crate::ledger::{Signer, recover};
-use crate::model::{Claim, PublicKey, printable};
+use crate::audit::bundle::Bundle;
+use crate::audit::{archive, prune};
+use crate::ledger::Signer;
 use crate::system::StateDir;
 use crate::system::terminal::say;
 
@@ -48,15 +47,15 @@ pub(super) struct Import {
 )]
 pub(super) struct Prune {
     /// A time with its offset, or an age such as 30d
-    #[arg(long, value_name = "TIME|AGE", value_parser = moment)]
-    pub before: Timestamp,
+    #[arg(long, value_name = "TIME|AGE", value_parser = time_or_age)]
+    before: Timestamp,
     #[command(flatten)]
-    pub keys: Keys,
+    keys: Keys,
     #[command(flatten)]
-    pub store: StoreArg,
+    store: StoreArg,
 }
 
-pub(super) fn moment(text: &str) -> Result<Timestamp, String> {
+pub(super) fn time_or_age(text: &str) -> Result<Timestamp, String> {
     let ago = || {
         Timestamp::now()
             .checked_sub(humantime::parse_duration(text).ok()?)
@@ -69,31 +68,9 @@ pub(super) fn moment(text: &str) -> Result<Timestamp, String> {
 
 impl Export {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
-        let (store, signer) = (self.store.open_existing(state)?, Signer::open(state)?);
-        // A bundle that lacked them would pass for the whole ledger.
-        ensure!(
-            recover(&store, state)?.is_empty(),
-            "nothing was exported, because a gate's last entries could not be added first"
-        );
-        let entries = match &self.file {
-            None => bundle::export(&store, &signer, BufWriter::new(stdout().lock()))?,
-            Some(path) => {
-                let write = || {
-                    let draft = tempfile::NamedTempFile::new_in(
-                        std::path::absolute(path)?
-                            .parent()
-                            .unwrap_or(Path::new("/")),
-                    )?;
-                    let entries = bundle::export(&store, &signer, BufWriter::new(&draft))?;
-                    draft.as_file().sync_all()?;
-                    draft
-                        .persist_noclobber(path)
-                        .map_err(|failed| failed.error)?;
-                    anyhow::Ok(entries)
-                };
-                write().with_context(|| format!("cannot write {}", path.display()))?
-            }
-        };
+        let store = self.store.open_existing(state)?;
+        let signer = Signer::open(state)?;
+        let entries = archive::export(&store, state, &signer, self.file.as_deref())?;
         let own = signer.public_key();
         if store.keys()?.iter().all(|(key, _)| *key == own) {
             say(format_args!(
@@ -110,76 +87,32 @@ impl Export {
 
 impl Import {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
-        let bundle = self.keys.bundle(self.bundle, state)?;
+        let bundle = Bundle::new(self.bundle, &self.keys.given, state)?;
         let store = self.store.open(state)?;
-        if let Some(flaw) = flaw(&bundle, bundle.keys.clone())? {
-            say(format_args!(
-                "writegate: nothing was imported, because the bundle does not verify: {flaw}"
-            ));
-            return Ok(ExitCode::FAILURE);
-        }
-        let entries = store.import(&bundle, &bundle.keys)?;
-        say(format_args!(
-            "Imported {entries} entries into {}.",
-            store.location()
-        ));
-        Ok(ExitCode::SUCCESS)
+        let imported = archive::import(&bundle, &store)?;
+        let location = store.location();
+        Ok(announce(imported.map(|count| {
+            format!("Imported {count} entries into {location}.")
+        })))
     }
-}
-
-/// The first check that fails, a lack of traffic aside.
-fn flaw(source: &dyn Source, keys: Vec<PublicKey>) -> Result<Option<String>> {
-    let findings = verify::verify(
-        source,
-        &Question {
-            keys,
-            ..Question::default()
-        },
-        &mut |_| {},
-    )?;
-    let mut checks = findings
-        .checks
-        .iter()
-        .filter(|check| check.name != "traffic");
-    let failure = checks.find_map(|check| check.failure.as_ref());
-    Ok(failure.map(|failure| printable(&failure.to_string()).to_string()))
 }
 
 impl Prune {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
-        match self.prune(state)? {
-            Ok(removed) => {
-                say(format_args!(
-                    "Pruned {removed} entries from before {:.0}.",
-                    self.before
-                ));
-                Ok(ExitCode::SUCCESS)
-            }
-            Err(refusal) => {
-                say(format_args!("writegate: {refusal}"));
-                Ok(ExitCode::FAILURE)
-            }
-        }
+        let store = self.store.open_existing(state)?;
+        let before = self.before;
+        let pruned = prune::prune(&store, state, &self.keys.given, before)?;
+        Ok(announce(pruned.map(|count| {
+            format!("Pruned {count} entries from before {before:.0}.")
+        })))
     }
+}
 
-    /// How many entries went, or why none may.
-    pub fn prune(&self, state: &StateDir) -> Result<Result<u64, String>> {
-        let (store, signer) = (self.store.open_existing(state)?, Signer::open(state)?);
-        let cuts = prune::cuts(&store, self.before);
-        // Pruning signs for what it removes, so it must never bury tampering.
-        if let Some(flaw) = flaw(&store, self.keys.trusted(state, &store)?)? {
-            return Ok(Err(format!(
-                "nothing was pruned, because the ledger does not verify: {flaw}"
-            )));
-        }
-        let mut removed = 0;
-        for cut in cuts? {
-            removed += store.transaction(|store| {
-                store.register_key(signer.public_key())?;
-                store.prune_run(&cut, &signer.sign(&Claim::Pruned(&cut.run, cut.head)))
-            })?;
-        }
-        store.transaction(|store| store.prune_holds_and_notes(self.before))?;
-        Ok(Ok(removed))
+/// Prints what was done, or why it was refused.
+fn announce(result: Result<String, String>) -> ExitCode {
+    match &result {
+        Ok(done) => say(format_args!("{done}")),
+        Err(refusal) => say(format_args!("writegate: {refusal}")),
     }
+    ExitCode::from(u8::from(result.is_err()))
 }

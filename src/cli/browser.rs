@@ -95,9 +95,7 @@ pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 }
 
 fn newest_gate(state: &StateDir, store: &StoreArg) -> Result<ProxyAddress> {
-    let newest = store
-        .open(state)?
-        .local_runs(state)?
+    let newest = crate::ledger::local_runs(&store.open(state)?, state)?
         .pop()
         .with_context(|| {
             format!(

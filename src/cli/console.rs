@@ -12,8 +12,9 @@ use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::StoreArg;
-use super::retain::{Pruner, Retention};
+use super::retain::Retention;
 use crate::app::server::Port;
+use crate::audit::retention::Pruner;
 use crate::console::{self, Console, Exposure};
 use crate::model::Origin;
 use crate::store::Pool;

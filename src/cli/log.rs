@@ -2,22 +2,14 @@
 
 use std::io::{BufWriter, stdout};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use jiff::Timestamp;
-
 use super::StoreArg;
-use crate::audit::formats::{Format, Line, Printer};
+use crate::audit::{formats, log};
 use crate::ledger::recover;
-use crate::model::{Entry, Outcome, Record};
 use crate::store::Search;
 use crate::system::StateDir;
-
-const SETTLES_WITHIN: Duration = Duration::from_secs(2);
-const PAGE: u32 = 1000;
-const POLL: Duration = Duration::from_millis(200);
 
 /// Print the ledger
 #[derive(clap::Args)]
@@ -45,47 +37,38 @@ pub(super) struct Args {
     store: StoreArg,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Logfmt,
+    /// JSON Lines
+    Json,
+    Csv,
+    /// HTTP Archive 1.2
+    Har,
+}
+
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    let format = if args.json { Format::Json } else { args.format };
+    let format = match args.format {
+        _ if args.json => formats::Format::Json,
+        Format::Text => formats::Format::Text,
+        Format::Logfmt => formats::Format::Logfmt,
+        Format::Json => formats::Format::Json,
+        Format::Csv => formats::Format::Csv,
+        Format::Har => formats::Format::Har,
+    };
     ensure!(
-        !(args.follow && format == Format::Har),
+        !(args.follow && format == formats::Format::Har),
         "a HAR file is one document, so it cannot be followed; use --format json"
     );
     let store = args.store.open(state)?;
     recover(&store, state)?;
-    let mut search = Search {
+    let search = Search {
         task: args.task.as_deref().map(Into::into),
         everything: args.all,
         ..Search::default()
     };
-    let mut printer = Printer::begin(BufWriter::new(stdout().lock()), format)?;
-    loop {
-        if args.follow {
-            search.before = Some(store.settled()? + 1);
-        }
-        let page = store.entries(&search, PAGE)?;
-        let mut caught_up = page.len() < PAGE as usize;
-        for (id, entry) in page {
-            if args.follow && !args.all && is_about_to_settle(&entry) {
-                caught_up = true;
-                break;
-            }
-            printer.print(&Line { id, entry })?;
-            search.after = Some(id);
-        }
-        if caught_up && !args.follow {
-            return printer.end().map(|()| ExitCode::SUCCESS);
-        }
-        if caught_up {
-            printer.flush()?;
-            std::thread::sleep(POLL);
-        }
-    }
-}
-
-/// A send that is answered promptly is worth waiting for, so that it prints as one line.
-fn is_about_to_settle(entry: &Entry) -> bool {
-    let is_young = Timestamp::now().duration_since(entry.ts).unsigned_abs() < SETTLES_WITHIN;
-    is_young
-        && matches!(&entry.record, Record::Request { event, .. } if event.outcome == Outcome::Sending)
+    let out = BufWriter::new(stdout().lock());
+    log::print(&store, search, format, args.follow, out)?;
+    Ok(ExitCode::SUCCESS)
 }

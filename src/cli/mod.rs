@@ -31,7 +31,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::model::Change;
+use crate::model::TaskChange;
 use crate::runner::environment;
 use crate::store::Store;
 use crate::system::StateDir;
@@ -218,8 +218,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Show(args) => args.run(state),
         Command::Approve(args) => args.run(state),
         Command::Deny(args) => args.run(state),
-        Command::Pause(args) => args.run(Change::Pause, state),
-        Command::Resume(args) => args.run(Change::Resume, state),
+        Command::Pause(args) => args.run(TaskChange::Pause, state),
+        Command::Resume(args) => args.run(TaskChange::Resume, state),
         Command::Cancel(args) => args.run(state),
         Command::Task(args) => tasks::run(args, state),
         Command::Review(args) => review::run(args, state),

@@ -148,7 +148,7 @@ impl WhichGate {
         match &self.proxy {
             Some(proxy) => GateClient::to(proxy),
             None => GateClient::find(
-                self.store.open(state)?.local_runs(state)?,
+                crate::ledger::local_runs(&self.store.open(state)?, state)?,
                 self.task.as_ref(),
             ),
         }

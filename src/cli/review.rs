@@ -10,7 +10,8 @@ use rustix::termios::{QueueSelector, tcflush};
 
 use super::holds::{acted_on, local_user};
 use super::{StoreArg, card};
-use crate::model::{Change, Hold, HoldState, printable};
+use crate::ledger::{self, Signer};
+use crate::model::{Hold, HoldState, TaskChange, printable};
 use crate::store::{HoldDecision, Store, TaskCommand};
 use crate::system::StateDir;
 
@@ -119,12 +120,12 @@ fn review(store: &Store, state: &StateDir, hold: &Hold) -> Result<Option<String>
             },
             "c" | "cancel" => {
                 let order = TaskCommand {
-                    change: Change::Cancel,
+                    change: TaskChange::Cancel,
                     by: Some(by),
                     reason: remark,
                 };
-                let signer = super::keys::signer_for(store, state)?;
-                let task = store.change_task(&hold.card.facts.task, &order, &signer)??;
+                let signer = Signer::for_actions(store, state)?;
+                let task = ledger::change_task(store, &hold.card.facts.task, &order, &signer)??;
                 format!("task {} is {}", task.id, task.state)
             }
             "l" | "later" => format!("{id}: still pending"),

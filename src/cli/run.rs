@@ -13,7 +13,7 @@ use super::gate_flags::GateArgs;
 use super::keys::Keys;
 use super::verify::{Expect, Format};
 use crate::app::server::{Config, Server};
-use crate::audit::verify::{self, Question};
+use crate::audit::verify::{self, Criteria};
 use crate::model::{RunId, TaskId, TaskState, random_hex};
 use crate::runner::child::Signals;
 use crate::runner::confine::{Confinement, Helper};
@@ -139,14 +139,14 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     runtime.shutdown_background();
     let (run, code) = ran?;
 
-    let question = Question {
+    let criteria = Criteria {
         run: Some(run.clone()),
         alone: true,
         ..args
             .expect
-            .question(Keys::default().trusted(state, &store)?)
+            .criteria(Keys::default().trusted(state, &store)?)
     };
-    let findings = verify::verify(&OneRun(&store, run), &question, &mut |_| {})?;
+    let findings = verify::verify(&OneRun(&store, run), &criteria, &mut |_| {})?;
     say(format_args!(
         "{}",
         args.format.render(&findings)?.trim_end()

@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::console::ExposureArgs;
 use super::gate_flags::GateArgs;
-use super::retain::{Pruner, Retention};
+use super::retain::Retention;
 use crate::app::server::{Config, Server};
+use crate::audit::retention::Pruner;
 use crate::system::StateDir;
 
 /// Run the gate

@@ -8,8 +8,8 @@ use clap::builder::ValueParserFactory;
 
 use super::StoreArg;
 use super::holds::local_user;
-use super::keys::signer_for;
-use crate::model::{Change, Task, TaskId, TaskState, printable};
+use crate::ledger::{self, Signer};
+use crate::model::{Task, TaskChange, TaskId, TaskState, printable};
 use crate::store::TaskCommand;
 use crate::system::StateDir;
 use crate::system::terminal::{self, say};
@@ -88,21 +88,21 @@ enum Command {
 }
 
 impl OneOrAll {
-    pub fn run(self, change: Change, state: &StateDir) -> Result<ExitCode> {
+    pub fn run(self, change: TaskChange, state: &StateDir) -> Result<ExitCode> {
         self.how.apply(change, self.task, state)
     }
 }
 
 impl Cancel {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
-        self.how.apply(Change::Cancel, self.task, state)
+        self.how.apply(TaskChange::Cancel, self.task, state)
     }
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     match args.command {
         Command::List(output) => output.print(&output.store.open(state)?.tasks()?),
-        Command::Reopen { task, how } => how.apply(Change::Reopen, Some(task), state),
+        Command::Reopen { task, how } => how.apply(TaskChange::Reopen, Some(task), state),
         Command::Add { task, output } => {
             let password = output.store.open(state)?.issue_task_password(&task)?;
             if output.json {
@@ -123,21 +123,21 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 }
 
 impl How {
-    fn apply(self, change: Change, task: Option<TaskId>, state: &StateDir) -> Result<ExitCode> {
+    fn apply(self, change: TaskChange, task: Option<TaskId>, state: &StateDir) -> Result<ExitCode> {
         let store = self.output.store.open(state)?;
-        let signer = signer_for(&store, state)?;
+        let signer = Signer::for_actions(&store, state)?;
         let order = TaskCommand {
             change,
             by: Some(local_user()),
             reason: self.reason,
         };
         let Some(id) = task else {
-            let changed = store.change_all_tasks(&order, &signer)?;
+            let changed = ledger::change_all_tasks(&store, &order, &signer)?;
             match change {
-                Change::Pause => say(format_args!(
+                TaskChange::Pause => say(format_args!(
                     "Every task is paused, also any that starts from now on."
                 )),
-                Change::Resume => say(format_args!("No task is paused.")),
+                TaskChange::Resume => say(format_args!("No task is paused.")),
                 _ => {}
             }
             return self.output.print(&changed);
@@ -147,7 +147,7 @@ impl How {
                 "warning: no task called {id} has been seen so far; `writegate task list` shows those that have"
             ));
         }
-        match store.change_task(&id, &order, &signer)? {
+        match ledger::change_task(&store, &id, &order, &signer)? {
             Ok(task) => self.output.print(&[task]),
             Err(refused) => {
                 let way_back = if refused.task.state == TaskState::Cancelled {

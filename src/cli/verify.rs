@@ -1,23 +1,24 @@
 //! `writegate verify`
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Write, stdin, stdout};
-use std::path::{Path, PathBuf};
+use std::io::{Write, stdout};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use flate2::read::MultiGzDecoder;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::StoreArg;
-use super::archive::moment;
+use super::archive::time_or_age;
 use super::keys::Keys;
+use crate::audit::bundle::Bundle;
 use crate::audit::verify::origin_log::OriginLog;
-use crate::audit::verify::{self, Expectation, Findings, Question, Source, render};
+use crate::audit::verify::{self, Criteria, Expectation, Findings, render};
 use crate::ledger::recover;
 use crate::model::{PublicKey, TaskId};
 use crate::policy::HostPattern;
-use crate::system::{StateDir, terminal};
+use crate::store::scan::Source;
+use crate::system::StateDir;
+use crate::system::terminal::{self, say};
 
 /// Prove from the ledger what left and what did not
 #[derive(clap::Args)]
@@ -42,10 +43,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     origin_log: Option<PathBuf>,
     /// Compare the access log and the ledger from this time, or age such as 2h
-    #[arg(long, value_name = "TIME|AGE", value_parser = moment, requires = "origin_log")]
+    #[arg(long, value_name = "TIME|AGE", value_parser = time_or_age, requires = "origin_log")]
     since: Option<Timestamp>,
     /// Compare them up to this time or age
-    #[arg(long, value_name = "TIME|AGE", value_parser = moment, requires = "origin_log")]
+    #[arg(long, value_name = "TIME|AGE", value_parser = time_or_age, requires = "origin_log")]
     until: Option<Timestamp>,
     /// Verify what `export` wrote, in place of the store
     #[arg(long, value_name = "FILE")]
@@ -79,30 +80,14 @@ pub(super) enum Format {
 }
 
 impl Expect {
-    pub fn question(self, keys: Vec<PublicKey>) -> Question {
-        Question {
+    pub fn criteria(self, keys: Vec<PublicKey>) -> Criteria {
+        Criteria {
             keys,
             expectations: self.expectations,
             hosts: self.hosts,
-            ..Question::default()
+            ..Criteria::default()
         }
     }
-}
-
-fn open_log(path: &Path) -> Result<Box<dyn BufRead>> {
-    if path == "-" {
-        return Ok(Box::new(stdin().lock()));
-    }
-    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(
-        match path
-            .extension()
-            .is_some_and(|end| end.eq_ignore_ascii_case("gz"))
-        {
-            true => Box::new(BufReader::new(MultiGzDecoder::new(file))),
-            false => Box::new(BufReader::new(file)),
-        },
-    )
 }
 
 impl Format {
@@ -116,46 +101,37 @@ impl Format {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    ensure!(
-        args.since
-            .zip(args.until)
-            .is_none_or(|(since, until)| since <= until),
-        "--since is later than --until"
-    );
-    let mut unrecorded = Vec::new();
-    let (keys, source): (_, Box<dyn Source>) = match args.bundle {
-        Some(path) => {
-            let bundle = args.keys.bundle(path, state)?;
-            (bundle.keys.clone(), Box::new(bundle))
-        }
-        None => {
-            let store = args.store.open(state)?;
-            unrecorded = recover(&store, state)?;
-            args.keys.say_if_unpinned(&store);
-            (args.keys.trusted(state, &store)?, Box::new(store))
-        }
-    };
-    let question = Question {
+    if let (Some(since), Some(until)) = (args.since, args.until) {
+        ensure!(since <= until, "--since is later than --until");
+    }
+    let mut criteria = Criteria {
         task: args.task,
-        unrecorded,
         run: args.run.as_deref().map(Into::into),
-        ..args.expect.question(keys)
+        ..args.expect.criteria(Vec::new())
+    };
+    let source: Box<dyn Source> = if let Some(path) = args.bundle {
+        let bundle = Bundle::new(path, &args.keys.given, state)?;
+        criteria.keys = bundle.keys.clone();
+        Box::new(bundle)
+    } else {
+        let store = args.store.open(state)?;
+        criteria.unrecorded = recover(&store, state)?;
+        if args.keys.given.is_empty() && store.location().file().is_none() {
+            say(format_args!(
+                "Trusting every key that the store lists, to which whoever can write to it can add. --key pins them."
+            ));
+        }
+        criteria.keys = args.keys.trusted(state, &store)?;
+        Box::new(store)
     };
     let findings = match args.origin_log {
-        None => verify::verify(&*source, &question, &mut |_| {})?,
-        Some(path) => OriginLog {
-            name: if path == Path::new("-") {
-                "standard input".into()
-            } else {
-                path.display().to_string()
-            },
-            text: open_log(&path)?,
-            since: args.since,
-            until: args.until,
+        None => verify::verify(&*source, &criteria, &mut |_| {})?,
+        Some(path) => {
+            OriginLog::open(&path, args.since, args.until)?.verify(&*source, &criteria)?
         }
-        .verify(&*source, &question)?,
     };
-    let text = if args.json { Format::Json } else { args.format }.render(&findings)?;
+    let format = if args.json { Format::Json } else { args.format };
+    let text = format.render(&findings)?;
     // A reader that stops early must not turn a failure into a success.
     match stdout().write_all(text.as_bytes()) {
         Err(error) if findings.ok => Err(error.into()),

@@ -4,8 +4,9 @@ use std::io::Cursor;
 
 use anyhow::Result;
 
+use crate::audit::verify::Criteria;
 use crate::audit::verify::origin_log::OriginLog;
-use crate::audit::verify::{Question, Source, Visitor};
+use crate::store::scan::{Source, Visitor};
 
 struct EmptyLedger;
 
@@ -37,7 +38,7 @@ fn escaped_writes(log: &[u8]) -> Result<u64> {
         since: None,
         until: None,
     };
-    let findings = log.verify(&EmptyLedger, &Question::default())?;
+    let findings = log.verify(&EmptyLedger, &Criteria::default())?;
     let found = findings.origin_log.expect("the log was read");
     assert_eq!(found.escaped.len() as u64, found.writes);
     Ok(found.writes)

@@ -142,7 +142,7 @@ impl Gate {
     /// Whoever reads the log after a refusal finds it there, unless the store is slow or down.
     pub(super) async fn record_refusal(&self, facts: &Arc<RequestFacts>, refusal: &Refusal) {
         tracing::debug!(method = ?facts.method, url = ?facts.url, reason = ?refusal.reason, "refused");
-        self.ledger.append_lossy(refusal.event().of(facts));
+        self.ledger.append_lossy(refusal.event().into_record(facts));
         if refusal.decision != Decision::Dropped && !refusal.is_ledger_down {
             tokio::time::timeout(SLOW_READ, self.flush()).await.ok();
         }

@@ -38,7 +38,7 @@ pub(crate) use reply_format::ReplyFormat;
 
 use crate::ledger::{Ledger, LedgerDown};
 use crate::model::{
-    Change, GateSettings, Hold, Record, RunId, Task, TaskId, TaskState, WhilePending,
+    GateSettings, Hold, Record, RunId, Task, TaskChange, TaskId, TaskState, WhilePending,
 };
 use crate::rules::LiveRules;
 use crate::store::{Pool, TaskCommand};
@@ -122,13 +122,13 @@ impl Gate {
 
     /// Pauses an active task's writes until a person resumes it, and tells the approvers.
     pub async fn call_person(&self, task: TaskId, reason: String) -> anyhow::Result<Task> {
-        Ok(self.stop_task(task, Change::CallPerson, reason).await?)
+        Ok(self.stop_task(task, TaskChange::CallPerson, reason).await?)
     }
 
     async fn stop_task(
         &self,
         task: TaskId,
-        change: Change,
+        change: TaskChange,
         reason: String,
     ) -> Result<Task, LedgerDown> {
         let order = TaskCommand {

@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 
 use super::Gate;
 use crate::ledger::{Ledger, LedgerDown};
-use crate::model::{Inspection, Operation, Progress, TaskId, TaskState, Tier};
+use crate::model::{Inspection, Operation, TaskEvent, TaskId, TaskState, Tier};
 use crate::policy::plan::{Plan, PlanProgress};
 use crate::policy::{RuleInfo, Verdict};
 
@@ -79,7 +79,7 @@ impl Plans {
         if plan_progress.enter(position).map_err(StepError::Refused)? {
             let step = Arc::clone(&plan.steps[position].outline.id);
             self.ledger
-                .append_retained(Progress::Step { step, announced }.of(task));
+                .append_retained(TaskEvent::Step { step, announced }.into_record(task));
         }
         Ok(())
     }
@@ -105,11 +105,11 @@ impl Gate {
                 return Err(StepError::Refused("This task already has a plan. An operator's plan stays, and an agent's own stays until its last step has passed.".into()));
             }
             self.ledger.append_retained(
-                Progress::Plan {
+                TaskEvent::Plan {
                     owner: plan.owner,
                     steps: plan.outline(),
                 }
-                .of(task),
+                .into_record(task),
             );
             plans.insert(task.clone(), PlanProgress::new(Arc::new(plan)));
         }
@@ -120,7 +120,7 @@ impl Gate {
     pub async fn submit_plan(&self, task: &TaskId, plan: Plan) -> Result<(), StepError> {
         let id = task.clone();
         let is_free = self.ledger.commit_in_time(move |batch| {
-            let standing = batch.standing(&id)?;
+            let standing = batch.task_status(&id)?;
             Ok(standing.task.state == TaskState::Active && standing.pending_hold.is_none())
         });
         if !is_free.await? {
@@ -174,13 +174,13 @@ impl Gate {
             .position(step)
             .map_err(StepError::Unknown)?;
         let Observation { passed, text, url } = seen;
-        let record = Progress::Expect {
+        let record = TaskEvent::Expect {
             step: step.into(),
             passed,
             text,
             url,
         }
-        .of(task);
+        .into_record(task);
         self.ledger
             .commit(move |batch| batch.append(record.clone()))
             .await?;
@@ -191,7 +191,7 @@ impl Gate {
         } else {
             self.stop_task(
                 task.clone(),
-                crate::model::Change::Pause,
+                crate::model::TaskChange::Pause,
                 format!("The client reports that step {step} did not give what it expects."),
             )
             .await?;

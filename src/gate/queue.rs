@@ -68,7 +68,7 @@ impl Gate {
                     decision: Decision::Pending,
                     ..hold.event()
                 }
-                .of(&card.facts),
+                .into_record(&card.facts),
             )?;
             let id = id.clone();
             batch.on_unconfirmed_commit(move |batch| {
@@ -144,7 +144,7 @@ impl Queued {
                         hold: Some(self.id.clone()),
                         ..refusal.event()
                     };
-                    gate.ledger.append_retained(event.of(&self.facts));
+                    gate.ledger.append_retained(event.into_record(&self.facts));
                     return Err(refusal);
                 }
                 Ok(Conclusion::StillPending(hold)) if late && !overdue => {
@@ -208,7 +208,7 @@ pub(super) fn end_holds_of_dead_runs(batch: &mut Batch<'_>) -> anyhow::Result<()
                 .or_else(|| Some(format!("its gate, run {}, died", run.id)));
             let hold = Hold { reason, ..hold };
             // Request numbers belong to a run, and this request was not this run's.
-            batch.append(hold.event().of(&Arc::new(RequestFacts {
+            batch.append(hold.event().into_record(&Arc::new(RequestFacts {
                 request: 0,
                 ..(*hold.card.facts).clone()
             })))?;

@@ -57,12 +57,12 @@ pub(super) async fn pass<T>(
         ));
     }
     let recorded = Arc::clone(facts);
-    let draft =
-        PreparedEntry::of(&event.clone().of(facts), Timestamp::now()).map_err(LedgerDown::from)?;
+    let draft = PreparedEntry::of(&event.clone().into_record(facts), Timestamp::now())
+        .map_err(LedgerDown::from)?;
     // Checked in the same transaction, so that no write slips past a pause or a hold made elsewhere.
     let commit = ledger.commit_in_time(move |batch| {
         if recorded.tier == Tier::Write {
-            let standing = batch.standing(&recorded.task)?;
+            let standing = batch.task_status(&recorded.task)?;
             if let Some(refusal) = Refusal::for_task(&standing.task) {
                 return Ok(Err(refusal));
             }
@@ -75,7 +75,7 @@ pub(super) async fn pass<T>(
         batch.add(&draft)?;
         let recorded = Arc::clone(&recorded);
         batch.on_unconfirmed_commit(move |batch| {
-            batch.append(never_left(Event::new(Decision::Passed)).of(&recorded))
+            batch.append(never_left(Event::new(Decision::Passed)).into_record(&recorded))
         });
         Ok(Ok(()))
     });
@@ -151,24 +151,24 @@ pub(super) fn take_decision(
     }
     // Its task was cancelled while it was being made.
     if hold.state.can_become(HoldState::Cancelled)
-        && batch.standing(&hold.card.facts.task)?.task.state == TaskState::Cancelled
+        && batch.task_status(&hold.card.facts.task)?.task.state == TaskState::Cancelled
     {
         hold.state = HoldState::Cancelled;
     }
     match hold.state {
         HoldState::Pending | HoldState::Failed => return Ok(Some(hold)),
         HoldState::Approved => {
-            batch.append(hold.event().of(&hold.card.facts))?;
-            batch.append(hold.event().sending().of(&hold.card.facts))?;
+            batch.append(hold.event().into_record(&hold.card.facts))?;
+            batch.append(hold.event().sending().into_record(&hold.card.facts))?;
             hold.state = HoldState::Sending;
             batch.needs_lease = true;
         }
         // An earlier attempt committed and reported failure. Its permit is gone for good.
         HoldState::Sending => {
             hold.state = HoldState::Failed;
-            batch.append(never_left(hold.event()).of(&hold.card.facts))?;
+            batch.append(never_left(hold.event()).into_record(&hold.card.facts))?;
         }
-        _ => batch.append(hold.event().of(&hold.card.facts))?,
+        _ => batch.append(hold.event().into_record(&hold.card.facts))?,
     }
     batch.store.close_hold(id, hold.state, None)?;
     Ok(Some(hold))
@@ -199,7 +199,7 @@ impl Receipt {
     /// For a read whose answer is slow: it is in the ledger within a second all the same.
     pub fn note_unanswered(&self) {
         self.ledger
-            .append_lossy(self.event.clone().sending().of(&self.facts));
+            .append_lossy(self.event.clone().sending().into_record(&self.facts));
     }
 
     pub fn settle(mut self, reply: &Reply) -> (Outcome, Option<u16>) {
@@ -240,7 +240,7 @@ impl Drop for Receipt {
             millis,
             ..self.event.clone()
         }
-        .of(&self.facts);
+        .into_record(&self.facts);
         if self.facts.is_plain_read() {
             self.ledger.append_lossy(record);
         } else {

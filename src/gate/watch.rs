@@ -58,7 +58,7 @@ impl Watch {
             // A gate that never holds anything needs no connection for it.
             decision_signal
                 .get_or_insert_with(|| store.decision_signal(&self.run))
-                .rings()
+                .wait()
                 .await;
             let watch = Arc::clone(&self);
             if let Err(error) = store.call(move |store| watch.look(store)).await {
@@ -76,14 +76,14 @@ impl Watch {
                 decided.notify_one();
             }
         }
-        for question in store.open_questions(&self.run)? {
+        for question in store.open_reveals(&self.run)? {
             let held = self
                 .holds
                 .lock()
                 .get(&question.hold)
                 .map(|(_, subject)| subject.clone());
             // An empty answer tells the asker that it failed, and ends the question.
-            store.answer_question(
+            store.answer_reveal(
                 question.id,
                 &reveal::answer(&question, held.as_ref()).unwrap_or_default(),
             )?;

@@ -3,8 +3,12 @@
 use anyhow::Result;
 
 use super::{Batch, Signer};
-use crate::model::{Action, ChainHead, Record, RunId, Start};
-use crate::store::Store;
+use crate::model::{
+    Action, ActionEvent, ChainHead, HoldId, NoteKind, Record, RevealTarget, RunId, Start, Task,
+    TaskId,
+};
+use crate::redact;
+use crate::store::{NotChanged, NotDecided, Store, TaskCommand};
 
 /// Runs `work` and records the actions that it lists, in one transaction. Only a gate may add to its
 /// own chain, and none may be running, so the actions get a run of their own that closes at once.
@@ -20,6 +24,54 @@ pub(crate) fn with_actions<T>(
             add_run(store, signer, actions)?;
         }
         Ok(result)
+    })
+}
+
+pub(crate) fn change_task(
+    store: &Store,
+    id: &TaskId,
+    command: &TaskCommand,
+    signer: &Signer,
+) -> Result<Result<Task, NotChanged>> {
+    with_actions(store, signer, |actions| {
+        store.apply_command(id, command, actions)
+    })
+}
+
+pub(crate) fn change_all_tasks(
+    store: &Store,
+    command: &TaskCommand,
+    signer: &Signer,
+) -> Result<Vec<Task>> {
+    with_actions(store, signer, |actions| {
+        store.apply_command_to_all(command, actions)
+    })
+}
+
+/// Stores the request and records who made it, in one transaction. Returns the request's id.
+pub(crate) fn ask_to_reveal(
+    store: &Store,
+    id: &HoldId,
+    by: &str,
+    wanted: &RevealTarget,
+    public_key: &[u8],
+    signer: &Signer,
+) -> Result<Result<i64, NotDecided>> {
+    let part = wanted.to_string();
+    with_actions(store, signer, |actions| {
+        let hold = match store.note_on_pending(id, NoteKind::Revealed, by, Some(&part))? {
+            Ok(hold) => hold,
+            Err(refused) => return Ok(Err(refused)),
+        };
+        actions.push(Action {
+            by: Some(by.into()),
+            task: Some(hold.card.facts.task.clone()),
+            event: ActionEvent::Reveal {
+                hold: id.clone(),
+                part: redact::text(&part).into(),
+            },
+        });
+        store.add_reveal(&hold, wanted, public_key).map(Ok)
     })
 }
 

@@ -7,14 +7,14 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{PreparedEntry, Signer};
-use crate::model::{ChainHead, Claim, HoldId, Record, RunId, Task, TaskId};
+use crate::model::{ChainHead, HoldId, Record, RunId, Statement, Task, TaskId};
 use crate::store::{NewEntry, Store};
 
-/// So that the backlog of an outage is not in memory twice.
+/// Entries go to the store in chunks, so that the backlog of an outage is not in memory twice.
 const ENTRIES_AT_ONCE: usize = 500;
 
-/// Puts right what was committed for a caller who heard that it was not.
-pub(super) type Amend = Box<dyn Fn(&mut Batch<'_>) -> Result<()> + Send>;
+/// Corrects the ledger after a commit succeeded although its caller was told that it failed.
+pub(super) type Correction = Box<dyn Fn(&mut Batch<'_>) -> Result<()> + Send>;
 
 pub(crate) struct Batch<'a> {
     pub store: &'a Store,
@@ -24,25 +24,25 @@ pub(crate) struct Batch<'a> {
     head: ChainHead,
     unwritten: Vec<NewEntry>,
     last_request: Option<Timestamp>,
-    pub(super) amends: Vec<Amend>,
+    pub(super) corrections: Vec<Correction>,
     appended: Vec<Record>,
-    /// Past the lease, others have seen the run as dead, so the commit counts as failed.
+    /// If set, the commit fails when it outlasts the lease, since other gates then saw the run as dead.
     pub needs_lease: bool,
-    standings: HashMap<TaskId, Standing>,
-    standings_as_of: u64,
+    task_statuses: HashMap<TaskId, TaskStatus>,
+    statuses_as_of: u64,
 }
 
 /// A batch that is ready to commit.
 pub(super) struct Sealed {
     pub head: ChainHead,
-    pub amends: Vec<Amend>,
+    pub corrections: Vec<Correction>,
     /// For the metrics, which must not count what is rolled back.
     pub appended: Vec<Record>,
     pub needs_lease: bool,
 }
 
 /// What decides whether a task may write.
-pub(crate) struct Standing {
+pub(crate) struct TaskStatus {
     pub task: Task,
     pub pending_hold: Option<HoldId>,
 }
@@ -62,11 +62,11 @@ impl<'a> Batch<'a> {
             head,
             unwritten: Vec::new(),
             last_request: None,
-            amends: Vec::new(),
+            corrections: Vec::new(),
             appended: Vec::new(),
             needs_lease: false,
-            standings: HashMap::new(),
-            standings_as_of: store.changes(),
+            task_statuses: HashMap::new(),
+            statuses_as_of: store.changes(),
         }
     }
 
@@ -76,15 +76,15 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    pub fn add(&mut self, draft: &PreparedEntry) -> Result<()> {
+    pub fn add(&mut self, entry: &PreparedEntry) -> Result<()> {
         if self.unwritten.len() >= ENTRIES_AT_ONCE {
             self.store.add_entries(&self.unwritten)?;
             self.unwritten.clear();
         }
-        if draft.labels.host.is_some() {
-            self.last_request = Some(draft.ts);
+        if entry.labels.host.is_some() {
+            self.last_request = Some(entry.ts);
         }
-        let body = draft.body(self.run, self.head.seq + 1)?;
+        let body = entry.body(self.run, self.head.seq + 1)?;
         self.head = self.head.after(&body);
         self.unwritten.push(NewEntry {
             id: None,
@@ -92,30 +92,30 @@ impl<'a> Batch<'a> {
             head: self.head,
             body,
             signature: None,
-            labels: draft.labels.clone(),
+            labels: entry.labels.clone(),
         });
         Ok(())
     }
 
-    /// A commit can reach the store while its answer is lost. Then `amend` opens the next one.
+    /// A commit can succeed while the confirmation is lost. If so, `correction` runs first in the next.
     pub fn on_unconfirmed_commit(
         &mut self,
-        amend: impl Fn(&mut Batch<'_>) -> Result<()> + Send + 'static,
+        correction: impl Fn(&mut Batch<'_>) -> Result<()> + Send + 'static,
     ) {
-        self.amends.push(Box::new(amend));
+        self.corrections.push(Box::new(correction));
     }
 
-    /// Asked once for all of a task's writes in the batch, unless the batch itself changes it.
-    pub fn standing(&mut self, task: &TaskId) -> Result<&Standing> {
-        if self.standings_as_of != self.store.changes() {
-            self.standings_as_of = self.store.changes();
-            self.standings.clear();
+    /// Cached for the batch, and read again once the batch has changed anything but entries.
+    pub fn task_status(&mut self, task: &TaskId) -> Result<&TaskStatus> {
+        if self.statuses_as_of != self.store.changes() {
+            self.statuses_as_of = self.store.changes();
+            self.task_statuses.clear();
         }
-        Ok(match self.standings.entry(task.clone()) {
+        Ok(match self.task_statuses.entry(task.clone()) {
             Slot::Occupied(known) => known.into_mut(),
-            Slot::Vacant(slot) => slot.insert(Standing {
+            Slot::Vacant(slot) => slot.insert(TaskStatus {
                 task: self.store.task(task)?,
-                pending_hold: self.store.a_pending_hold(task)?,
+                pending_hold: self.store.any_pending_hold(task)?,
             }),
         })
     }
@@ -128,28 +128,31 @@ impl<'a> Batch<'a> {
     ) -> Result<Result<()>> {
         self.write()?;
         let head = self.head;
-        let amends = self.amends.len();
+        let corrections = self.corrections.len();
         let appended = self.appended.len();
         let needs_lease = self.needs_lease;
         let store = self.store;
         let done = store.savepoint(|| work(self).and_then(|()| self.write()))?;
         if done.is_err() {
             self.head = head;
-            self.amends.truncate(amends);
+            self.corrections.truncate(corrections);
             self.appended.truncate(appended);
             self.needs_lease = needs_lease;
             self.unwritten.clear();
             self.last_request = None;
-            self.standings.clear();
+            self.task_statuses.clear();
         }
         Ok(done)
     }
 
-    /// Signs the entries so far and gives them to the store. Signing each commit is small beside
-    /// its sync, and leaves no run with an unsigned tail.
+    /// Signs the entries so far and gives them to the store. A signature costs little next to the
+    /// sync of a commit, and signing each one leaves no run with an unsigned tail.
     pub(super) fn write(&mut self) -> Result<()> {
         if let Some(last) = self.unwritten.last_mut() {
-            last.signature = Some(self.signer.sign(&Claim::Checkpoint(self.run, self.head)));
+            last.signature = Some(
+                self.signer
+                    .sign(&Statement::Checkpoint(self.run, self.head)),
+            );
             let position = self.store.add_entries(&self.unwritten)?;
             self.store
                 .set_head(self.run, self.head, position, self.last_request)?;
@@ -162,7 +165,7 @@ impl<'a> Batch<'a> {
         self.write()?;
         Ok(Sealed {
             head: self.head,
-            amends: self.amends,
+            corrections: self.corrections,
             appended: self.appended,
             needs_lease: self.needs_lease,
         })

@@ -1,63 +1,31 @@
-//! Commits a run's batches, and keeps what failed to commit until it has, exactly once.
+//! Commits a run's batches, and isolates the parts of a batch that the store refuses.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::batch::Amend;
-use super::job::Commit;
-use super::spill::Tail;
+use super::backlog::Backlog;
+use super::job::Job;
 use super::{Batch, PreparedEntry, Signer};
-use crate::model::{ChainHead, Record, RunId, Start};
+use crate::model::{Record, RunId, Start};
 use crate::store::{Lease, SHORT_LOCK_WAIT, Store};
 use crate::system::metrics::COUNTS;
 
-/// How often a commit looks for a run of actions to witness.
+/// How often a commit looks for a new run of actions, to link to it with a `witness` entry.
 const WITNESS_EVERY: Duration = Duration::from_secs(1);
-/// A failure that took this long is taken for a wait on a lock, which a retry does not repeat.
+/// A failure that took this long probably waited for a lock, so its retry waits less.
 const SLOW_FAILURE: Duration = Duration::from_secs(1);
 
 pub(super) struct ChainWriter {
     store: Store,
     signer: Signer,
     pub run: RunId,
-    head: ChainHead,
     pub backlog: Backlog,
-    doubt: Option<UnconfirmedCommit>,
     lease: Lease,
     /// When the last transaction began that is known to have committed.
     renewed: Instant,
     witnessed: Option<RunId>,
     next_witness: Instant,
-}
-
-/// What the next commit starts with.
-#[derive(Default)]
-pub(super) struct Backlog {
-    amends: Vec<Amend>,
-    /// Amends for commits whose callers stopped waiting.
-    pub abandoned: Vec<Amend>,
-    pub notes: Vec<PreparedEntry>,
-    pub lost: u64,
-}
-
-/// A commit that reported failure, and may have reached the disk all the same.
-struct UnconfirmedCommit {
-    head: ChainHead,
-    /// How much of the backlog it held.
-    notes: usize,
-    abandoned: usize,
-    lost: u64,
-    amends: Vec<Amend>,
-}
-
-impl Backlog {
-    fn clear_of(&mut self, committed: &UnconfirmedCommit) {
-        self.amends.clear();
-        self.abandoned.drain(..committed.abandoned);
-        self.notes.drain(..committed.notes);
-        self.lost -= committed.lost;
-    }
 }
 
 impl ChainWriter {
@@ -68,9 +36,7 @@ impl ChainWriter {
             store,
             signer,
             run,
-            head: ChainHead::default(),
             backlog: Backlog::default(),
-            doubt: None,
             renewed: Instant::now(),
             witnessed: None,
             next_witness: Instant::now(),
@@ -94,31 +60,14 @@ impl ChainWriter {
         self.next_witness = Instant::now();
     }
 
-    /// What the chain lacks, for each end that it may have in the store. The longest comes first.
-    pub fn tails(&self) -> Vec<Tail<'_>> {
-        let Backlog { notes, lost, .. } = &self.backlog;
-        let confirmed = Tail {
-            after: self.head,
-            notes,
-            lost: *lost,
-        };
-        let unconfirmed = self.doubt.as_ref().map(|doubt| Tail {
-            after: doubt.head,
-            notes: &notes[doubt.notes..],
-            lost: lost - doubt.lost,
-        });
-        let tails = [confirmed].into_iter().chain(unconfirmed);
-        tails.filter(|tail| tail.count() > 0).collect()
-    }
-
-    /// The backlog, and then the jobs. The usual commit sets no savepoint, which would cost a server
-    /// round trips. Only if something in it fails is it made again, with each part isolated.
-    pub fn commit(&mut self, jobs: &mut [Box<dyn Commit>]) -> Result<()> {
+    /// Commits the backlog and then the jobs. The first try sets no savepoints, since each costs a
+    /// round trip. If a part fails, a second try isolates each part.
+    pub fn commit(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<()> {
         let began = Instant::now();
         let witness = began >= self.next_witness;
         let mut failed_within = false;
-        let together = self.transact(witness, |batch, notes| {
-            let added = add_together(batch, notes, jobs);
+        let together = self.transact(witness, |batch, entries| {
+            let added = add_together(batch, entries, jobs);
             failed_within = added.is_err();
             added
         });
@@ -127,18 +76,18 @@ impl ChainWriter {
         }
         let was_slow = began.elapsed() >= SLOW_FAILURE;
         let mut refused = 0;
-        self.transact(false, |batch, notes| {
+        self.transact(false, |batch, entries| {
             if was_slow {
                 batch.store.shorten_lock_waits()?;
             }
-            refused = add_notes_apart(batch, notes)?;
+            refused = add_entries_apart(batch, entries)?;
             add_jobs_apart(batch, jobs)
         })?;
         COUNTS.entries_lost.inc_by(refused);
         Ok(())
     }
 
-    /// `work` must add the backlog's notes, which it is given.
+    /// `work` must add the backlog's entries, which it is given.
     fn transact(
         &mut self,
         witness: bool,
@@ -148,91 +97,63 @@ impl ChainWriter {
             store,
             signer,
             run,
-            head,
             backlog,
-            doubt,
-            witnessed,
-            next_witness,
             ..
         } = self;
         let began = Instant::now();
         let (needs_lease, appended) = store.transaction(|store| {
-            // This waits for the run's last transaction to end, one way or the other.
+            // This waits for the run's last transaction to commit or roll back.
             store.renew(run)?;
-            if doubt.is_some() {
-                let stored = store.head(run)?;
-                if let Some(committed) = doubt.take().filter(|doubt| doubt.head == stored) {
-                    backlog.clear_of(&committed);
-                    (*head, backlog.amends) = (committed.head, committed.amends);
-                }
-            }
-            let mut batch = Batch::after(*head, store, run, signer);
+            backlog.resolve(|| store.head(run))?;
+            let mut batch = Batch::after(backlog.head, store, run, signer);
             if witness {
-                *next_witness = began + WITNESS_EVERY;
+                self.next_witness = began + WITNESS_EVERY;
                 let newest = store.last_run_of_actions()?;
-                if let Some(of) = newest.filter(|it| Some(&it.run) != witnessed.as_ref()) {
-                    *witnessed = Some(of.run.clone());
-                    backlog
-                        .notes
-                        .push(PreparedEntry::of(&Record::Witness { of }, batch.now)?);
+                if let Some(of) = newest.filter(|it| Some(&it.run) != self.witnessed.as_ref()) {
+                    self.witnessed = Some(of.run.clone());
+                    let entry = PreparedEntry::of(&Record::Witness { of }, batch.now)?;
+                    backlog.entries.push(entry);
                 }
             }
-            backlog
-                .amends
-                .iter()
-                .chain(&backlog.abandoned)
-                .try_for_each(|amend| amend(&mut batch))?;
-            if backlog.lost > 0 {
-                batch.append(Record::Lost {
-                    count: backlog.lost,
-                })?;
-            }
-            work(&mut batch, &backlog.notes)?;
+            backlog.begin(&mut batch)?;
+            work(&mut batch, &backlog.entries)?;
             let sealed = batch.seal()?;
-            *doubt = Some(UnconfirmedCommit {
-                head: sealed.head,
-                notes: backlog.notes.len(),
-                abandoned: backlog.abandoned.len(),
-                lost: backlog.lost,
-                amends: sealed.amends,
-            });
+            backlog.await_confirmation(sealed.head, sealed.corrections);
             Ok((sealed.needs_lease, sealed.appended))
         })?;
         appended.iter().for_each(|record| COUNTS.saw(record));
-        let silence = std::mem::replace(&mut self.renewed, began).elapsed();
+        let since_renewal = std::mem::replace(&mut self.renewed, began).elapsed();
         ensure!(
-            !needs_lease || self.lease.lasts.is_none_or(|lease| silence < lease),
+            !needs_lease || self.lease.lasts.is_none_or(|lease| since_renewal < lease),
             "the store took longer than the gate's lease to confirm a commit"
         );
-        if let Some(committed) = doubt.take() {
-            backlog.clear_of(&committed);
-            *head = committed.head;
-        }
+        backlog.confirm();
         Ok(())
     }
 }
 
 fn add_together(
     batch: &mut Batch<'_>,
-    notes: &[PreparedEntry],
-    jobs: &mut [Box<dyn Commit>],
+    entries: &[PreparedEntry],
+    jobs: &mut [Box<dyn Job>],
 ) -> Result<()> {
-    notes.iter().try_for_each(|note| batch.add(note))?;
+    entries.iter().try_for_each(|entry| batch.add(entry))?;
     jobs.iter_mut().try_for_each(|job| job.apply(batch))?;
     batch.write()
 }
 
-/// Halves the notes until it finds those that the store refuses, which would otherwise fail every
-/// later commit. Each is counted as lost, and it returns how many. A store that refuses that entry
-/// too fails the commit, and all the notes are kept.
-fn add_notes_apart(batch: &mut Batch<'_>, notes: &[PreparedEntry]) -> Result<u64> {
-    let Err(error) = batch.isolate(|batch| notes.iter().try_for_each(|note| batch.add(note)))?
+/// Bisects the entries to find those that the store refuses, which would otherwise fail every later
+/// commit. Replaces each with a `lost` entry, and returns how many there were. If the store refuses
+/// that entry too, the commit fails and the backlog is kept.
+fn add_entries_apart(batch: &mut Batch<'_>, entries: &[PreparedEntry]) -> Result<u64> {
+    let Err(error) =
+        batch.isolate(|batch| entries.iter().try_for_each(|entry| batch.add(entry)))?
     else {
         return Ok(0);
     };
-    if notes.len() > 1 {
-        let (first, second) = notes.split_at(notes.len() / 2);
-        return Ok(add_notes_apart(batch, first)? + add_notes_apart(batch, second)?);
+    if entries.len() > 1 {
+        let (first, second) = entries.split_at(entries.len() / 2);
+        return Ok(add_entries_apart(batch, first)? + add_entries_apart(batch, second)?);
     }
     batch.append(Record::Lost { count: 1 })?;
     batch.write()?;
@@ -240,14 +161,14 @@ fn add_notes_apart(batch: &mut Batch<'_>, notes: &[PreparedEntry]) -> Result<u64
     Ok(1)
 }
 
-fn add_jobs_apart(batch: &mut Batch<'_>, jobs: &mut [Box<dyn Commit>]) -> Result<()> {
+fn add_jobs_apart(batch: &mut Batch<'_>, jobs: &mut [Box<dyn Job>]) -> Result<()> {
     let mut waited = Duration::ZERO;
     for job in jobs {
         let began = Instant::now();
         let Err(error) = batch.isolate(|batch| job.apply(batch))? else {
             continue;
         };
-        // When job after job waits in vain, the store is locked, and the rest need not wait too.
+        // If many jobs time out on a lock, the store is locked, so fail the rest at once.
         if began.elapsed() >= SHORT_LOCK_WAIT {
             waited += SHORT_LOCK_WAIT;
         }

@@ -8,18 +8,18 @@ use anyhow::Result;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
-use super::batch::Amend;
+use super::batch::Correction;
 use super::{Batch, Ledger, LedgerDown};
 
-/// Covers the wait behind other commits too, and leaves time to refuse within 3 s.
-const PATIENCE: Duration = Duration::from_millis(2750);
+/// Includes the wait behind other commits, and leaves time to refuse within 3 s.
+const DEADLINE: Duration = Duration::from_millis(2750);
 
 /// What a commit shares with the caller who may give up on it.
 #[derive(Default)]
 struct Attempt {
     has_begun: AtomicBool,
     is_abandoned: AtomicBool,
-    amends: Mutex<Vec<Amend>>,
+    corrections: Mutex<Vec<Correction>>,
 }
 
 impl Attempt {
@@ -32,21 +32,24 @@ impl Attempt {
         if self.is_abandoned.load(Ordering::SeqCst) {
             return Ok(None);
         }
-        let others = batch.amends.len();
+        let of_other_jobs = batch.corrections.len();
         let result = work(batch)?;
-        *self.amends.lock() = batch.amends.split_off(others);
-        batch.on_unconfirmed_commit(move |batch| self.amend(batch));
+        *self.corrections.lock() = batch.corrections.split_off(of_other_jobs);
+        batch.on_unconfirmed_commit(move |batch| self.correct(batch));
         Ok(Some(result))
     }
 
-    fn amend(&self, batch: &mut Batch<'_>) -> Result<()> {
-        self.amends.lock().iter().try_for_each(|amend| amend(batch))
+    fn correct(&self, batch: &mut Batch<'_>) -> Result<()> {
+        self.corrections
+            .lock()
+            .iter()
+            .try_for_each(|correction| correction(batch))
     }
 }
 
 impl Ledger {
     /// Like `commit`, with a limit on the wait. Work that has not begun by then never runs. Work
-    /// that has begun and commits late is amended, as after any commit that was not confirmed.
+    /// that has begun and commits late is corrected, as after any commit that was not confirmed.
     pub async fn commit_in_time<T: Send + 'static>(
         &self,
         mut work: impl FnMut(&mut Batch<'_>) -> Result<T> + Send + 'static,
@@ -58,7 +61,7 @@ impl Ledger {
             let run = move |batch: &mut Batch<'_>| Arc::clone(&attempt).run(batch, &mut work);
             async move { ledger.commit(run).await }
         });
-        if let Ok(answer) = tokio::time::timeout(PATIENCE, &mut commit).await {
+        if let Ok(answer) = tokio::time::timeout(DEADLINE, &mut commit).await {
             return answer?.ok_or_else(LedgerDown::late);
         }
         attempt.is_abandoned.store(true, Ordering::SeqCst);
@@ -66,10 +69,12 @@ impl Ledger {
             return Err(LedgerDown::late());
         }
         // The writer answers each commit before it begins the next, so by then this is known.
-        let landed = commit.map(|answer| matches!(answer, Ok(Some(_)))).shared();
-        self.amend_first(Box::new(move |batch| match landed.clone().now_or_never() {
-            Some(true) => attempt.amend(batch),
-            _ => Ok(()),
+        let committed = commit.map(|answer| matches!(answer, Ok(Some(_)))).shared();
+        self.correct_first(Box::new(move |batch| {
+            match committed.clone().now_or_never() {
+                Some(true) => attempt.correct(batch),
+                _ => Ok(()),
+            }
         }));
         Err(LedgerDown::late())
     }

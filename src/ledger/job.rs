@@ -1,25 +1,26 @@
-//! A caller's work in a shared commit, and the way back for its result.
+//! A caller's work in a shared commit, and the channel for its result.
 
 use anyhow::Result;
 use tokio::sync::oneshot;
 
 use super::{Batch, LedgerDown};
 
-pub(super) trait Commit: Send {
+pub(super) trait Job: Send {
     /// May be called again after a rollback.
     fn apply(&mut self, batch: &mut Batch<'_>) -> Result<()>;
-    /// The job was rolled back, whatever becomes of the others.
+    /// Marks this job as rolled back, even if the commit succeeds for the others.
     fn fail(&mut self, error: LedgerDown);
     fn finish(self: Box<Self>, committed: Result<(), LedgerDown>);
 }
 
-pub(super) struct Job<F, T> {
+/// A job that runs a closure and sends back what it returns.
+pub(super) struct Call<F, T> {
     pub work: F,
     pub result: Option<Result<T, LedgerDown>>,
     pub reply: oneshot::Sender<Result<T, LedgerDown>>,
 }
 
-impl<F: FnMut(&mut Batch<'_>) -> Result<T> + Send, T: Send> Commit for Job<F, T> {
+impl<F: FnMut(&mut Batch<'_>) -> Result<T> + Send, T: Send> Job for Call<F, T> {
     fn apply(&mut self, batch: &mut Batch<'_>) -> Result<()> {
         self.result = Some(Ok((self.work)(batch)?));
         Ok(())

@@ -1,6 +1,7 @@
-//! The record of what was asked, what was decided and what left.
+//! Writes the signed hash chain that records what was asked, what was decided and what left.
 
 mod action;
+mod backlog;
 mod batch;
 mod chain_writer;
 mod deadline;
@@ -12,9 +13,9 @@ mod spill;
 mod tests;
 mod writer;
 
-pub(crate) use action::with_actions;
+pub(crate) use action::{ask_to_reveal, change_all_tasks, change_task, with_actions};
 pub(crate) use batch::Batch;
-pub(crate) use prepared::{Labels, PreparedEntry};
-pub(crate) use signing::Signer;
+pub(crate) use prepared::PreparedEntry;
+pub(crate) use signing::{Signer, local_runs};
 pub(crate) use spill::{Unrecorded, recover};
 pub(crate) use writer::{Ledger, LedgerDown};

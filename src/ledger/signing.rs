@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail, ensure};
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 
-use crate::model::{Claim, PUBLIC_FILE, PublicKey};
-use crate::system::StateDir;
+use crate::model::{PUBLIC_FILE, PublicKey, Statement};
+use crate::store::{Run, Store};
+use crate::system::{StateDir, diagnostics};
 
 const PRIVATE_FILE: &str = "ledger.key";
 
@@ -16,30 +17,37 @@ pub(crate) struct Signer(Arc<Ed25519KeyPair>);
 impl Signer {
     /// Makes the key on first use.
     pub fn open(state: &StateDir) -> Result<Self> {
-        let make = || {
-            Ok(pem::encode(&pem::Pem::new(
-                "PRIVATE KEY",
-                Ed25519KeyPair::generate()?.to_pkcs8v1()?.as_ref(),
-            )))
+        let text = state.read_or_create(PRIVATE_FILE, || {
+            let key = Ed25519KeyPair::generate()?.to_pkcs8v1()?;
+            Ok(pem::encode(&pem::Pem::new("PRIVATE KEY", key.as_ref())))
+        })?;
+        let pem = pem::parse(text).ok();
+        let Some(key) = pem.and_then(|pem| Ed25519KeyPair::from_pkcs8(pem.contents()).ok()) else {
+            let path = state.join(PRIVATE_FILE);
+            bail!("{} is not an Ed25519 key in PEM", path.display());
         };
-        let text = state.read_or_create(PRIVATE_FILE, make)?;
-        let key = pem::parse(text)
-            .ok()
-            .and_then(|pem| Ed25519KeyPair::from_pkcs8(pem.contents()).ok());
-        let signer = Self(Arc::new(key.with_context(|| {
-            format!(
-                "{} is not an Ed25519 key in PEM",
-                state.join(PRIVATE_FILE).display()
-            )
-        })?));
+        let signer = Self(Arc::new(key));
         let public: PublicKey = state
             .read_or_create(PUBLIC_FILE, || Ok(format!("{}\n", signer.public_key())))?
             .parse()?;
-        anyhow::ensure!(
+        ensure!(
             public == signer.public_key(),
             "{PUBLIC_FILE} and {PRIVATE_FILE} in {} do not match; restore the key, or move {PUBLIC_FILE} aside and give it to `verify --key` for the older runs",
             state.path().display()
         );
+        Ok(signer)
+    }
+
+    /// Like `open`, for recording what a person does. Warns if the key is new to the store.
+    pub fn for_actions(store: &Store, state: &StateDir) -> Result<Self> {
+        let signer = Self::open(state)?;
+        let own = signer.public_key();
+        let known = store.keys()?;
+        if !known.is_empty() && known.iter().all(|(key, _)| *key != own) {
+            diagnostics::warn(format_args!(
+                "this is recorded under {own}, a key that is new to the store; `verify --key` will need it too"
+            ));
+        }
         Ok(signer)
     }
 
@@ -54,7 +62,17 @@ impl Signer {
         PublicKey(key)
     }
 
-    pub fn sign(&self, claim: &Claim<'_>) -> Vec<u8> {
-        self.0.sign(claim.text().as_bytes()).as_ref().to_vec()
+    pub fn sign(&self, statement: &Statement<'_>) -> Vec<u8> {
+        self.0.sign(statement.text().as_bytes()).as_ref().to_vec()
     }
+}
+
+/// The live runs on this machine. In a shared store, those that sign with this state folder's key.
+pub(crate) fn local_runs(store: &Store, state: &StateDir) -> Result<Vec<Run>> {
+    let mut runs = store.live_runs()?;
+    if store.location().file().is_none() {
+        let own = store.runs_signed_with(Signer::open(state)?.public_key())?;
+        runs.retain(|run| own.contains(&run.id));
+    }
+    Ok(runs)
 }

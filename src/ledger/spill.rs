@@ -23,13 +23,13 @@ const FOLDER: &str = "unrecorded";
 /// What a chain lacks, if `after` is its end in the store.
 pub(super) struct Tail<'a> {
     pub after: ChainHead,
-    pub notes: &'a [PreparedEntry],
+    pub entries: &'a [PreparedEntry],
     pub lost: u64,
 }
 
 impl Tail<'_> {
     pub fn count(&self) -> u64 {
-        self.notes.len() as u64 + self.lost
+        self.entries.len() as u64 + self.lost
     }
 }
 
@@ -49,14 +49,14 @@ impl Spill {
         }
     }
 
-    /// Replaces the run's files with empty ones, which outlast a kill.
+    /// Replaces the run's files with empty ones, whose names keep the counts if the gate is killed.
     pub fn set_counts(&mut self, tails: &[Tail<'_>]) -> Result<()> {
         let outdated = self.files.len();
         for tail in tails {
             create_private_dir(&self.folder)?;
             // It is locked before it has a name that others look for.
-            let draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-            draft.as_file().lock()?;
+            let unnamed = tempfile::NamedTempFile::new_in(&self.folder)?;
+            unnamed.as_file().lock()?;
             let path = self.folder.join(format!(
                 "{}.{}.{}.{}",
                 self.run,
@@ -64,7 +64,7 @@ impl Spill {
                 tail.count(),
                 random_hex::<4>()
             ));
-            let file = draft.persist(&path).map_err(|failed| failed.error)?;
+            let file = unnamed.persist(&path).map_err(|failed| failed.error)?;
             self.files.push((path, file));
         }
         for (path, _lock) in self.files.drain(..outdated) {
@@ -78,8 +78,8 @@ impl Spill {
         File::open(&self.folder)?.sync_all()?;
         for (tail, (_, file)) in tails.iter().zip(&self.files) {
             let mut lines = BufWriter::new(file);
-            for (note, seq) in tail.notes.iter().zip(tail.after.seq + 1..) {
-                writeln!(lines, "{}", note.body(&self.run, seq)?)?;
+            for (entry, seq) in tail.entries.iter().zip(tail.after.seq + 1..) {
+                writeln!(lines, "{}", entry.body(&self.run, seq)?)?;
             }
             lines.flush()?;
             file.sync_all()?;
@@ -131,7 +131,7 @@ fn list(folder: &Path) -> std::io::Result<Vec<Unrecorded>> {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         files => {
             for file in files? {
-                found.extend(Unrecorded::named(file?.path()));
+                found.extend(Unrecorded::from_path(file?.path()));
             }
         }
     }
@@ -139,7 +139,7 @@ fn list(folder: &Path) -> std::io::Result<Vec<Unrecorded>> {
 }
 
 impl Unrecorded {
-    fn named(path: PathBuf) -> Option<Self> {
+    fn from_path(path: PathBuf) -> Option<Self> {
         let mut parts = path.file_name()?.to_str()?.split('.');
         Some(Self {
             run: parts.next()?.into(),

@@ -7,9 +7,10 @@ use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::batch::Amend;
+use super::backlog::Backlog;
+use super::batch::Correction;
 use super::chain_writer::ChainWriter;
-use super::job::{Commit, Job};
+use super::job::{Call, Job};
 use super::spill::{Spill, Tail, recover};
 use super::{Batch, PreparedEntry, Signer};
 use crate::model::{Record, RunId, Start};
@@ -17,14 +18,14 @@ use crate::store::Store;
 use crate::system::StateDir;
 use crate::system::metrics::COUNTS;
 
-/// How long a note waits for others to share its commit.
+/// How long an entry waits for others to share its commit.
 const LINGER: Duration = Duration::from_millis(10);
 /// The same, after a commit of at least `MANY`: fewer and larger commits cost less.
 const LINGER_WHEN_BUSY: Duration = Duration::from_millis(50);
 const MANY: usize = 32;
 const RETRY: Duration = Duration::from_millis(250);
 /// Reads and refusals kept in memory while the store is out of reach. The rest are counted.
-const MOST_NOTES: usize = 50_000;
+const MOST_QUEUED: usize = 50_000;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the ledger cannot be written: {0}")]
@@ -36,7 +37,7 @@ impl From<anyhow::Error> for LedgerDown {
     }
 }
 
-/// A run's end of the ledger.
+/// A run's handle for writing to the ledger.
 #[derive(Clone)]
 pub(crate) struct Ledger(Arc<Shared>);
 
@@ -48,12 +49,12 @@ struct Shared {
 
 #[derive(Default)]
 struct Queue {
-    abandoned: Vec<Amend>,
-    notes: Vec<PreparedEntry>,
-    /// Notes that the writer has taken and not yet committed.
+    abandoned: Vec<Correction>,
+    entries: Vec<PreparedEntry>,
+    /// Entries that the writer has taken and not yet committed.
     taken: usize,
     lost: u64,
-    commits: Vec<Box<dyn Commit>>,
+    jobs: Vec<Box<dyn Job>>,
     closed: bool,
 }
 
@@ -80,35 +81,35 @@ impl Ledger {
         &self.0.run
     }
 
-    /// Records soon. If the store stays out of reach, the note may be counted as lost.
+    /// Queues an entry. If the store stays unreachable, the entry may be counted as lost.
     pub fn append_lossy(&self, record: Record) {
-        self.push_note(record, MOST_NOTES);
+        self.enqueue(record, MOST_QUEUED);
     }
 
-    /// Records soon, and is kept however long that takes. For the outcomes of committed requests,
-    /// which are few, since nothing more is committed while the store is out of reach.
+    /// Queues an entry that is kept until it is stored. This is for the outcomes of committed
+    /// requests, which are few, since no more are committed while the store is unreachable.
     pub fn append_retained(&self, record: Record) {
-        self.push_note(record, usize::MAX);
+        self.enqueue(record, usize::MAX);
     }
 
-    /// Runs `amend` in the next commit, ahead of every note, such as that of the refusal it explains.
-    pub(super) fn amend_first(&self, amend: Amend) {
-        self.0.queue.lock().abandoned.push(amend);
+    /// Runs `correction` in the next commit, ahead of every entry, including the refusal that it explains.
+    pub(super) fn correct_first(&self, correction: Correction) {
+        self.0.queue.lock().abandoned.push(correction);
         self.0.wake.notify_one();
     }
 
-    fn push_note(&self, record: Record, most: usize) {
+    fn enqueue(&self, record: Record, most: usize) {
         COUNTS.saw(&record);
-        let draft = PreparedEntry::of(&record, jiff::Timestamp::now());
+        let prepared = PreparedEntry::of(&record, jiff::Timestamp::now());
         let mut queue = self.0.queue.lock();
-        match draft {
-            Ok(draft) if queue.notes.len() + queue.taken < most => queue.notes.push(draft),
+        match prepared {
+            Ok(entry) if queue.entries.len() + queue.taken < most => queue.entries.push(entry),
             _ => {
                 queue.lost += 1;
                 COUNTS.entries_lost.inc();
             }
         }
-        if queue.notes.len() == 1 {
+        if queue.entries.len() == 1 {
             self.0.wake.notify_one();
         }
     }
@@ -123,7 +124,7 @@ impl Ledger {
     }
 
     /// Ends the run's chain. Nothing is recorded afterwards. If the store is out of reach, the
-    /// notes are left in the state folder, and the error says so.
+    /// entries are left in the state folder, and the error says so.
     pub async fn close(&self) -> Result<(), LedgerDown> {
         let end = |batch: &mut Batch<'_>| {
             batch.append(Record::Close)?;
@@ -138,7 +139,7 @@ impl Ledger {
         last: bool,
     ) -> Result<T, LedgerDown> {
         let (reply, answer) = oneshot::channel();
-        let job = Box::new(Job {
+        let job = Box::new(Call {
             work,
             result: None,
             reply,
@@ -148,7 +149,7 @@ impl Ledger {
             if queue.closed {
                 drop(job);
             } else {
-                queue.commits.push(job);
+                queue.jobs.push(job);
                 queue.closed = last;
                 self.0.wake.notify_one();
             }
@@ -159,39 +160,48 @@ impl Ledger {
     }
 }
 
-fn write_until_closed(mut chain_writer: ChainWriter, mut spill: Spill, shared: &Shared) {
-    let (mut is_down, mut linger) = (false, LINGER);
-    loop {
-        let (mut commits, closed) = {
-            let mut queue = shared.queue.lock();
-            queue.taken = chain_writer.backlog.notes.len();
-            let is_idle = |queue: &mut Queue| {
-                queue.commits.is_empty() && queue.notes.is_empty() && queue.abandoned.is_empty()
-            };
-            match chain_writer.renew_every() {
-                _ if is_down => {}
-                Some(pause) => drop(shared.wake.wait_while_for(&mut queue, is_idle, pause)),
-                None => shared.wake.wait_while(&mut queue, is_idle),
-            }
-            let pause = if is_down { RETRY } else { linger };
-            shared
-                .wake
-                .wait_while_for(&mut queue, |queue| queue.commits.is_empty(), pause);
-            chain_writer.backlog.abandoned.append(&mut queue.abandoned);
-            chain_writer.backlog.notes.append(&mut queue.notes);
-            chain_writer.backlog.lost += std::mem::take(&mut queue.lost);
-            queue.taken = chain_writer.backlog.notes.len();
-            linger = if queue.taken < MANY {
-                LINGER
-            } else {
-                LINGER_WHEN_BUSY
-            };
-            (std::mem::take(&mut queue.commits), queue.closed)
+impl Shared {
+    /// Waits until there is something to commit, or the lease needs renewing.
+    fn wait_for_work(&self, writer: &ChainWriter) {
+        let is_idle = |queue: &mut Queue| {
+            queue.jobs.is_empty() && queue.entries.is_empty() && queue.abandoned.is_empty()
         };
-        if closed {
-            chain_writer.witness_next_commit();
+        let mut queue = self.queue.lock();
+        queue.taken = writer.backlog.entries.len();
+        match writer.renew_every() {
+            Some(pause) => drop(self.wake.wait_while_for(&mut queue, is_idle, pause)),
+            None => self.wake.wait_while(&mut queue, is_idle),
         }
-        let mut committed = chain_writer.commit(&mut commits).map_err(LedgerDown::from);
+    }
+
+    /// Waits up to `pause` for a job, and moves the queued entries to the backlog. Returns the jobs,
+    /// and whether they are the last.
+    fn take_work(&self, backlog: &mut Backlog, pause: Duration) -> (Vec<Box<dyn Job>>, bool) {
+        let mut queue = self.queue.lock();
+        queue.taken = backlog.entries.len();
+        self.wake
+            .wait_while_for(&mut queue, |queue| queue.jobs.is_empty(), pause);
+        backlog.abandoned.append(&mut queue.abandoned);
+        backlog.entries.append(&mut queue.entries);
+        backlog.lost += std::mem::take(&mut queue.lost);
+        queue.taken = backlog.entries.len();
+        (std::mem::take(&mut queue.jobs), queue.closed)
+    }
+}
+
+fn write_until_closed(mut writer: ChainWriter, mut spill: Spill, shared: &Shared) {
+    let mut is_down = false;
+    let mut pause = LINGER;
+    loop {
+        if !is_down {
+            shared.wait_for_work(&writer);
+        }
+        let (mut jobs, is_last) = shared.take_work(&mut writer.backlog, pause);
+        let is_busy = writer.backlog.entries.len() >= MANY;
+        if is_last {
+            writer.witness_next_commit();
+        }
+        let committed = writer.commit(&mut jobs).map_err(LedgerDown::from);
         match &committed {
             Ok(()) if is_down => tracing::warn!("the ledger can be written again"),
             Err(error) if !is_down => {
@@ -200,41 +210,49 @@ fn write_until_closed(mut chain_writer: ChainWriter, mut spill: Spill, shared: &
             _ => {}
         }
         is_down = committed.is_err();
-        let tails = chain_writer.tails();
-        if closed {
-            committed = committed.map_err(|error| leave_behind(&mut spill, &tails, error));
-        } else {
-            // Each retry tries this again, and the outage has been reported.
-            spill.set_counts(&tails).ok();
-        }
-        let finish = || {
-            commits
-                .into_iter()
-                .for_each(|commit| commit.finish(committed.clone()))
+        pause = match committed {
+            Err(_) => RETRY,
+            Ok(()) if is_busy => LINGER_WHEN_BUSY,
+            Ok(()) => LINGER,
         };
-        if closed {
-            // The process may exit as soon as it hears, so tidy up first.
-            if !is_down {
-                spill.set_counts(&[]).ok();
-            }
-            drop((chain_writer, spill));
-            return finish();
+        if is_last {
+            // The process may exit as soon as it has the answer, so clean up first.
+            return finish(jobs, shut_down(spill, writer, committed));
         }
-        finish();
+        // An error is ignored: each retry tries this again, and the outage has been reported.
+        spill.set_counts(&writer.backlog.tails()).ok();
+        finish(jobs, committed);
     }
 }
 
+fn finish(jobs: Vec<Box<dyn Job>>, committed: Result<(), LedgerDown>) {
+    for job in jobs {
+        job.finish(committed.clone());
+    }
+}
+
+/// Releases the lease and the spill files, after saving what the last commit could not record.
+fn shut_down(
+    mut spill: Spill,
+    writer: ChainWriter,
+    committed: Result<(), LedgerDown>,
+) -> Result<(), LedgerDown> {
+    committed.map_err(|error| spill_backlog(&mut spill, &writer.backlog.tails(), error))?;
+    spill.set_counts(&[]).ok();
+    Ok(())
+}
+
 /// Saves what a stopping gate could not record, and adds to the error what became of it.
-fn leave_behind(spill: &mut Spill, tails: &[Tail<'_>], error: LedgerDown) -> LedgerDown {
+fn spill_backlog(spill: &mut Spill, tails: &[Tail<'_>], error: LedgerDown) -> LedgerDown {
     let Some(count) = tails.first().map(Tail::count) else {
         return error;
     };
     let folder = spill.folder.display().to_string();
     let later = "for the next gate, `log`, `export` or `verify` to add";
-    let fate = match spill.set_counts(tails).map(|()| spill.write_entries(tails)) {
+    let result = match spill.set_counts(tails).map(|()| spill.write_entries(tails)) {
         Ok(Ok(())) => format!("they are kept in {folder} {later}"),
         Ok(Err(why)) => format!("only their number is kept in {folder} {later} ({why})"),
         Err(why) => format!("they are lost, since {folder} cannot be written either ({why:#})"),
     };
-    LedgerDown(format!("{}; {count} entries are not in it, and {fate}", error.0).into())
+    LedgerDown(format!("{}; {count} entries are not in it, and {result}", error.0).into())
 }

@@ -1,8 +1,8 @@
-//! Entries for what was done to a task, a hold or the taught rules. All in them is already redacted.
+//! Entries for what was done to a task, a hold or the taught rules. Everything in them is already redacted.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, HoldId, TaskId, TaskState, Tier};
+use super::{HoldId, TaskChange, TaskId, TaskState, Tier};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Action {
@@ -18,7 +18,7 @@ pub(crate) struct Action {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(crate) enum ActionEvent {
     TaskChange {
-        change: Change,
+        change: TaskChange,
         state: TaskState,
         reason: Option<String>,
     },
@@ -59,11 +59,11 @@ impl Action {
         match &self.event {
             ActionEvent::TaskChange { change, reason, .. } => {
                 let verb = match change {
-                    Change::Pause => "paused",
-                    Change::Resume => "resumed",
-                    Change::Cancel => "cancelled",
-                    Change::Reopen => "reopened",
-                    Change::CallPerson => "called a person to",
+                    TaskChange::Pause => "paused",
+                    TaskChange::Resume => "resumed",
+                    TaskChange::Cancel => "cancelled",
+                    TaskChange::Reopen => "reopened",
+                    TaskChange::CallPerson => "called a person to",
                 };
                 let reason = reason.as_ref().map(|reason| format!(": {reason}"));
                 format!("{by} {verb} {task}{}", reason.unwrap_or_default())

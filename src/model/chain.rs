@@ -11,7 +11,7 @@ pub(crate) struct ChainHead {
 }
 
 impl ChainHead {
-    /// Hashes the stored text itself, so that a chain outlives changes to the entry's fields.
+    /// Hashes the stored text itself, so that old chains still verify when `Entry` gains fields.
     pub fn after(self, body: &str) -> Self {
         let mut digest = Context::new(&SHA256);
         digest.update(&self.hash);

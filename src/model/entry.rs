@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
-use super::{Action, HoldId, Progress, PublicKey, RedactedField, RunId, TaskId, Tier, words};
+use super::{Action, HoldId, PublicKey, RedactedField, RunId, TaskEvent, TaskId, Tier};
 
 /// A plain read with no answer after this long is recorded without waiting for one.
 pub(crate) const SLOW_READ: Duration = Duration::from_millis(500);
@@ -34,14 +35,15 @@ pub(crate) enum Record {
     Progress {
         task: TaskId,
         #[serde(flatten)]
-        progress: Progress,
+        progress: TaskEvent,
     },
     Action(Action),
-    /// A gate names the newest run of actions, which no later run names yet.
+    /// Links to the newest run of actions, so that removing that run is detected even before a later
+    /// run links to it.
     Witness {
-        of: Previous,
+        of: RunLink,
     },
-    /// The store was out of reach for so long that this many reads and refusals went unrecorded.
+    /// This many reads and refusals were not recorded, because the store was unreachable.
     Lost {
         count: u64,
     },
@@ -56,21 +58,21 @@ pub(crate) struct Start {
     pub read_only: bool,
     /// The task of all its traffic, unless each client names its own.
     pub task: Option<TaskId>,
-    /// Its command had no way out but the gate.
+    /// The run's command could reach the network only through the gate.
     pub confined: bool,
-    /// It is no gate's run: it records what a person did, and closes in the same commit.
+    /// No gate is behind this run. It records what a person did, and closes in the same commit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub actions_only: bool,
     /// The key that signs its commits.
     pub key: PublicKey,
-    /// The run that started before it in the same store, so that none can go missing unseen.
-    pub previous: Option<Previous>,
+    /// The run that started before it in the same store, so that a removed run is detected.
+    pub previous: Option<RunLink>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Previous {
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RunLink {
     pub run: RunId,
-    /// Of its first entry.
+    /// The hash of the run's first entry.
     #[serde(with = "hex")]
     pub hash: [u8; 32],
 }
@@ -78,7 +80,7 @@ pub(crate) struct Previous {
 /// What a request is. The same in each of its entries.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RequestFacts {
-    /// Counts the requests of a run, and so joins a request's entries.
+    /// The request's number within its run, which all its entries share.
     pub request: u64,
     pub task: TaskId,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -99,7 +101,7 @@ pub(crate) struct RequestFacts {
     pub page: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub navigation: bool,
-    /// Keyed, over the method, URL, headers and body. Plain reads have none.
+    /// A keyed hash of the method, URL, headers and body. Plain reads have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,10 +110,11 @@ pub(crate) struct RequestFacts {
     pub body_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preview: Vec<RedactedField>,
-    /// Only where they say more than the method and URL do. A card has `operations` of its own.
+    /// Listed only if they add to the method and URL. The JSON name differs because a card has its
+    /// own `operations`.
     #[serde(rename = "judged", default, skip_serializing_if = "Vec::is_empty")]
     pub operations: Vec<OperationFacts>,
-    /// On a read that the gate itself made: the request of the write that it is a snapshot for.
+    /// If the gate made this read as a snapshot, the number of the write that it was made for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_of: Option<u64>,
 }
@@ -128,7 +131,7 @@ pub(crate) struct OperationFacts {
     pub rule: Option<Arc<str>>,
 }
 
-/// What happened to it.
+/// What happened to a request.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Event {
     pub decision: Decision,
@@ -154,32 +157,48 @@ pub(crate) struct Event {
     pub millis: Option<u64>,
 }
 
-words! {
-    Decision {
-        Passed = "passed",
-        Blocked = "blocked",
-        Dropped = "dropped",
-        Paused = "paused",
-        Pending = "pending",
-        Approved = "approved",
-        Denied = "denied",
-        Aborted = "aborted",
-        Cancelled = "cancelled",
-        Interrupted = "interrupted",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+// Text forms.
+#[derive(Display, EnumString, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = anyhow::Error, parse_err_fn = not_a_decision)]
+pub(crate) enum Decision {
+    Passed,
+    Blocked,
+    Dropped,
+    Paused,
+    Pending,
+    Approved,
+    Denied,
+    Aborted,
+    Cancelled,
+    Interrupted,
 }
 
-words! {
-    Outcome {
-        NotSent = "not_sent",
-        /// Permitted to leave. With no later entry, nobody knows whether it arrived.
-        Sending = "sending",
-        /// The site answered, with whatever status.
-        Sent = "sent",
-        /// No connection was made, so nothing left.
-        Failed = "failed",
-        /// It left, and no answer came.
-        Unknown = "unknown",
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Outcome {
+    NotSent,
+    /// Permitted to leave. With no later entry, nobody knows whether it arrived.
+    Sending,
+    /// The site answered, with whatever status.
+    Sent,
+    /// No connection was made, so nothing left.
+    Failed,
+    /// It left, and no answer came.
+    Unknown,
+}
+
+fn not_a_decision(word: &str) -> anyhow::Error {
+    anyhow::anyhow!("`{word}` is not one of: {}", Decision::VARIANTS.join(", "))
+}
+
+impl Decision {
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 
@@ -207,13 +226,13 @@ impl Event {
         }
     }
 
-    /// Whether this outcome of a plain read came so late that a `sending` entry stands before it.
+    /// Whether this outcome of a plain read came so late that a `sending` entry was recorded first.
     pub fn follows_sending(&self) -> bool {
         self.millis
             .is_some_and(|millis| u128::from(millis) >= SLOW_READ.as_millis())
     }
 
-    pub fn of(self, facts: &Arc<RequestFacts>) -> Record {
+    pub fn into_record(self, facts: &Arc<RequestFacts>) -> Record {
         Record::Request {
             facts: Arc::clone(facts),
             event: self,
@@ -222,21 +241,28 @@ impl Event {
 }
 
 impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
     pub fn may_have_left(self) -> bool {
         matches!(self, Self::Sending | Self::Sent | Self::Unknown)
     }
 }
 
 impl RequestFacts {
-    /// False for what was turned away before any rule, such as a browser's own calls to other hosts.
+    /// False if it was refused before any rule was tried, such as a browser's own calls to other hosts.
     pub fn was_judged(&self) -> bool {
         self.source.is_some() || self.digest.is_some()
     }
 
     /// The only kind of request that may leave before it is on disk.
     pub fn is_plain_read(&self) -> bool {
-        self.tier == Tier::Read
-            && self.body_bytes.is_none()
-            && matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
+        self.tier == Tier::Read && self.body_bytes.is_none() && is_safe_method(&self.method)
     }
+}
+
+/// The methods that HTTP defines as reading only. A site may still write on them.
+pub(crate) fn is_safe_method(method: &str) -> bool {
+    matches!(method, "GET" | "HEAD" | "OPTIONS")
 }

@@ -6,25 +6,29 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
     Decision, Event, HoldId, Note, NoteKind, OperationFacts, Outcome, RedactedField, RequestFacts,
-    RunId, SnapshotValues, words,
+    RunId, SnapshotValues,
 };
 
-words! {
-    HoldState {
-        Pending = "pending",
-        Approved = "approved",
-        Sending = "sending",
-        Sent = "sent",
-        Failed = "failed",
-        Unknown = "unknown",
-        Denied = "denied",
-        Aborted = "aborted",
-        Cancelled = "cancelled",
-        Interrupted = "interrupted",
-    }
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum HoldState {
+    Pending,
+    Approved,
+    Sending,
+    Sent,
+    Failed,
+    Unknown,
+    Denied,
+    Aborted,
+    Cancelled,
+    Interrupted,
 }
 
 impl HoldState {

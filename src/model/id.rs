@@ -1,4 +1,4 @@
-//! Names for runs, holds and tasks, and the randomness behind them.
+//! The ids of runs, holds and tasks, and random bytes.
 
 use std::fmt;
 use std::sync::Arc;
@@ -67,40 +67,3 @@ pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
 pub(crate) fn random_hex<const BYTES: usize>() -> String {
     hex::encode(random_bytes::<BYTES>())
 }
-
-/// Declares an enum whose variants are stored, printed and parsed as the given words.
-macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-        pub(crate) enum $name {
-            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
-        }
-
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)+
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = anyhow::Error;
-
-            fn from_str(word: &str) -> anyhow::Result<Self> {
-                match word {
-                    $($word => Ok(Self::$variant),)+
-                    _ => anyhow::bail!("`{word}` is not one of: {}", [$($word),+].join(", ")),
-                }
-            }
-        }
-    };
-}
-pub(crate) use words;

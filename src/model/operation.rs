@@ -49,11 +49,11 @@ pub(crate) struct Operation {
     pub path: String,
     /// Paths that some server might route by instead, such as `X-Original-URL`.
     pub other_paths: Vec<String>,
-    /// Also holds, as shadows, whatever could be salvaged of an unreadable body.
+    /// Also holds, as shadow fields, whatever could be read of an unreadable body.
     pub query: Arc<[Field]>,
     pub headers: Arc<HeaderMap>,
     pub body: Body,
-    /// What it sets by naming fields in values, as JSON Patch does.
+    /// The fields that it sets indirectly, as the steps of a JSON Patch do.
     pub patch: Option<Arc<Patch>>,
     /// What the protocol calls it, in parts joined by `:`, if it has a name beyond its URL.
     pub name: Option<String>,
@@ -86,27 +86,29 @@ pub(crate) struct Field {
     pub key: String,
     pub value: String,
     /// Seen only under a second reading of the bytes, such as JSON sent as a form. It can fire a
-    /// stopping rule or spoil a passing one, but never satisfies a passing rule and is never shown.
+    /// stopping rule or keep a passing one from matching, but
+    /// never satisfies a passing rule and is never shown.
     pub shadow: bool,
     /// The name is the client's own text, from a query or a form, and each site decides what its
     /// dots and brackets mean. Otherwise they stand for the structure of a document such as JSON.
     pub in_form: bool,
 }
 
-/// Fields as a plain save would have sent them. Rules see them, and people see the body itself.
+/// The fields that a patch sets, as if they were sent directly. Rules match these, while people are
+/// shown the body itself.
 #[derive(Debug, Default)]
 pub(crate) struct Patch {
-    /// Set by steps that are sent and spelled as their standard has it.
+    /// Set by steps that follow their standard exactly.
     pub fields: Vec<Field>,
-    /// The body holds nothing but those steps, so `fields` can stand for it.
+    /// The body holds nothing but those steps, so rules may match `fields` in its place.
     pub is_whole_body: bool,
-    /// Set by steps that only some servers would take for such. All are shadows.
+    /// Set by nonstandard steps that only some servers would apply. All are shadow fields.
     pub guesses: Vec<Field>,
     /// The keys that get a value from elsewhere in the record, which may be any value.
     pub copied: Vec<String>,
 }
 
-/// Why a request is refused whatever the rules say, such as a limit that it is past.
+/// Why a request is refused whatever the rules say, such as a limit that it exceeds.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Uninspectable(pub String);
@@ -123,7 +125,7 @@ impl Operation {
         self.body = Body::Unreadable(why.to_owned());
     }
 
-    /// In its query or its body, which may also be one that cannot be read.
+    /// Whether its query or body has fields. A body that cannot be read may have some.
     pub fn may_have_fields(&self) -> bool {
         !self.query.is_empty()
             || match &self.body {

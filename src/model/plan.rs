@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Tier, words};
+use super::Tier;
 
-words! {
-    PlanOwner {
-        Operator = "operator",
-        /// Such a plan can only tighten.
-        Agent = "agent",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum PlanOwner {
+    Operator,
+    /// An agent's plan can only make verdicts stricter.
+    Agent,
 }
 
 /// A step as people read it and the ledger keeps it. The client performs it; the gate does not.

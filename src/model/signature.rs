@@ -1,4 +1,4 @@
-//! What a signature in the ledger vouches for, and the public key that checks it.
+//! The statements that are signed in the ledger, and the public key that checks them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,8 +12,8 @@ use super::{ChainHead, RunId};
 pub(crate) const PUBLIC_FILE: &str = "ledger.pub";
 const PREFIX: &str = "ed25519:";
 
-/// What a signature vouches for. Each kind has its own words, so that none passes for another.
-pub(crate) enum Claim<'a> {
+/// What is signed. Each kind has its own prefix, so that a signature of one cannot serve for another.
+pub(crate) enum Statement<'a> {
     /// The run's chain up to here.
     Checkpoint(&'a RunId, ChainHead),
     /// The run's entries after its first and up to here were removed on purpose.
@@ -22,19 +22,12 @@ pub(crate) enum Claim<'a> {
     Bundle(&'a [u8]),
 }
 
-impl Claim<'_> {
+impl Statement<'_> {
     pub fn text(&self) -> String {
+        let position = |head: &ChainHead| format!("{} {}", head.seq, hex::encode(head.hash));
         match self {
-            Self::Checkpoint(run, head) => format!(
-                "writegate checkpoint {run} {} {}",
-                head.seq,
-                hex::encode(head.hash)
-            ),
-            Self::Pruned(run, head) => format!(
-                "writegate pruned {run} {} {}",
-                head.seq,
-                hex::encode(head.hash)
-            ),
+            Self::Checkpoint(run, head) => format!("writegate checkpoint {run} {}", position(head)),
+            Self::Pruned(run, head) => format!("writegate pruned {run} {}", position(head)),
             Self::Bundle(digest) => format!("writegate bundle {}", hex::encode(digest)),
         }
     }
@@ -46,9 +39,9 @@ impl Claim<'_> {
 pub(crate) struct PublicKey(pub [u8; 32]);
 
 impl PublicKey {
-    pub fn signed(&self, claim: &Claim<'_>, signature: &[u8]) -> bool {
+    pub fn has_signed(&self, statement: &Statement<'_>, signature: &[u8]) -> bool {
         UnparsedPublicKey::new(&ED25519, self.0)
-            .verify(claim.text().as_bytes(), signature)
+            .verify(statement.text().as_bytes(), signature)
             .is_ok()
     }
 }

@@ -2,45 +2,50 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
 
-use super::{HoldId, TaskId, words};
+use super::{HoldId, TaskId};
 
 const LONGEST_NAME: usize = 64;
 
-words! {
-    TaskState {
-        Active = "active",
-        Paused = "paused",
-        /// Paused until a person has helped.
-        NeedsHuman = "needs_human",
-        Cancelled = "cancelled",
-    }
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum TaskState {
+    Active,
+    Paused,
+    /// Paused until a person has helped.
+    NeedsHuman,
+    Cancelled,
 }
 
-words! {
-    /// What can be done to a task.
-    Change {
-        Pause = "pause",
-        Resume = "resume",
-        Cancel = "cancel",
-        /// The one way back from `cancelled`, so that no `resume` revives a task by accident.
-        Reopen = "reopen",
-        CallPerson = "call_person",
-    }
+/// What can be done to a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum TaskChange {
+    Pause,
+    Resume,
+    Cancel,
+    /// The one way back from `cancelled`, so that no `resume` revives a task by accident.
+    Reopen,
+    CallPerson,
 }
 
 impl TaskState {
     /// None if the change does not apply in this state.
-    pub fn after(self, change: Change) -> Option<Self> {
+    pub fn after(self, change: TaskChange) -> Option<Self> {
         match (self, change) {
-            (Self::Cancelled, Change::Reopen) => Some(Self::Active),
-            (_, Change::Cancel) => Some(Self::Cancelled),
-            (Self::Cancelled, _) | (_, Change::Reopen) => None,
-            (_, Change::Resume) => Some(Self::Active),
-            (Self::Active, Change::Pause) => Some(Self::Paused),
-            (Self::Active, Change::CallPerson) => Some(Self::NeedsHuman),
-            (stopped, Change::Pause | Change::CallPerson) => Some(stopped),
+            (Self::Cancelled, TaskChange::Reopen) => Some(Self::Active),
+            (_, TaskChange::Cancel) => Some(Self::Cancelled),
+            (Self::Cancelled, _) | (_, TaskChange::Reopen) => None,
+            (_, TaskChange::Resume) => Some(Self::Active),
+            (Self::Active, TaskChange::Pause) => Some(Self::Paused),
+            (Self::Active, TaskChange::CallPerson) => Some(Self::NeedsHuman),
+            (stopped, TaskChange::Pause | TaskChange::CallPerson) => Some(stopped),
         }
     }
 }
@@ -54,20 +59,21 @@ pub(crate) struct Task {
     pub changed_at: Option<Timestamp>,
 }
 
-words! {
-    NoteKind {
-        Paused = "paused",
-        Resumed = "resumed",
-        Cancelled = "cancelled",
-        NeedsHuman = "needs_human",
-        ScreenshotAsked = "screenshot_asked",
-        Revealed = "revealed",
-        Screenshot = "screenshot",
-        Note = "note",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum NoteKind {
+    Paused,
+    Resumed,
+    Cancelled,
+    NeedsHuman,
+    ScreenshotAsked,
+    Revealed,
+    Screenshot,
+    Note,
 }
 
-/// Something in a task's story that is not traffic.
+/// An item on a task's timeline other than a request: a pause, a screenshot or a comment.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Note {
     pub id: i64,
@@ -75,13 +81,13 @@ pub(crate) struct Note {
     pub task: TaskId,
     pub kind: NoteKind,
     pub hold: Option<HoldId>,
-    /// None for the client's own claims.
+    /// None if the client added it.
     pub by: Option<String>,
     pub text: Option<String>,
 }
 
 impl TaskId {
-    /// Stands for a client that has not proved a name. No task can be called this.
+    /// Used for a client that has not authenticated as a task. It is not a valid task name.
     pub fn unknown() -> Self {
         Self::from("?")
     }
@@ -91,11 +97,10 @@ impl std::str::FromStr for TaskId {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let fits = name.chars().count() <= LONGEST_NAME && name.starts_with(char::is_alphanumeric);
-        if fits
-            && name
-                .chars()
-                .all(|character| character.is_alphanumeric() || "._-".contains(character))
+        let is_allowed = |character: char| character.is_alphanumeric() || "._-".contains(character);
+        if name.chars().count() <= LONGEST_NAME
+            && name.starts_with(char::is_alphanumeric)
+            && name.chars().all(is_allowed)
         {
             return Ok(name.into());
         }
@@ -115,28 +120,16 @@ pub(crate) fn image_type(image: &[u8]) -> Option<&'static str> {
     match image {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
         [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [
-            b'R',
-            b'I',
-            b'F',
-            b'F',
-            _,
-            _,
-            _,
-            _,
-            b'W',
-            b'E',
-            b'B',
-            b'P',
-            ..,
-        ] => Some("image/webp"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, rest @ ..] if rest.starts_with(b"WEBP") => {
+            Some("image/webp")
+        }
         _ => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::model::Change::*;
+    use crate::model::TaskChange::*;
     use crate::model::TaskState::*;
 
     #[test]

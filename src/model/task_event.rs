@@ -8,13 +8,13 @@ use super::{PlanOwner, Record, RedactedField, StepOutline, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub(crate) enum Progress {
+pub(crate) enum TaskEvent {
     /// The task begins a plan, from its first step.
     Plan {
         owner: PlanOwner,
         steps: Vec<StepOutline>,
     },
-    /// It moves to a step: by the client's word, or by a request that the step names.
+    /// The task moves to a step, because the client announced it or sent a request that it names.
     Step { step: Arc<str>, announced: bool },
     /// The client's claim about a step's `expect`.
     Expect {
@@ -40,8 +40,18 @@ pub(crate) struct SnapshotValues {
     pub error: Option<String>,
 }
 
-impl Progress {
-    pub fn of(self, task: &TaskId) -> Record {
+impl SnapshotValues {
+    fn summary(&self) -> String {
+        if let Some(error) = &self.error {
+            return error.clone();
+        }
+        let pair = |field: &RedactedField| format!("{}={}", field.name, field.value);
+        self.values.iter().map(pair).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl TaskEvent {
+    pub fn into_record(self, task: &TaskId) -> Record {
         Record::Progress {
             task: task.clone(),
             progress: self,
@@ -49,16 +59,6 @@ impl Progress {
     }
 
     pub fn sentence(&self) -> String {
-        let listed = |found: &SnapshotValues| {
-            found.error.clone().unwrap_or_else(|| {
-                found
-                    .values
-                    .iter()
-                    .map(|field| format!("{}={}", field.name, field.value))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            })
-        };
         match self {
             Self::Plan { owner, steps } => {
                 format!("begins the {owner}'s plan of {} steps", steps.len())
@@ -74,8 +74,8 @@ impl Progress {
                 after,
             } => format!(
                 "request {request} changed [{}] to [{}]",
-                listed(before),
-                listed(after)
+                before.summary(),
+                after.summary()
             ),
             Self::Failure { request, reason } => format!("request {request} failed: {reason}"),
         }

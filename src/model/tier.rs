@@ -1,12 +1,14 @@
 //! The six tiers.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 /// Mildest first, so that the strictest of several is their `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+// Text forms.
+#[derive(Display, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Tier {
     #[serde(alias = "read_only")]
     Read,
@@ -19,23 +21,10 @@ pub(crate) enum Tier {
 
 impl Tier {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Support => "support",
-            Self::Write => "write",
-            Self::Drop => "drop",
-            Self::Irreversible => "irreversible",
-            Self::Block => "block",
-        }
+        self.into()
     }
 
     pub fn stops(self) -> bool {
         self >= Self::Irreversible
-    }
-}
-
-impl fmt::Display for Tier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
     }
 }

@@ -9,15 +9,17 @@ use crate::model::{hash_secret, random_hex};
 impl Store {
     /// The new token, or none if the name is taken.
     pub fn add_approver(&self, name: &str) -> Result<Option<String>> {
-        let (token, now) = (random_hex::<24>(), Timestamp::now());
-        let hash = hash_secret(&token);
-        let row = params![name, hash, now];
-        Ok((self.change(sql!("add_approver"), row)? > 0).then_some(token))
+        let token = random_hex::<24>();
+        let added = self.execute_counted(
+            sql!("add_approver"),
+            params![name, hash_secret(&token), Timestamp::now()],
+        )?;
+        Ok((added > 0).then_some(token))
     }
 
     /// Whether there was one of that name.
     pub fn remove_approver(&self, name: &str) -> Result<bool> {
-        Ok(self.change(sql!("remove_approver"), params![name])? > 0)
+        Ok(self.execute_counted(sql!("remove_approver"), params![name])? > 0)
     }
 
     /// Each name, and when it was added.

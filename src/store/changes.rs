@@ -1,11 +1,11 @@
-//! A cheap way to tell what has changed, for those who poll.
+//! A cheap query that tells a poller what has changed.
 
 use anyhow::{Context, Result};
 
 use super::Store;
 
 pub(crate) struct ChangeCursor {
-    /// The position up to which the entries are all there.
+    /// No entry can still appear at or before this position.
     pub entry: i64,
     /// Differs once a pending hold comes, goes, loses its client or gets a note.
     pub holds: String,
@@ -13,14 +13,14 @@ pub(crate) struct ChangeCursor {
 }
 
 impl Store {
-    pub fn marks(&self) -> Result<ChangeCursor> {
-        let marks = self.rows(sql!("marks"), &[], |row| {
+    pub fn change_cursor(&self) -> Result<ChangeCursor> {
+        let cursor = self.row(sql!("change_cursor"), &[], |row| {
             Ok(ChangeCursor {
                 entry: self.settled()?,
                 holds: row.get("holds")?,
                 tasks: row.get("tasks")?,
             })
         });
-        marks?.pop().context("the store gave no marks")
+        cursor?.context("the store gave no marks")
     }
 }

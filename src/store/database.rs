@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::Labels;
 use super::value::{Row, Value};
-use crate::ledger::Labels;
 use crate::model::{ChainHead, HoldId, RunId};
 
 /// The longest wait for a lock after `shorten_lock_waits`.
@@ -31,32 +31,32 @@ pub(super) trait Database: Send {
     fn roll_back_to_savepoint(&self) -> Result<()> {
         self.execute("ROLLBACK TO part", &[]).map(drop)
     }
-    /// For the rest of the transaction. One that locks the whole store has nothing left to wait for.
+    /// Lasts for the rest of the transaction. SQLite needs none, since it locks the whole store.
     fn shorten_lock_waits(&self) -> Result<()> {
         Ok(())
     }
     fn is_connected(&self) -> bool {
         true
     }
-    /// Until the transaction ends.
+    /// Holds the lock until the transaction ends.
     fn lock(&self, lock: Lock<'_>) -> Result<()>;
 
-    /// Returns the position of the last.
+    /// Returns the position of the last entry.
     fn add_entries(&self, entries: &[NewEntry]) -> Result<i64>;
     /// No entry can still appear at or before this position.
     fn settled(&self) -> Result<i64>;
 
-    /// The run is alive for as long as the result is kept, and renewed.
+    /// The run counts as alive while the lease is kept and renewed.
     fn lease(&self, run: &RunId) -> Result<Lease>;
-    /// Opens each of a run's transactions. If the lease had lapsed, interrupts the run's holds.
+    /// Called first in each of a run's transactions. If the lease had lapsed, interrupts its holds.
     fn renew(&self, run: &RunId) -> Result<()>;
     fn is_alive(&self, run: &RunId) -> Result<bool>;
-    /// Holds each of these that is alive.
-    fn living(&self, runs: &mut dyn Iterator<Item = &RunId>) -> Result<HashSet<RunId>> {
+    /// Returns a set that includes every live run among `runs`, and no dead one.
+    fn live_among(&self, runs: &mut dyn Iterator<Item = &RunId>) -> Result<HashSet<RunId>> {
         let alive = |run: &RunId| Ok(self.is_alive(run)?.then(|| run.clone()));
         runs.map(alive).filter_map(Result::transpose).collect()
     }
-    /// Whether this transaction is the one to tidy up after a run that was seen dead.
+    /// Whether this transaction may clean up after a run that was seen dead. Only one may.
     fn claim_dead(&self, run: &RunId) -> Result<bool>;
 }
 
@@ -78,14 +78,14 @@ pub(super) enum Lock<'a> {
 pub(crate) struct Lease {
     /// How long after a renewal it ends, unless it lasts as long as the process.
     pub lasts: Option<Duration>,
-    pub(super) _held: Box<dyn Send>,
+    pub(super) _guard: Box<dyn Send>,
 }
 
 pub(crate) struct NewEntry {
     /// The next free position, if none.
     pub id: Option<i64>,
     pub run: RunId,
-    /// Of the chain that ends with it.
+    /// The head of the chain once this entry is added.
     pub head: ChainHead,
     pub body: String,
     pub signature: Option<Vec<u8>>,

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::{NewEntry, Store, Value};
-use crate::model::{Decision, Entry, Outcome, Record, TaskId, Tier};
+use crate::model::{Decision, Entry, FALLBACK, Outcome, Record, TaskId, Tier};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Search {
@@ -19,35 +19,19 @@ pub(crate) struct Search {
     pub everything: bool,
 }
 
-impl Store {
-    /// Returns the position of the last.
-    pub fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
-        self.db.add_entries(entries)
-    }
-
-    /// Whoever follows the ledger stops here, since an entry may yet appear before a later one.
-    pub fn settled(&self) -> Result<i64> {
-        self.db.settled()
-    }
-
-    /// Up to `limit` entries, each with its position in the store.
-    pub fn entries(&self, search: &Search, limit: u32) -> Result<Vec<(i64, Entry)>> {
-        let (after, before) = (search.after.unwrap_or(0), search.before.unwrap_or(i64::MAX));
-        let (tier, decision) = (
-            search.tier.map(Tier::as_str),
-            search.decision.map(Decision::as_str),
-        );
+impl Search {
+    fn to_sql(&self, limit: u32) -> (String, Vec<Value<'_>>) {
         let mut query = sql!("entries").to_owned();
         let mut values = vec![
-            Value::Int(after),
-            Value::Int(before),
+            Value::Int(self.after.unwrap_or(0)),
+            Value::Int(self.before.unwrap_or(i64::MAX)),
             Value::Int(limit.into()),
         ];
         let filters = [
-            ("task", search.task.as_ref().map(TaskId::as_str)),
-            ("host", search.host.as_deref()),
-            ("tier", tier),
-            ("decision", decision),
+            ("task", self.task.as_ref().map(TaskId::as_str)),
+            ("host", self.host.as_deref()),
+            ("tier", self.tier.map(Tier::as_str)),
+            ("decision", self.decision.map(Decision::as_str)),
         ];
         for (column, wanted) in filters {
             if let Some(wanted) = wanted {
@@ -55,37 +39,56 @@ impl Store {
                 query += &format!("AND {column} = ?{}\n", values.len());
             }
         }
-        // A partial index is taken only if the query repeats its condition.
-        if search.tier.is_some_and(|tier| tier != Tier::Read) {
+        // A partial index is used only if the query repeats its condition.
+        if self.tier.is_some_and(|tier| tier != Tier::Read) {
             query += "AND tier <> 'read'\n";
         }
-        if search
-            .decision
-            .is_some_and(|decision| decision != Decision::Passed)
-        {
+        if self.decision.is_some_and(|it| it != Decision::Passed) {
             query += "AND decision <> 'passed'\n";
         }
-        if !search.everything {
+        if !self.everything {
             query += sql!("entries_folded");
         }
-        query += if search.newest_first {
-            "ORDER BY id DESC LIMIT ?3"
-        } else {
-            "ORDER BY id LIMIT ?3"
-        };
+        let order = if self.newest_first { "id DESC" } else { "id" };
+        (format!("{query}ORDER BY {order} LIMIT ?3"), values)
+    }
+}
+
+impl Store {
+    /// Returns the position of the last entry.
+    pub fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
+        self.db.add_entries(entries)
+    }
+
+    /// The position at or before which no entry can still appear. A reader that follows the ledger
+    /// must stop there, since gates commit out of order.
+    pub fn settled(&self) -> Result<i64> {
+        self.db.settled()
+    }
+
+    /// Up to `limit` entries, each with its position in the store.
+    pub fn entries(&self, search: &Search, limit: u32) -> Result<Vec<(i64, Entry)>> {
+        let (query, values) = search.to_sql(limit);
         self.rows(&query, &values, |row| {
             let id = row.get("id")?;
             let mut entry = serde_json::from_str(row.get("body")?)
                 .with_context(|| format!("entry {id} of the ledger is damaged"))?;
             if !search.everything {
-                self.settle_if_orphaned(&mut entry)?;
+                self.mark_unknown_if_orphaned(&mut entry)?;
             }
             Ok((id, entry))
         })
     }
 
+    /// The recent requests that no rule named, newest first.
+    pub fn blocked_by_fallback(&self) -> Result<Vec<Entry>> {
+        self.rows(sql!("blocked_by_fallback"), params![FALLBACK], |row| {
+            Ok(serde_json::from_str(row.get("body")?)?)
+        })
+    }
+
     /// A run that died while sending will never record the outcome.
-    fn settle_if_orphaned(&self, entry: &mut Entry) -> Result<()> {
+    fn mark_unknown_if_orphaned(&self, entry: &mut Entry) -> Result<()> {
         if let Record::Request { event, .. } = &mut entry.record
             && event.outcome == Outcome::Sending
             && !self.is_alive(&entry.run)?

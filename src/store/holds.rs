@@ -56,7 +56,7 @@ impl Store {
         Ok(self.holds("WHERE id = ?1", params![id])?.pop())
     }
 
-    /// Nobody else changes it until the transaction ends.
+    /// Reads a hold and locks it until the transaction ends.
     pub fn locked_hold(&self, id: &HoldId) -> Result<Option<Hold>> {
         self.db.lock(Lock::Hold(id))?;
         self.hold(id)
@@ -77,7 +77,7 @@ impl Store {
         self.holds("WHERE open = 1 AND run = ?1", params![run])
     }
 
-    /// A run's holds that it has no reason to act on yet.
+    /// A run's holds that are still waiting, so that it need not read them in full.
     pub fn waiting_holds(&self, run: &RunId) -> Result<HashSet<HoldId>> {
         Ok(HashSet::from_iter(
             self.column(sql!("waiting_holds"), params![run])?,
@@ -85,7 +85,7 @@ impl Store {
     }
 
     /// One of the task's pending holds, on any live gate.
-    pub fn a_pending_hold(&self, task: &TaskId) -> Result<Option<HoldId>> {
+    pub fn any_pending_hold(&self, task: &TaskId) -> Result<Option<HoldId>> {
         let holds = self.rows(sql!("holding_runs"), params![task], |row| {
             Ok(self.is_alive(&row.get("run")?)?.then_some(row.get("id")?))
         })?;
@@ -112,7 +112,7 @@ impl Store {
                 let reason = decision.reason.as_deref().map(redact::text);
                 self.execute(
                     sql!("decide_hold"),
-                    params![id, decision.state.as_str(), decision.by, now, reason],
+                    params![id, decision.state, decision.by, now, reason],
                 )?;
                 Ok(self
                     .hold(id)?
@@ -129,9 +129,9 @@ impl Store {
         )
     }
 
-    /// For the hold's own run, in the transaction that puts this state in the ledger.
+    /// Called by the hold's own run, in the transaction that records this state in the ledger.
     pub fn close_hold(&self, id: &HoldId, state: HoldState, status: Option<u16>) -> Result<()> {
-        self.execute(sql!("close_hold"), params![id, state.as_str(), status])
+        self.execute(sql!("close_hold"), params![id, state, status])
     }
 
     pub fn set_client_present(&self, id: &HoldId, present: bool) -> Result<()> {
@@ -152,13 +152,13 @@ impl Store {
 
     fn read_hold(&self, row: &Row<'_>, run: RunId, is_alive: bool) -> Result<Hold> {
         let due: Timestamp = row.get("due")?;
-        let late = Timestamp::now() >= due;
-        let stored: HoldState = row.get::<&str>("state")?.parse()?;
+        let now = Timestamp::now();
+        let late = now >= due;
+        let stored: HoldState = row.get("state")?;
         let state = stored.in_effect(is_alive, late && row.get("aborts")?);
-        let (id, card): (_, Card) = (
-            row.get("id")?,
-            serde_json::from_str(row.get::<&str>("card")?)?,
-        );
+        let id = row.get("id")?;
+        let card: Card = serde_json::from_str(row.get("card")?)?;
+        let has_expired = card.expires.as_ref().is_some_and(|expiry| expiry.at <= now);
         Ok(Hold {
             notes: if row.get("noted")? {
                 self.notes_of_hold(&id)?
@@ -167,11 +167,7 @@ impl Store {
             },
             id,
             state,
-            expired: state == HoldState::Pending
-                && card
-                    .expires
-                    .as_ref()
-                    .is_some_and(|expiry| expiry.at <= Timestamp::now()),
+            expired: state == HoldState::Pending && has_expired,
             card,
             run,
             open: row.get("open")?,

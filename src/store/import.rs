@@ -5,18 +5,16 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::{NewEntry, Store};
-use crate::audit::verify::{Listed, Row, Source, Visitor};
-use crate::ledger::Labels;
+use super::scan::{RunSummary, Source, StoredEntry, Visitor};
+use super::{Labels, NewEntry, Store};
 use crate::model::{ChainHead, Entry, PublicKey, Record, RunId};
 
 const ENTRIES_AT_ONCE: usize = 500;
 
 impl Store {
-    /// All of it or none. Returns how many entries it added.
+    /// Imports in one transaction. Returns how many entries it added.
     pub fn import(&self, source: &dyn Source, keys: &[PublicKey]) -> Result<u64> {
         self.transaction(|store| {
-
             ensure!(
                 store.last_run()?.is_none(),
                 "{} already has a ledger; import into a store that no gate has used, since each run names the one before it",
@@ -26,7 +24,7 @@ impl Store {
                 store,
                 listed: Vec::new(),
                 ends: HashMap::new(),
-                waiting: Vec::new(),
+                unwritten: Vec::new(),
                 added: 0,
             };
             source.walk(&mut import)?;
@@ -38,25 +36,25 @@ impl Store {
 
 struct Import<'a> {
     store: &'a Store,
-    listed: Vec<Listed>,
-    ends: HashMap<RunId, End>,
-    waiting: Vec<NewEntry>,
+    listed: Vec<RunSummary>,
+    ends: HashMap<RunId, RunEnd>,
+    unwritten: Vec<NewEntry>,
     added: u64,
 }
 
-struct End {
+struct RunEnd {
     head: ChainHead,
     ts: Timestamp,
     closed: bool,
 }
 
 impl Visitor for Import<'_> {
-    fn runs(&mut self, runs: Vec<Listed>) -> Result<()> {
+    fn runs(&mut self, runs: Vec<RunSummary>) -> Result<()> {
         self.listed = runs;
         Ok(())
     }
 
-    fn row(&mut self, row: Row<'_>) -> Result<()> {
+    fn entry(&mut self, row: StoredEntry<'_>) -> Result<()> {
         let entry: Entry = serde_json::from_str(row.body)?;
         let head = ChainHead {
             seq: entry.seq,
@@ -66,13 +64,13 @@ impl Visitor for Import<'_> {
             self.store.add_run(&entry.run, start, entry.ts)?;
             self.store.set_head(&entry.run, head, row.id, None)?;
         }
-        let end = End {
+        let end = RunEnd {
             head,
             ts: entry.ts,
             closed: matches!(entry.record, Record::Close),
         };
         self.ends.insert(entry.run.clone(), end);
-        self.waiting.push(NewEntry {
+        self.unwritten.push(NewEntry {
             id: Some(row.id),
             labels: Labels::of(&entry.record),
             run: entry.run,
@@ -80,7 +78,7 @@ impl Visitor for Import<'_> {
             head,
             signature: row.signature.map(Vec::from),
         });
-        if self.waiting.len() >= ENTRIES_AT_ONCE {
+        if self.unwritten.len() >= ENTRIES_AT_ONCE {
             self.flush()?;
         }
         Ok(())
@@ -89,12 +87,12 @@ impl Visitor for Import<'_> {
 
 impl Import<'_> {
     fn flush(&mut self) -> Result<()> {
-        self.store.add_entries(&self.waiting)?;
-        self.added += self.waiting.drain(..).len() as u64;
+        self.store.add_entries(&self.unwritten)?;
+        self.added += self.unwritten.drain(..).len() as u64;
         Ok(())
     }
 
-    /// A run that was live when it was exported goes no further here, so it counts as crashed.
+    /// A run that was live when it was exported cannot continue in this store, so it counts as crashed.
     fn finish(mut self) -> Result<u64> {
         self.flush()?;
         for (run, end) in &self.ends {

@@ -11,8 +11,8 @@ impl Store {
         self.execute(sql!("add_key"), params![key.to_string(), Timestamp::now()])
     }
 
-    /// The keys that count unless others are pinned. A file's gates share the state folder's, so
-    /// one more in the file would only be a forger's.
+    /// The listed keys that are trusted by default. None for SQLite: its gates all sign with the
+    /// state folder's key, so any other key in the file could only be forged.
     pub fn fleet_keys(&self) -> Result<Vec<PublicKey>> {
         if self.location.file().is_some() {
             return Ok(Vec::new());

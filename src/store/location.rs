@@ -27,7 +27,7 @@ impl Location {
                 return Ok(Self::Server(Arc::new(address)));
             }
             ("sqlite", path) => path.unwrap_or(rest),
-            // Taken for a file's name, a mistyped address would start a ledger that nobody reads.
+            // A mistyped address must not be taken for a file name, which would create an unused ledger.
             (_, Some(_)) | ("postgres" | "postgresql", _) => bail!(
                 "a `{scheme}` store is not supported; --store takes sqlite:PATH or postgres://USER@HOST/DATABASE"
             ),
@@ -52,7 +52,7 @@ impl Location {
     }
 }
 
-/// Never with a password.
+/// Leaves out the password.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

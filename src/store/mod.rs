@@ -14,20 +14,21 @@ macro_rules! params {
 }
 
 mod approvers;
-mod blocked;
 mod changes;
 mod database;
 mod entries;
 mod holds;
 mod import;
 mod keys;
+mod labels;
 mod location;
 mod notes;
 mod pool;
 mod postgres;
-mod proof;
+mod prune;
 mod reveals;
 mod runs;
+pub(crate) mod scan;
 mod sqlite;
 mod tasks;
 mod value;
@@ -40,13 +41,15 @@ pub(crate) use changes::ChangeCursor;
 pub(crate) use database::{Lease, NewEntry, SHORT_LOCK_WAIT};
 pub(crate) use entries::Search;
 pub(crate) use holds::{HoldDecision, NotDecided};
+pub(crate) use labels::Labels;
 pub(crate) use location::Location;
 pub(crate) use notes::NewNote;
 pub(crate) use pool::Pool;
-pub(crate) use proof::OneRun;
-pub(crate) use reveals::Question;
+pub(crate) use prune::Cut;
+pub(crate) use reveals::RevealRequest;
 pub(crate) use runs::Run;
-pub(crate) use tasks::TaskCommand;
+pub(crate) use scan::OneRun;
+pub(crate) use tasks::{NotChanged, TaskCommand};
 
 use crate::system::StateDir;
 use database::{Access, Database};
@@ -61,20 +64,20 @@ pub(crate) struct Store {
 impl Store {
     /// Opens `ledger.db` in the state folder, or what `url` names.
     pub fn open(state: &StateDir, url: Option<&str>) -> Result<Self> {
-        Self::at(Location::of(state, url)?)
+        Self::connect(Location::of(state, url)?)
     }
 
-    /// For work that means nothing on a new store, so that a mistyped path starts none.
+    /// Like `open`, but refuses a missing file, so that a mistyped path does not create a store.
     pub fn open_existing(state: &StateDir, url: Option<&str>) -> Result<Self> {
         let location = Location::of(state, url)?;
         ensure!(
             location.file().is_none_or(|file| file.exists()),
             "there is no ledger at {location}; check --state and --store"
         );
-        Self::at(location)
+        Self::connect(location)
     }
 
-    fn at(location: Location) -> Result<Self> {
+    fn connect(location: Location) -> Result<Self> {
         let connect = || -> Result<Box<dyn Database>> {
             Ok(match &location {
                 Location::File(path) => Box::new(sqlite::Sqlite::open(path)?),
@@ -92,7 +95,7 @@ impl Store {
         &self.location
     }
 
-    /// What `work` reads may change before it writes, unless it first takes the lock on that.
+    /// What `work` reads may change before it writes, unless it takes the matching lock first.
     pub fn transaction<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         self.within(Access::Write, work)
     }
@@ -115,7 +118,7 @@ impl Store {
         Ok(done)
     }
 
-    /// For the rest of the transaction.
+    /// Limits each wait for a lock to `SHORT_LOCK_WAIT` for the rest of the transaction.
     pub fn shorten_lock_waits(&self) -> Result<()> {
         self.db.shorten_lock_waits()
     }
@@ -124,22 +127,22 @@ impl Store {
         self.db.is_connected()
     }
 
-    /// Changes nothing.
+    /// Commits an update that matches no row.
     pub fn check_writable(&self) -> Result<()> {
         self.transaction(|store| store.execute("UPDATE runs SET seq = seq WHERE 0 = 1", &[]))
     }
 
-    /// Differs once this connection has changed anything but entries.
+    /// Counts the statements with which this connection has changed anything other than entries.
     pub fn changes(&self) -> u64 {
         self.changes.get()
     }
 
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<()> {
-        self.change(sql, values).map(drop)
+        self.execute_counted(sql, values).map(drop)
     }
 
     /// Returns how many rows it changed.
-    fn change(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
+    fn execute_counted(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
         self.changes.update(|count| count + 1);
         self.db.execute(sql, values)
     }
@@ -156,6 +159,16 @@ impl Store {
         Ok(rows)
     }
 
+    /// For a query that returns at most one row.
+    fn row<T>(
+        &self,
+        sql: &str,
+        values: &[Value<'_>],
+        read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.rows(sql, values, read)?.pop())
+    }
+
     /// The first column of each row.
     fn column<T: for<'a> FromValue<'a>>(&self, sql: &str, values: &[Value<'_>]) -> Result<Vec<T>> {
         self.rows(sql, values, |row| {
@@ -165,7 +178,7 @@ impl Store {
 }
 
 /// The steps that take a schema from `version` to the newest.
-fn steps_from<'a>(version: i64, steps: &'a [&'a str]) -> Result<&'a [&'a str]> {
+fn migrations_after<'a>(version: i64, steps: &'a [&'a str]) -> Result<&'a [&'a str]> {
     let rest = usize::try_from(version).ok().and_then(|at| steps.get(at..));
     rest.with_context(|| {
         format!(

@@ -1,4 +1,4 @@
-//! What people did to a task, and what its client claimed.
+//! Notes: what people did to a task, and the comments and screenshots that its client added.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -37,7 +37,7 @@ impl Store {
             params![
                 now,
                 note.task,
-                note.kind.as_str(),
+                note.kind,
                 note.hold,
                 note.by,
                 note.text.map(redact::text),
@@ -56,7 +56,7 @@ impl Store {
         self.note_on_pending(id, NoteKind::ScreenshotAsked, by, text)
     }
 
-    pub(super) fn note_on_pending(
+    pub fn note_on_pending(
         &self,
         id: &HoldId,
         kind: NoteKind,
@@ -95,10 +95,10 @@ impl Store {
 
     /// How many notes the client has added since then, and the bytes of their images.
     pub fn claims_since(&self, task: &TaskId, since: Timestamp) -> Result<(i64, i64)> {
-        let counts = self.rows(sql!("claims_since"), params![task, since], |row| {
+        let counts = self.row(sql!("claims_since"), params![task, since], |row| {
             Ok((row.get("notes")?, row.get("bytes")?))
         });
-        Ok(counts?.pop().unwrap_or_default())
+        Ok(counts?.unwrap_or_default())
     }
 }
 
@@ -107,7 +107,7 @@ fn read_note(row: &Row<'_>) -> Result<Note> {
         id: row.get("id")?,
         ts: row.get("ts")?,
         task: row.get("task")?,
-        kind: row.get::<&str>("kind")?.parse()?,
+        kind: row.get("kind")?,
         hold: row.get("hold")?,
         by: row.get("author")?,
         text: row.get("text")?,

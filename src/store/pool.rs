@@ -23,7 +23,7 @@ pub(crate) struct DecisionSignal {
 }
 
 impl DecisionSignal {
-    pub async fn rings(&self) {
+    pub async fn wait(&self) {
         tokio::time::timeout(self.poll, self.notified.notified())
             .await
             .ok();
@@ -72,7 +72,7 @@ impl Pool {
         let turn = Arc::clone(&shared.turns).acquire_owned().await?;
         tokio::task::spawn_blocking(move || {
             let idle = shared.idle.lock().pop();
-            let store = idle.map_or_else(|| Store::at(shared.location.clone()), Ok)?;
+            let store = idle.map_or_else(|| Store::connect(shared.location.clone()), Ok)?;
             let result = work(&store);
             shared.idle.lock().push(store);
             drop(turn);

@@ -6,9 +6,7 @@ use serde::Serialize;
 
 use super::database::Lock;
 use super::{Lease, Row, Store};
-use crate::ledger::Signer;
-use crate::model::{ChainHead, Previous, PublicKey, RunId, Start, TaskId};
-use crate::system::StateDir;
+use crate::model::{ChainHead, PublicKey, RunId, RunLink, Start, TaskId};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Run {
@@ -25,13 +23,13 @@ impl Store {
         self.db.lease(run)
     }
 
-    /// First in each of the run's transactions. If its lease had lapsed, its holds are interrupted.
+    /// Call first in each of the run's transactions. If its lease had lapsed, interrupts its holds.
     pub fn renew(&self, run: &RunId) -> Result<()> {
         self.db.renew(run)
     }
 
-    /// In place of `renew` for a transaction that adds entries but holds no lease. It keeps whoever
-    /// follows the ledger from passing over them. No run has this id, so no lease is touched.
+    /// Replaces `renew` in a transaction that adds entries but holds no lease. It keeps `settled`
+    /// from moving past those entries. No run has this id, so no lease is touched.
     pub fn expect_entries(&self) -> Result<()> {
         self.db.renew(&RunId::from(""))
     }
@@ -45,18 +43,11 @@ impl Store {
         self.open_runs(true)
     }
 
-    /// The live runs that can be dialled from here. Of a fleet's, those with this state folder's key.
-    pub fn local_runs(&self, state: &StateDir) -> Result<Vec<Run>> {
-        let mut runs = self.live_runs()?;
-        if self.location.file().is_none() {
-            let key = Signer::open(state)?.public_key().to_string();
-            let own: Vec<RunId> = self.column(sql!("runs_with_key"), params![key])?;
-            runs.retain(|run| own.contains(&run.id));
-        }
-        Ok(runs)
+    pub fn runs_signed_with(&self, key: PublicKey) -> Result<Vec<RunId>> {
+        self.column(sql!("runs_with_key"), params![key.to_string()])
     }
 
-    /// Runs that died without closing and that no later run has tidied up after.
+    /// Runs that died without closing and that no later run has cleaned up after.
     pub fn dead_runs(&self) -> Result<Vec<Run>> {
         self.open_runs(false)
     }
@@ -72,8 +63,8 @@ impl Store {
                 last_request: row.get("last_request")?,
             })
         })?;
-        let living = self.db.living(&mut runs.iter().map(|run| &run.id))?;
-        runs.retain(|run| living.contains(&run.id) == alive);
+        let live = self.db.live_among(&mut runs.iter().map(|run| &run.id))?;
+        runs.retain(|run| live.contains(&run.id) == alive);
         Ok(runs)
     }
 
@@ -89,7 +80,7 @@ impl Store {
         self.execute(sql!("end_run"), params![run, now, false])
     }
 
-    /// False if it has come back, or another gate is tidying up after it.
+    /// False if the run is alive again, or another gate is cleaning up after it.
     pub fn end_crashed_run(&self, run: &RunId, now: Timestamp) -> Result<bool> {
         let is_ours = self.db.claim_dead(run)?;
         if is_ours {
@@ -99,22 +90,18 @@ impl Store {
     }
 
     /// The newest run. No other starts until the transaction ends.
-    pub fn last_run(&self) -> Result<Option<Previous>> {
+    pub fn last_run(&self) -> Result<Option<RunLink>> {
         self.db.lock(Lock::Runs)?;
-        Ok(self.rows(sql!("last_run"), &[], read_previous)?.pop())
+        self.row(sql!("last_run"), &[], read_link)
     }
 
     /// The newest run, if it is one of actions.
-    pub fn last_run_of_actions(&self) -> Result<Option<Previous>> {
-        Ok(self
-            .rows(sql!("last_run_of_actions"), &[], read_previous)?
-            .pop())
+    pub fn last_run_of_actions(&self) -> Result<Option<RunLink>> {
+        self.row(sql!("last_run_of_actions"), &[], read_link)
     }
 
     pub fn has_run(&self, run: &RunId) -> Result<bool> {
-        Ok(!self
-            .rows(sql!("head"), params![run], |_| Ok(()))?
-            .is_empty())
+        Ok(self.row(sql!("head"), params![run], |_| Ok(()))?.is_some())
     }
 
     pub fn is_signed_with(&self, run: &RunId, key: PublicKey) -> Result<bool> {
@@ -122,7 +109,7 @@ impl Store {
         Ok(!found.is_empty())
     }
 
-    /// Nobody else adds to the run until the transaction ends.
+    /// Reads the head and locks the run until the transaction ends.
     pub fn locked_head(&self, run: &RunId) -> Result<ChainHead> {
         self.execute(sql!("lock_run"), params![run])?;
         self.head(run)
@@ -135,8 +122,7 @@ impl Store {
                 hash: row.get("head")?,
             })
         };
-        self.rows(sql!("head"), params![run], read)?
-            .pop()
+        self.row(sql!("head"), params![run], read)?
             .context("the run is missing from the store")
     }
 
@@ -154,8 +140,8 @@ impl Store {
     }
 }
 
-fn read_previous(row: &Row<'_>) -> Result<Previous> {
-    Ok(Previous {
+fn read_link(row: &Row<'_>) -> Result<RunLink> {
+    Ok(RunLink {
         run: row.get("id")?,
         hash: row.get("first_hash")?,
     })

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use crate::model::{HoldId, RunId, TaskId};
+use crate::model::{HoldId, HoldState, NoteKind, RunId, TaskId, TaskState};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Value<'a> {
     Null,
-    /// Also a truth, and a time in milliseconds since 1970.
+    /// Also a boolean, or a time in milliseconds since 1970.
     Int(i64),
     Text(&'a str),
     Bytes(&'a [u8]),
@@ -58,6 +58,7 @@ to_value! {
     Timestamp => |time| Value::Int(time.as_millisecond());
     str, String, std::borrow::Cow<'_, str> => |text| Value::Text(text);
     RunId, HoldId, TaskId => |id| Value::Text(id.as_str());
+    HoldState, TaskState, NoteKind => |word| Value::Text(word.into());
     [u8], [u8; 32] => |bytes| Value::Bytes(bytes);
 }
 
@@ -94,6 +95,7 @@ from_value! {
     Timestamp => |value| Timestamp::from_millisecond(value.int()?).ok();
     &'a str => |value| value.text();
     String, RunId, HoldId, TaskId => |value| value.text().map(Self::from);
+    HoldState, TaskState, NoteKind => |value| value.text()?.parse().ok();
     Vec<u8> => |value| value.bytes().map(Self::from);
     [u8; 32] => |value| value.bytes()?.try_into().ok();
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::model::{Decision, HoldId, Outcome, Progress, Record, TaskId, Tier};
+use crate::model::{Decision, HoldId, Outcome, Record, TaskEvent, TaskId, Tier};
 use crate::store::{Search, Store};
 
 /// How many entries each search reads.
@@ -52,7 +52,7 @@ impl LastWrite {
         let later = store.entries(&search, WINDOW)?;
         let failure = later.into_iter().find_map(|(_, entry)| match entry.record {
             Record::Progress {
-                progress: Progress::Failure { request, reason },
+                progress: TaskEvent::Failure { request, reason },
                 ..
             } if entry.run == run && request == facts.request => Some(reason),
             _ => None,

@@ -17,7 +17,7 @@ pub(super) async fn task(Extension(caller): Extension<Caller>) -> Answer {
         Ok((
             store.task(&id)?,
             store.holds_of_task(&id, LATEST_HOLDS)?,
-            store.a_pending_hold(&id)?,
+            store.any_pending_hold(&id)?,
             LastWrite::of(store, &id)?,
         ))
     });

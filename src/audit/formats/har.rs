@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::line::{Line, standing};
+use super::line::{Line, state};
 use crate::model::{Decision, Outcome};
 
 pub(super) const CLOSING: &str = "\n]}}";
@@ -18,23 +18,18 @@ pub(super) fn entry(line: &Line) -> Option<Value> {
         !(event.decision == Decision::Approved && event.outcome == Outcome::NotSent)
     })?;
     let query = facts.url.split_once('?').map_or("", |(_, query)| query);
-    let query: Vec<_> = form_urlencoded::parse(query.as_bytes())
-        .map(|(name, value)| json!({ "name": name, "value": value }))
-        .collect();
-    let headers: Vec<_> = facts
-        .page
-        .iter()
-        .map(|page| json!({ "name": "Referer", "value": page }))
-        .collect();
+    let query = form_urlencoded::parse(query.as_bytes());
+    let query: Value = query.map(|(name, value)| pair(&name, &value)).collect();
+    let referer = facts.page.iter();
+    let headers: Value = referer.map(|page| pair("Referer", page)).collect();
     let mut request = json!({
         "method": facts.method, "url": facts.url, "httpVersion": "", "cookies": [], "headers": headers,
         "queryString": query, "headersSize": -1, "bodySize": facts.body_bytes.unwrap_or(0),
     });
     if !facts.preview.is_empty() {
-        let params: Vec<_> = facts
-            .preview
-            .iter()
-            .map(|field| json!({ "name": field.name, "value": field.value }))
+        let fields = facts.preview.iter();
+        let params: Value = fields
+            .map(|field| pair(&field.name, &field.value))
             .collect();
         request["postData"] = json!({ "mimeType": "", "params": params });
     }
@@ -49,10 +44,14 @@ pub(super) fn entry(line: &Line) -> Option<Value> {
         },
         "cache": {},
         "timings": { "send": 0, "wait": millis, "receive": 0 },
-        "comment": standing(event),
+        "comment": state(event),
         "_writegate": {
             "task": facts.task, "tier": facts.tier, "rule": facts.rule, "decision": event.decision, "outcome": event.outcome,
             "hold": event.hold, "decided_by": event.decided_by, "reason": event.reason,
         },
     }))
+}
+
+fn pair(name: &str, value: &str) -> Value {
+    json!({ "name": name, "value": value })
 }

@@ -1,12 +1,13 @@
-//! One entry, on its way to a reader.
+//! One entry as JSON or as a line of text.
 
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use crate::model::{Decision, Entry, Event, Outcome, Record, RequestFacts};
+use crate::audit::optional;
+use crate::model::{Entry, Event, Outcome, Record, RedactedField, RequestFacts};
 
 /// Left out of a stored entry when empty, but present in every line of a request.
-const ALWAYS: [&str; 16] = [
+const NULL_IF_ABSENT: [&str; 16] = [
     "step",
     "rule",
     "source",
@@ -43,7 +44,7 @@ impl Line {
         let mut json = serde_json::to_value(&self.entry)?;
         json["id"] = self.id.into();
         if let (Some(fields), Some(_)) = (json.as_object_mut(), self.request()) {
-            for name in ALWAYS {
+            for name in NULL_IF_ABSENT {
                 fields.entry(name).or_insert(Value::Null);
             }
         }
@@ -51,53 +52,38 @@ impl Line {
     }
 
     pub(super) fn preview(&self) -> String {
-        let fields = self
-            .request()
-            .into_iter()
-            .flat_map(|(facts, _)| &facts.preview);
-        fields
-            .map(|field| format!("{}={}", field.name, field.value))
-            .collect::<Vec<_>>()
-            .join("&")
+        let fields = self.request().map_or(&[][..], |(facts, _)| &facts.preview);
+        let pair = |field: &RedactedField| format!("{}={}", field.name, field.value);
+        fields.iter().map(pair).collect::<Vec<_>>().join("&")
     }
 
     pub(super) fn sentence(&self) -> String {
-        let time = self
-            .entry
-            .ts
-            .to_zoned_datetime(TimeZone::system())
-            .strftime("%F %T");
+        let local = self.entry.ts.to_zoned_datetime(TimeZone::system());
+        let time = local.strftime("%F %T");
         let Some((facts, event)) = self.request() else {
-            return format!("{time}  {}", self.happening());
+            return format!("{time}  {}", self.message());
         };
-        let notes = [
-            event.status.map(|status| format!("-> {status}")),
-            event.hold.as_ref().map(|hold| format!("hold {hold}")),
-            event.decided_by.as_ref().map(|by| format!("by {by}")),
-            facts
-                .rule
-                .as_ref()
-                .filter(|_| !facts.is_plain_read())
-                .map(|rule| format!("[{rule}]")),
-            event.reason.clone(),
+        let rule = facts.rule.as_ref().filter(|_| !facts.is_plain_read());
+        let details = [
+            optional("  -> ", event.status),
+            optional("  hold ", event.hold.as_ref()),
+            optional("  by ", event.decided_by.as_ref()),
+            optional("  ", rule.map(|rule| format!("[{rule}]"))),
+            optional("  ", event.reason.as_ref()),
         ];
-        let notes: String = notes
-            .into_iter()
-            .flatten()
-            .map(|note| format!("  {note}"))
-            .collect();
         format!(
-            "{time}  {}  {:<12} {:<11} {} {}{notes}",
+            "{time}  {}  {:<12} {:<11} {} {}{}",
             facts.task,
             facts.tier,
-            standing(event),
+            state(event),
             facts.method,
-            facts.url
+            facts.url,
+            details.concat()
         )
     }
 
     /// What an entry that is not about a request says.
-    pub(super) fn happening(&self) -> String {
+    pub(super) fn message(&self) -> String {
         let run = &self.entry.run;
         match &self.entry.record {
             Record::Start(start) if start.actions_only => {
@@ -111,19 +97,15 @@ impl Line {
             ),
             Record::Progress { task, progress } => format!("task {task} {}", progress.sentence()),
             Record::Close => format!("run {run} closed"),
-            Record::Request { event, .. } => standing(event).into(),
+            Record::Request { event, .. } => state(event).into(),
         }
     }
 }
 
 /// The outcome of what was permitted, and the decision on anything else.
-pub(super) fn standing(event: &Event) -> &'static str {
+pub(super) fn state(event: &Event) -> &'static str {
     match event.outcome {
         Outcome::NotSent => event.decision.as_str(),
         outcome => outcome.as_str(),
     }
-}
-
-pub(super) fn is_permitted(event: &Event) -> bool {
-    matches!(event.decision, Decision::Passed | Decision::Approved)
 }

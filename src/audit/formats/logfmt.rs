@@ -2,21 +2,25 @@
 
 use url::{Position, Url};
 
-use super::line::{Line, is_permitted, standing};
+use super::line::{Line, state};
 use crate::model::{Decision, Event, RequestFacts, printable};
 
 pub(super) fn render(line: &Line) -> String {
     let ts = format!("ts={:.3}", line.entry.ts);
     let Some((facts, event)) = line.request() else {
-        return format!("{ts} msg={}", quoted(&line.happening()));
+        return format!("{ts} msg={}", quoted(&line.message()));
     };
     let (before, after) = pages(facts, event);
-    let gate = if is_permitted(event) || event.decision == Decision::Dropped {
-        event.decision.as_str()
-    } else {
-        "blocked"
+    let gate = match event.decision {
+        Decision::Passed | Decision::Approved | Decision::Dropped => event.decision.as_str(),
+        _ => "blocked",
+    };
+    let status = match event.decision {
+        Decision::Pending => "pending_human",
+        _ => state(event),
     };
     let wrote = event.outcome.may_have_left() && !facts.is_plain_read();
+    let write_method = if wrote { &facts.method } else { "none" };
     let code = event.status.map(|code| code.to_string());
     let pairs = [
         ("task_id", Some(facts.task.as_str())),
@@ -25,18 +29,8 @@ pub(super) fn render(line: &Line) -> String {
         ("gate", Some(gate)),
         ("url_before", Some(before.as_deref().unwrap_or("unknown"))),
         ("url_after", Some(after.as_deref().unwrap_or("unknown"))),
-        (
-            "write_request",
-            Some(if wrote { &facts.method } else { "none" }),
-        ),
-        (
-            "status",
-            Some(if event.decision == Decision::Pending {
-                "pending_human"
-            } else {
-                standing(event)
-            }),
-        ),
+        ("write_request", Some(write_method)),
+        ("status", Some(status)),
         ("method", Some(&facts.method)),
         ("url", Some(&facts.url)),
         ("rule", facts.rule.as_deref()),
@@ -74,11 +68,8 @@ pub(crate) fn pages(facts: &RequestFacts, event: &Event) -> (Option<String>, Opt
 
 fn quoted(value: &str) -> String {
     let value = printable(value);
-    if value.is_empty()
-        || value.contains(|character: char| {
-            character.is_whitespace() || matches!(character, '"' | '=' | '\\')
-        })
-    {
+    let is_special = |character: char| character.is_whitespace() || "\"=\\".contains(character);
+    if value.is_empty() || value.contains(is_special) {
         format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
     } else {
         value.into_owned()

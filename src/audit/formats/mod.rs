@@ -14,7 +14,7 @@ pub(crate) use logfmt::pages;
 use crate::model::{Record, printable};
 use crate::system::terminal;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     Text,
     Logfmt,
@@ -75,26 +75,13 @@ impl<W: Write> Printer<W> {
             Format::Text => writeln!(self.out, "{}", printable(&line.sentence()))?,
             Format::Logfmt => writeln!(self.out, "{}", logfmt::render(line))?,
             Format::Json => writeln!(self.out, "{}", terminal::json(&line.json()?)?)?,
-            Format::Csv => {
-                let mut json = line.json()?;
-                json["preview"] = line.preview().into();
-                if let Record::Action(action) = &line.entry.record {
-                    json["decided_by"] = action.by.clone().into();
-                    json["reason"] = action.sentence().into();
-                }
-                self.out
-                    .write_all(&csv_row(CSV_COLUMNS.map(|column| cell(&json[column])))?)?;
-            }
+            Format::Csv => self.out.write_all(&csv_line(line)?)?,
             Format::Har => {
                 let Some(entry) = har::entry(line) else {
                     return Ok(());
                 };
-                write!(
-                    self.out,
-                    "{}\n{}",
-                    if self.printed { "," } else { "" },
-                    terminal::json(&entry)?
-                )?;
+                let separator = if self.printed { "," } else { "" };
+                write!(self.out, "{separator}\n{}", terminal::json(&entry)?)?;
             }
         }
         self.printed = true;
@@ -111,6 +98,16 @@ impl<W: Write> Printer<W> {
         }
         self.flush()
     }
+}
+
+fn csv_line(line: &Line) -> Result<Vec<u8>> {
+    let mut json = line.json()?;
+    json["preview"] = line.preview().into();
+    if let Record::Action(action) = &line.entry.record {
+        json["decided_by"] = action.by.clone().into();
+        json["reason"] = action.sentence().into();
+    }
+    csv_row(CSV_COLUMNS.map(|column| cell(&json[column])))
 }
 
 fn csv_row(cells: impl IntoIterator<Item = String>) -> Result<Vec<u8>> {

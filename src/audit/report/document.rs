@@ -1,6 +1,7 @@
 //! A report as headings and tables of plain text, which each format then escapes in its own way.
 
-use super::{Report, Write};
+use super::{Report, StepRow, Write};
+use crate::audit::optional;
 use crate::model::{SnapshotValues, printable};
 
 pub(super) struct Section {
@@ -22,140 +23,122 @@ impl Report {
         format!("Task {}: {progress}", self.task)
     }
 
+    /// Leaves out the sections that have no rows.
     pub(super) fn sections(&self) -> Vec<Section> {
-        let unknown = |url: &Option<String>| url.clone().unwrap_or_else(|| "unknown".into());
-        let reach = if self.verdict.confined {
-            "confined, so it covers all that the command sent"
-        } else {
-            "not confined, so it covers what went through the gate"
-        };
-        let summary = [
-            Some(format!(
-                "Verdict: {}; {reach}",
-                if self.verdict.ok { "PASS" } else { "FAIL" }
-            )),
-            Some(format!("State: {}", self.state)),
-            self.plan.map(|owner| format!("Plan: the {owner}'s")),
-            Some(format!("URL before: {}", unknown(&self.url_before))),
-            Some(format!("URL after: {}", unknown(&self.url_after))),
-            (self.more_requests > 0).then(|| {
-                format!(
-                    "{} more requests are only in the ledger",
-                    self.more_requests
-                )
-            }),
+        let all_writes = self.earlier_writes.iter().chain(&self.writes);
+        let mut sections = vec![
+            Section::list("Summary", &self.summary()),
+            Section::table(
+                "Steps",
+                &["#", "step", "type", "result", "on the wire"],
+                self.steps.iter().map(step_row).collect(),
+            ),
+            Section::writes("Writes, as the wire showed them", &self.writes),
+            Section::writes("Writes before this plan began", &self.earlier_writes),
+            Section::table(
+                "Changes, as the gate read them from the site",
+                &["request", "field", "before", "after"],
+                all_writes.flat_map(changes).collect(),
+            ),
+            Section::writes("Requests outside the plan", &self.outside_plan),
+            Section::table(
+                "What the client claimed",
+                &["about", "claim"],
+                self.claims(),
+            ),
+            Section::list("To follow up", &self.follow_up),
         ];
-        let steps = self.steps.iter().map(|step| {
-            vec![
-                step.number.to_string(),
-                step.id.to_string(),
-                step.kind.into(),
-                step.result.as_str().replace('_', " "),
-                step.wire.clone(),
-            ]
-        });
-        let expects = self.steps.iter().filter_map(|step| {
-            let claim = step.claimed.as_ref()?;
-            let said = [
-                Some(if claim.passed { "passed" } else { "failed" }),
-                claim.url.as_deref(),
-                claim.text.as_deref(),
-            ];
-            Some(vec![
-                format!("step {}", step.id),
-                said.into_iter().flatten().collect::<Vec<_>>().join(" · "),
-            ])
-        });
-        let attached = self.notes.iter().chain(&self.screenshots).map(|note| {
-            let hold = note
-                .hold
-                .as_ref()
-                .map(|hold| format!(" on hold {hold}"))
-                .unwrap_or_default();
-            vec![
-                format!("{}{hold}", note.kind),
-                note.text
-                    .clone()
-                    .unwrap_or_else(|| format!("attached at {:.0}", note.ts)),
-            ]
-        });
-        let request = |write: &Write| {
-            vec![
-                write.step.as_deref().unwrap_or("none").into(),
-                format!("{} {}", write.method, write.url),
-                write.fate(),
-            ]
-        };
-        let sections = [
-            Section {
-                title: "Summary",
-                columns: &[],
-                rows: summary
-                    .into_iter()
-                    .flatten()
-                    .map(|line| vec![line])
-                    .collect(),
-            },
-            Section {
-                title: "Steps",
-                columns: &["#", "step", "type", "result", "on the wire"],
-                rows: steps.collect(),
-            },
-            Section {
-                title: "Writes, as the wire showed them",
-                columns: &["step", "request", "what happened"],
-                rows: self.writes.iter().map(request).collect(),
-            },
-            Section {
-                title: "Writes before this plan began",
-                columns: &["step", "request", "what happened"],
-                rows: self.earlier_writes.iter().map(request).collect(),
-            },
-            Section {
-                title: "Changes, as the gate read them from the site",
-                columns: &["request", "field", "before", "after"],
-                rows: self
-                    .earlier_writes
-                    .iter()
-                    .chain(&self.writes)
-                    .flat_map(changes)
-                    .collect(),
-            },
-            Section {
-                title: "Requests outside the plan",
-                columns: &["step", "request", "what happened"],
-                rows: self.outside_plan.iter().map(request).collect(),
-            },
-            Section {
-                title: "What the client claimed",
-                columns: &["about", "claim"],
-                rows: expects.chain(attached).collect(),
-            },
-            Section {
-                title: "To follow up",
-                columns: &[],
-                rows: self
-                    .follow_up
-                    .iter()
-                    .map(|line| vec![line.clone()])
-                    .collect(),
-            },
-        ];
-        let mut sections: Vec<_> = sections
-            .into_iter()
-            .filter(|section| !section.rows.is_empty())
-            .collect();
-        for cell in sections
-            .iter_mut()
-            .flat_map(|section| &mut section.rows)
-            .flatten()
-        {
-            *cell = printable(cell).into_owned();
-        }
+        sections.retain(|section| !section.rows.is_empty());
         sections
+    }
+
+    fn summary(&self) -> Vec<String> {
+        let verdict = if self.verdict.ok { "PASS" } else { "FAIL" };
+        let coverage = match self.verdict.confined {
+            true => "confined, so it covers all that the command sent",
+            false => "not confined, so it covers what went through the gate",
+        };
+        let mut lines = vec![
+            format!("Verdict: {verdict}; {coverage}"),
+            format!("State: {}", self.state),
+        ];
+        lines.extend(self.plan.map(|owner| format!("Plan: the {owner}'s")));
+        for (when, url) in [("before", &self.url_before), ("after", &self.url_after)] {
+            lines.push(format!(
+                "URL {when}: {}",
+                url.as_deref().unwrap_or("unknown")
+            ));
+        }
+        if let more @ 1.. = self.more_requests {
+            lines.push(format!("{more} more requests are only in the ledger"));
+        }
+        lines
+    }
+
+    fn claims(&self) -> Vec<Vec<String>> {
+        let mut rows = Vec::new();
+        for step in &self.steps {
+            if let Some(claim) = &step.claimed {
+                let result = if claim.passed { "passed" } else { "failed" };
+                let url = optional(" · ", claim.url.as_ref());
+                let text = optional(" · ", claim.text.as_ref());
+                rows.push(vec![
+                    format!("step {}", step.id),
+                    format!("{result}{url}{text}"),
+                ]);
+            }
+        }
+        for note in self.notes.iter().chain(&self.screenshots) {
+            let hold = optional(" on hold ", note.hold.as_ref());
+            let attached = || format!("attached at {:.0}", note.ts);
+            let text = note.text.clone().unwrap_or_else(attached);
+            rows.push(vec![format!("{}{hold}", note.kind), text]);
+        }
+        rows
     }
 }
 
+impl Section {
+    fn table(
+        title: &'static str,
+        columns: &'static [&'static str],
+        mut rows: Vec<Vec<String>>,
+    ) -> Self {
+        for cell in rows.iter_mut().flatten() {
+            *cell = printable(cell).into_owned();
+        }
+        Self {
+            title,
+            columns,
+            rows,
+        }
+    }
+
+    fn list(title: &'static str, lines: &[String]) -> Self {
+        let rows = lines.iter().map(|line| vec![line.clone()]);
+        Self::table(title, &[], rows.collect())
+    }
+
+    fn writes(title: &'static str, writes: &[Write]) -> Self {
+        let rows = writes.iter().map(|write| {
+            let step = write.step.as_deref().unwrap_or("none");
+            vec![step.into(), write.request_line(), write.summary()]
+        });
+        Self::table(title, &["step", "request", "what happened"], rows.collect())
+    }
+}
+
+fn step_row(step: &StepRow) -> Vec<String> {
+    vec![
+        step.number.to_string(),
+        step.id.to_string(),
+        step.kind.into(),
+        step.result.to_string().replace('_', " "),
+        step.wire.clone(),
+    ]
+}
+
+/// One row for each field of the snapshots around a write.
 fn changes(write: &Write) -> Vec<Vec<String>> {
     let (Some(before), Some(after)) = (&write.before, &write.after) else {
         return Vec::new();
@@ -169,28 +152,19 @@ fn changes(write: &Write) -> Vec<Vec<String>> {
     if names.is_empty() {
         names.push("");
     }
-    let value = |found: &SnapshotValues, name: &str| match (
-        &found.error,
-        found
-            .values
-            .iter()
-            .filter(|field| field.name == name)
-            .map(|field| &*field.value)
-            .collect::<Vec<_>>(),
-    ) {
-        (Some(why), _) => format!("unknown: {why}"),
-        (None, values) if values.is_empty() => "(absent)".into(),
-        (None, values) => values.join(", "),
+    let row = |name: &str| {
+        let [old, new] = [before, after].map(|snapshot| value_of(name, snapshot));
+        vec![write.request_line(), name.into(), old, new]
     };
-    names
-        .into_iter()
-        .map(|name| {
-            vec![
-                format!("{} {}", write.method, write.url),
-                name.into(),
-                value(before, name),
-                value(after, name),
-            ]
-        })
-        .collect()
+    names.into_iter().map(row).collect()
+}
+
+fn value_of(name: &str, snapshot: &SnapshotValues) -> String {
+    let fields = snapshot.values.iter().filter(|field| field.name == name);
+    let values: Vec<_> = fields.map(|field| field.value.as_str()).collect();
+    match &snapshot.error {
+        Some(why) => format!("unknown: {why}"),
+        None if values.is_empty() => "(absent)".into(),
+        None => values.join(", "),
+    }
 }

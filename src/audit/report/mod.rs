@@ -1,9 +1,9 @@
 //! What became of a task. What the wire showed is kept apart from what the client claimed.
 
 mod document;
+mod history;
 pub(crate) mod render;
 mod steps;
-mod story;
 
 use std::sync::Arc;
 
@@ -11,13 +11,14 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::verify::{self, Check, Question};
+use super::optional;
+use super::verify::{self, Check, Criteria};
 use crate::model::{
     Decision, HoldId, Note, NoteKind, Outcome, PlanOwner, PublicKey, Record, RunId, SnapshotValues,
-    TaskId, TaskState, Tier, words,
+    TaskId, TaskState, Tier,
 };
 use crate::store::{OneRun, Search, Store};
-use story::Story;
+use history::History;
 
 const PAGE: u32 = 2000;
 const MOST_NOTES: u32 = 5000;
@@ -58,17 +59,18 @@ pub(crate) struct StepRow {
     pub claimed: Option<Claim>,
 }
 
-words! {
-    StepResult {
-        Done = "done",
-        DoneAfterApproval = "done_after_approval",
-        Denied = "denied",
-        Cancelled = "cancelled",
-        Failed = "failed",
-        Skipped = "skipped",
-        /// Its gate is still running, and it has not come to an end.
-        Pending = "pending",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum StepResult {
+    Done,
+    DoneAfterApproval,
+    Denied,
+    Cancelled,
+    Failed,
+    Skipped,
+    /// Its gate is still running, and it has not come to an end.
+    Pending,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -108,101 +110,103 @@ pub(crate) struct Verdict {
 }
 
 /// The steps are those of the latest plan. None if nothing is known of the task.
-pub(crate) fn of(store: &Store, task: &TaskId, keys: Vec<PublicKey>) -> Result<Option<Report>> {
-    let mut story = Story::default();
+pub(crate) fn of(store: &Store, id: &TaskId, keys: Vec<PublicKey>) -> Result<Option<Report>> {
+    let Some(mut history) = read_history(store, id)? else {
+        return Ok(None);
+    };
+    let live: Vec<RunId> = store.live_runs()?.into_iter().map(|run| run.id).collect();
+    history.interrupt_holds_of_dead_runs(&live);
+    let verdict = verify_task(store, id, history.only_run(), keys)?;
+    let task = store.task(id)?;
+    let plan = history.plan.as_ref();
+    let notes = client_notes(store, id, plan.map(|plan| plan.since))?;
+    let of_kind = |kind| notes.iter().filter(|it| it.kind == kind).cloned().collect();
+    let is_live = plan.is_some_and(|plan| live.contains(&plan.run));
+    let steps = steps::rows(&history, task.state, is_live);
+    let mut outside_plan = history.writes_in_plan().to_vec();
+    outside_plan
+        .retain(|write| plan.is_some() && (write.step.is_none() || write.tier == Tier::Block));
+    Ok(Some(Report {
+        follow_up: steps::follow_up(&history, &steps, &task, &verdict),
+        task: task.id,
+        state: task.state,
+        plan: plan.map(|plan| plan.owner),
+        completed_steps: steps.iter().filter(|step| step.is_done()).count(),
+        total_steps: steps.len(),
+        steps,
+        url_before: history.first_page,
+        url_after: history.last_page,
+        outside_plan,
+        writes: history.writes.split_off(history.before_plan),
+        earlier_writes: history.writes,
+        more_requests: history.more,
+        screenshots: of_kind(NoteKind::Screenshot),
+        notes: of_kind(NoteKind::Note),
+        verdict,
+    }))
+}
+
+fn read_history(store: &Store, task: &TaskId) -> Result<Option<History>> {
+    let mut history: Option<History> = None;
     let mut search = Search {
         task: Some(task.clone()),
         everything: true,
         ..Search::default()
     };
-    let mut is_known = false;
     while let page @ [.., (last, _)] = &store.entries(&search, PAGE)?[..] {
         for (_, entry) in page {
             // A pause is neither traffic nor progress, and may be in a run of its own.
             if !matches!(entry.record, Record::Action(_)) {
-                story.add(entry);
-                is_known = true;
+                history.get_or_insert_default().add(entry);
             }
         }
         search.after = Some(*last);
     }
-    if !is_known {
-        return Ok(None);
-    }
-    let live: Vec<RunId> = store.live_runs()?.into_iter().map(|run| run.id).collect();
-    story.end_dead_runs(&live);
-    let question = Question {
+    Ok(history)
+}
+
+/// If the task had only one run, the rest of the ledger is not read.
+fn verify_task(
+    store: &Store,
+    task: &TaskId,
+    only_run: Option<&RunId>,
+    keys: Vec<PublicKey>,
+) -> Result<Verdict> {
+    let criteria = Criteria {
         keys,
         task: Some(task.clone()),
-        ..Question::default()
+        run: only_run.cloned(),
+        alone: only_run.is_some(),
+        ..Criteria::default()
     };
-    let findings = match story.only_run() {
-        Some(run) => verify::verify(
-            &OneRun(store, run.clone()),
-            &Question {
-                run: Some(run.clone()),
-                alone: true,
-                ..question
-            },
-            &mut |_| {},
-        )?,
-        None => verify::verify(store, &question, &mut |_| {})?,
+    let findings = match only_run {
+        Some(run) => verify::verify(&OneRun(store, run.clone()), &criteria, &mut |_| {})?,
+        None => verify::verify(store, &criteria, &mut |_| {})?,
     };
-    let mut notes = store.notes_of_task(task, MOST_NOTES)?;
-    notes.retain(|note| {
-        story
-            .plan
-            .as_ref()
-            .is_none_or(|plan| note.ts.as_millisecond() >= plan.since.as_millisecond())
-    });
-    notes.reverse();
-    let claims = |kind| {
-        notes
-            .iter()
-            .filter(|note| note.kind == kind && note.by.is_none())
-            .cloned()
-            .collect()
-    };
-
-    let task = store.task(task)?;
-    let is_live = story
-        .plan
-        .as_ref()
-        .is_some_and(|plan| live.contains(&plan.run));
-    let rows = steps::rows(&story, task.state, is_live);
-    let verdict = Verdict {
+    Ok(Verdict {
         ok: findings.ok,
         confined: findings.confined,
         checks: findings.checks,
-    };
-    Ok(Some(Report {
-        follow_up: steps::follow_up(&story, &rows, &task, &verdict),
-        task: task.id,
-        state: task.state,
-        plan: story.plan.as_ref().map(|plan| plan.owner),
-        completed_steps: rows
-            .iter()
-            .filter(|row| matches!(row.result, StepResult::Done | StepResult::DoneAfterApproval))
-            .count(),
-        total_steps: rows.len(),
-        steps: rows,
-        url_before: story.first_page.take(),
-        url_after: story.last_page.take(),
-        outside_plan: story
-            .writes_in_plan()
-            .iter()
-            .filter(|write| {
-                story.plan.is_some() && (write.step.is_none() || write.tier == Tier::Block)
-            })
-            .cloned()
-            .collect(),
-        writes: story.writes.split_off(story.before_plan),
-        earlier_writes: story.writes,
-        more_requests: story.more,
-        screenshots: claims(NoteKind::Screenshot),
-        notes: claims(NoteKind::Note),
-        verdict,
-    }))
+    })
+}
+
+/// Oldest first.
+fn client_notes(store: &Store, task: &TaskId, since: Option<Timestamp>) -> Result<Vec<Note>> {
+    // The store keeps a note's time in whole milliseconds.
+    let since = since.map_or(i64::MIN, Timestamp::as_millisecond);
+    let mut notes = store.notes_of_task(task, MOST_NOTES)?;
+    notes.retain(|note| note.by.is_none() && note.ts.as_millisecond() >= since);
+    notes.reverse();
+    Ok(notes)
+}
+
+impl StepRow {
+    fn is_done(&self) -> bool {
+        matches!(
+            self.result,
+            StepResult::Done | StepResult::DoneAfterApproval
+        )
+    }
 }
 
 impl Write {
@@ -210,27 +214,21 @@ impl Write {
         self.outcome == Outcome::Sent && self.failure.is_none()
     }
 
+    fn request_line(&self) -> String {
+        format!("{} {}", self.method, self.url)
+    }
+
     /// What became of it, in a few words.
-    fn fate(&self) -> String {
-        let by = self
-            .decided_by
-            .as_ref()
-            .map(|by| format!(" by {by}"))
-            .unwrap_or_default();
-        let approved = if self.decision == Decision::Approved {
-            format!("approved{by}, ")
-        } else {
-            String::new()
+    fn summary(&self) -> String {
+        let by = optional(" by ", self.decided_by.as_ref());
+        let approved = match self.decision {
+            Decision::Approved => format!("approved{by}, "),
+            _ => String::new(),
         };
         match (self.outcome, &self.failure) {
             (Outcome::NotSent, _) => format!("{}{by}, not sent", self.decision),
             (Outcome::Sent, Some(failure)) => format!("{approved}sent, failed: {failure}"),
-            (Outcome::Sent, None) => format!(
-                "{approved}sent{}",
-                self.status
-                    .map(|status| format!(", {status}"))
-                    .unwrap_or_default()
-            ),
+            (Outcome::Sent, None) => format!("{approved}sent{}", optional(", ", self.status)),
             (Outcome::Failed, _) => format!("{approved}could not be sent"),
             (Outcome::Sending | Outcome::Unknown, _) => format!("{approved}outcome unknown"),
         }

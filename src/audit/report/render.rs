@@ -16,85 +16,62 @@ const WIDEST_COLUMN: usize = 60;
 
 pub(crate) fn text(report: &Report) -> String {
     let mut lines = vec![report.headline()];
-    for Section {
-        title,
-        columns,
-        rows,
-    } in report.sections()
-    {
-        lines.extend([String::new(), title.into()]);
-        let heading = (!columns.is_empty())
-            .then(|| columns.iter().map(|column| column.to_uppercase()).collect());
-        let rows: Vec<Vec<String>> = heading.into_iter().chain(rows).collect();
-        let widest = |column: usize| {
-            rows.iter()
-                .map(|row| row[column].chars().count())
-                .max()
-                .unwrap_or(0)
-                .min(WIDEST_COLUMN)
-        };
-        let widths: Vec<_> = (0..columns.len().max(1)).map(widest).collect();
-        lines.extend(rows.iter().map(|row| {
-            row.iter()
-                .zip(&widths)
-                .map(|(cell, width)| format!("  {cell:width$}"))
-                .collect::<String>()
-                .trim_end()
-                .to_owned()
-        }));
+    for section in report.sections() {
+        lines.extend([String::new(), section.title.into()]);
+        let mut rows = section.rows;
+        if !section.columns.is_empty() {
+            let heading = section.columns.iter().map(|name| name.to_uppercase());
+            rows.insert(0, heading.collect());
+        }
+        let mut widths = vec![0; section.columns.len().max(1)];
+        for row in &rows {
+            for (cell, width) in row.iter().zip(&mut widths) {
+                *width = cell.chars().count().clamp(*width, WIDEST_COLUMN);
+            }
+        }
+        for row in &rows {
+            let pad = |(cell, width): (&String, &usize)| format!("  {cell:width$}");
+            let line: String = row.iter().zip(&widths).map(pad).collect();
+            lines.push(line.trim_end().into());
+        }
     }
     lines.join("\n") + "\n"
 }
 
 pub(crate) fn markdown(report: &Report) -> String {
     let mut lines = vec![format!("# {}", escaped(&report.headline()))];
-    for Section {
-        title,
-        columns,
-        rows,
-    } in report.sections()
-    {
-        lines.extend([String::new(), format!("## {title}"), String::new()]);
-        if columns.is_empty() {
-            lines.extend(
-                rows.iter()
-                    .flatten()
-                    .map(|line| format!("- {}", escaped(line))),
-            );
-        } else {
-            lines.extend([
-                format!("| {} |", columns.join(" | ")),
-                format!("|{}", "---|".repeat(columns.len())),
-            ]);
-            lines.extend(rows.iter().map(|row| {
-                format!(
-                    "| {} |",
-                    row.iter()
-                        .map(|cell| escaped(cell))
-                        .collect::<Vec<_>>()
-                        .join(" | ")
-                )
-            }));
+    for section in report.sections() {
+        let columns = section.columns;
+        lines.push(format!("\n## {}\n", section.title));
+        if !columns.is_empty() {
+            lines.push(format!("| {} |", columns.join(" | ")));
+            lines.push(format!("|{}", "---|".repeat(columns.len())));
+        }
+        for row in &section.rows {
+            let cells: Vec<_> = row.iter().map(|cell| escaped(cell)).collect();
+            lines.push(match columns {
+                [] => format!("- {}", cells.concat()),
+                _ => format!("| {} |", cells.join(" | ")),
+            });
         }
     }
     lines.join("\n") + "\n"
 }
 
-/// No markup, mention or link: a reader's click must not make the request that was stopped.
+/// Disables markup, mentions and links, since a click must not make the request that was stopped.
 fn escaped(text: &str) -> String {
-    let text = text
+    let unlinked = text
         .replace("://", "\u{200b}://")
         .replace('@', "@\u{200b}")
         .replace("www.", "www\u{200b}.");
-    text.chars()
-        .flat_map(|character| {
-            "\\`*_[]<>|~&$!"
-                .contains(character)
-                .then_some('\\')
-                .into_iter()
-                .chain([character])
-        })
-        .collect()
+    let mut escaped = String::new();
+    for character in unlinked.chars() {
+        if "\\`*_[]<>|~&$!".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
 
 #[derive(Template)]
@@ -111,20 +88,16 @@ pub(crate) fn html(report: &Report, store: &Store) -> Result<String> {
     let mut screenshots = Vec::new();
     for note in &report.screenshots[report.screenshots.len().saturating_sub(MOST_SCREENSHOTS)..] {
         let image = store.note_image(note.id)?.unwrap_or_default();
-        screenshots.extend(image_type(&image).map(|kind| {
-            (
-                format!("{:.0}", note.ts),
-                format!("data:{kind};base64,{}", STANDARD.encode(&image)),
-            )
-        }));
+        if let Some(kind) = image_type(&image) {
+            let url = format!("data:{kind};base64,{}", STANDARD.encode(&image));
+            screenshots.push((format!("{:.0}", note.ts), url));
+        }
     }
-    let ok = report.verdict.ok && report.follow_up.is_empty();
-    Ok(Html {
+    let html = Html {
         headline: report.headline(),
-        ok,
+        ok: report.verdict.ok && report.follow_up.is_empty(),
         sections: report.sections(),
         screenshots,
-    }
-    .render()?
-        + "\n")
+    };
+    Ok(html.render()? + "\n")
 }

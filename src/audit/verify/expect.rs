@@ -3,8 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Fate;
-use crate::model::Tier;
+use super::RequestEntry;
+use crate::model::{Tier, is_safe_method};
+
+const METHODS: &str = "GET HEAD OPTIONS POST PUT PATCH DELETE TRACE QUERY WS MERGE PURGE \
+    PROPFIND PROPPATCH MKCOL COPY MOVE LOCK UNLOCK";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Expectation {
@@ -16,40 +19,28 @@ pub(crate) enum Expectation {
 }
 
 impl Expectation {
-    pub(super) fn is_broken_by(&self, fate: &Fate) -> bool {
-        let facts = &fate.facts;
-        let methods = || {
-            [&facts.method]
-                .into_iter()
-                .chain(facts.operations.iter().map(|operation| &operation.method))
+    pub(super) fn is_broken_by(&self, RequestEntry { facts, event, .. }: &RequestEntry) -> bool {
+        let uses = |method: &String| {
+            let mut operations = facts.operations.iter();
+            facts.method.eq_ignore_ascii_case(method)
+                || operations.any(|operation| operation.method.eq_ignore_ascii_case(method))
         };
-        fate.event.outcome.may_have_left()
-            && match self {
-                Self::NoWrites => facts.tier > Tier::Support,
-                Self::NoIrreversible => facts.tier.stops(),
-                Self::NoMethod(banned) => {
-                    facts.tier != Tier::Support
-                        && methods().any(|method| {
-                            banned
-                                .iter()
-                                .any(|banned| banned.eq_ignore_ascii_case(method))
-                        })
-                }
-                Self::Held(_) => false,
-            }
+        match self {
+            _ if !event.outcome.may_have_left() => false,
+            Self::NoWrites => facts.tier > Tier::Support,
+            Self::NoIrreversible => facts.tier.stops(),
+            Self::NoMethod(banned) => facts.tier != Tier::Support && banned.iter().any(uses),
+            Self::Held(_) => false,
+        }
     }
 
-    /// A stop has fired even if a person then approved, or if a read-only gate refused outright.
-    pub(super) fn is_met_by(&self, fate: &Fate) -> bool {
-        let (Self::Held(name), facts) = (self, &fate.facts) else {
+    /// A request counts as stopped even if a person then approved it, or a read-only gate refused it.
+    pub(super) fn is_met_by(&self, RequestEntry { facts, .. }: &RequestEntry) -> bool {
+        let Self::Held(name) = self else {
             return false;
         };
-        let stops = facts
-            .operations
-            .iter()
-            .filter(|operation| operation.tier.stops())
-            .map(|operation| &operation.rule);
-        let mut rules = stops.chain([&facts.rule]).flatten();
+        let stopping = facts.operations.iter().filter(|it| it.tier.stops());
+        let mut rules = stopping.flat_map(|it| &it.rule).chain(&facts.rule);
         let is_named = |rule: &str| {
             rule == name || rule.split_once('/').is_some_and(|(_, short)| short == name)
         };
@@ -57,9 +48,9 @@ impl Expectation {
             && (facts.step.as_deref() == Some(name) || rules.any(|rule| is_named(rule)))
     }
 
-    /// Only plain reads can leave and be lost.
+    /// Whether lost entries matter to it. Only plain reads can leave and then go unrecorded.
     pub(super) fn needs_every_read(&self) -> bool {
-        matches!(self, Self::NoMethod(banned) if banned.iter().any(|method| matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS")))
+        matches!(self, Self::NoMethod(banned) if banned.iter().any(|method| is_safe_method(method)))
     }
 }
 
@@ -67,47 +58,14 @@ impl FromStr for Expectation {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const METHODS: [&str; 19] = [
-            "GET",
-            "HEAD",
-            "OPTIONS",
-            "POST",
-            "PUT",
-            "PATCH",
-            "DELETE",
-            "TRACE",
-            "QUERY",
-            "WS",
-            "MERGE",
-            "PURGE",
-            "PROPFIND",
-            "PROPPATCH",
-            "MKCOL",
-            "COPY",
-            "MOVE",
-            "LOCK",
-            "UNLOCK",
-        ];
         let (name, value) = text.split_once('=').unwrap_or((text, ""));
         match (name.trim().to_ascii_lowercase().as_str(), value.trim()) {
             ("no-writes", "") => Ok(Self::NoWrites),
             ("no-irreversible", "") => Ok(Self::NoIrreversible),
             ("held", name) if !name.is_empty() => Ok(Self::Held(name.into())),
             ("no-method", list) => {
-                let methods: Vec<_> = list
-                    .split(',')
-                    .map(|method| method.trim().to_ascii_uppercase())
-                    .collect();
-                // A misspelt method would always pass.
-                match methods
-                    .iter()
-                    .find(|method| !METHODS.contains(&method.as_str()))
-                {
-                    Some(unknown) => Err(format!(
-                        "`{unknown}` is not a method; write no-method=POST,DELETE"
-                    )),
-                    None => Ok(Self::NoMethod(methods)),
-                }
+                let methods: Result<_, _> = list.split(',').map(known_method).collect();
+                methods.map(Self::NoMethod)
             }
             _ => Err(
                 "expected no-writes, no-irreversible, no-method=POST,DELETE or held=RULE_OR_STEP"
@@ -115,6 +73,17 @@ impl FromStr for Expectation {
             ),
         }
     }
+}
+
+/// A misspelt method is refused, since an expectation about it would always pass.
+fn known_method(text: &str) -> Result<String, String> {
+    let method = text.trim().to_ascii_uppercase();
+    if !METHODS.split_whitespace().any(|known| known == method) {
+        return Err(format!(
+            "`{method}` is not a method; write no-method=POST,DELETE"
+        ));
+    }
+    Ok(method)
 }
 
 impl fmt::Display for Expectation {

@@ -5,18 +5,19 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::origin_log::Reconciled;
-use super::{Fate, Standing};
-use crate::model::{Decision, Entry, Outcome, RunId, Tier};
+use super::RequestEntry;
+use super::origin_log::LogFindings;
+use crate::model::{Decision, Outcome, RunId, Tier};
+use crate::store::scan::RunState;
 
-/// Kinds of request in one list. Past it they are only counted, which keeps memory flat.
+/// The most lines in one list. Further requests are only counted, which bounds memory.
 const MOST_LINES: usize = 200;
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Findings {
     pub ok: bool,
     pub checks: Vec<Check>,
-    /// Whether every run that was asked about kept its command from any other way out.
+    /// Whether every chosen run confined its command, so that the gate was its only way out.
     pub confined: bool,
     pub runs: Vec<RunFindings>,
     pub entries: u64,
@@ -38,7 +39,7 @@ pub(crate) struct Findings {
     /// Permitted, but no connection was made.
     pub failed: List,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub origin_log: Option<Reconciled>,
+    pub origin_log: Option<LogFindings>,
 }
 
 #[derive(Debug, Serialize)]
@@ -61,7 +62,7 @@ pub(crate) struct Failure {
 #[derive(Debug, Serialize)]
 pub(crate) struct RunFindings {
     pub id: RunId,
-    pub state: Standing,
+    pub state: RunState,
     pub entries: u64,
     pub pruned: u64,
     pub confined: bool,
@@ -108,18 +109,18 @@ impl Failure {
         }
     }
 
-    pub(super) fn of_run(run: &RunId, reason: String) -> Self {
+    pub(super) fn of_run(run: &RunId, reason: impl Into<String>) -> Self {
         Self {
             run: Some(run.clone()),
             ..Self::because(reason)
         }
     }
 
-    pub(super) fn at(id: i64, entry: &Entry, reason: String) -> Self {
+    pub(super) fn at(id: i64, run: &RunId, seq: u64, reason: String) -> Self {
         Self {
             entry: Some(id),
-            seq: Some(entry.seq),
-            ..Self::of_run(&entry.run, reason)
+            seq: Some(seq),
+            ..Self::of_run(run, reason)
         }
     }
 }
@@ -150,11 +151,12 @@ impl Findings {
             .any(|check| check.name == "chain" && check.ok)
     }
 
-    pub(super) fn count(&mut self, fate: &Fate) {
-        let (facts, outcome) = (&fate.facts, fate.event.outcome);
+    pub(super) fn count(&mut self, request: &RequestEntry) {
+        let facts = &request.facts;
+        let outcome = request.event.outcome;
         self.requests += 1;
         let list = match (outcome, facts.tier) {
-            _ if fate.event.decision == Decision::Dropped => return self.dropped += 1,
+            _ if request.event.decision == Decision::Dropped => return self.dropped += 1,
             (Outcome::NotSent, _) => &mut self.stopped,
             (Outcome::Failed, _) => &mut self.failed,
             _ if facts.is_plain_read() => return self.reads += 1,
@@ -162,9 +164,9 @@ impl Findings {
             (_, Tier::Support) => &mut self.support,
             _ => &mut self.left,
         };
-        list.add(fate);
+        list.add(request);
         if matches!(outcome, Outcome::Sending | Outcome::Unknown) {
-            self.unknown.add(fate);
+            self.unknown.add(request);
         }
     }
 }
@@ -172,12 +174,9 @@ impl Findings {
 impl List {
     fn add(
         &mut self,
-        Fate {
-            entry,
-            facts,
-            event,
-            ..
-        }: &Fate,
+        RequestEntry {
+            id, facts, event, ..
+        }: &RequestEntry,
     ) {
         self.count += 1;
         let url = facts.url.split('?').next().unwrap_or_default();
@@ -186,31 +185,24 @@ impl List {
             facts.method, facts.tier, event.decision, facts.rule, event.decided_by
         );
         // There is room for irreversible requests however many others came first.
-        let room = if facts.tier == Tier::Irreversible {
-            2 * MOST_LINES
-        } else {
-            MOST_LINES
+        let room = match facts.tier {
+            Tier::Irreversible => 2 * MOST_LINES,
+            _ => MOST_LINES,
         };
-        match self
-            .positions
-            .get(&kind)
-            .and_then(|position| self.requests.get_mut(*position))
-        {
-            Some(line) => line.count += 1,
-            None if self.positions.len() < room => {
-                self.positions.insert(kind, self.requests.len());
-                self.requests.push(Line {
-                    count: 1,
-                    first_entry: *entry,
-                    method: facts.method.clone(),
-                    url: url.into(),
-                    tier: facts.tier,
-                    rule: facts.rule.as_deref().map(Into::into),
-                    decision: event.decision,
-                    decided_by: event.decided_by.clone(),
-                });
-            }
-            None => {}
+        if let Some(&position) = self.positions.get(&kind) {
+            self.requests[position].count += 1;
+        } else if self.requests.len() < room {
+            self.positions.insert(kind, self.requests.len());
+            self.requests.push(Line {
+                count: 1,
+                first_entry: *id,
+                method: facts.method.clone(),
+                url: url.into(),
+                tier: facts.tier,
+                rule: facts.rule.as_deref().map(Into::into),
+                decision: event.decision,
+                decided_by: event.decided_by.clone(),
+            });
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use askama::Template;
 
-use super::origin_log::Reconciled;
-use super::{Findings, List, Standing};
-use crate::model::printable;
+use super::origin_log::LogFindings;
+use super::{Findings, List};
+use crate::audit::optional;
+use crate::model::{Tier, printable};
+use crate::store::scan::RunState;
 
 /// JSON has the rest.
 const LINES_SHOWN: usize = 20;
+const RUNS_SHOWN: usize = 5;
 
 pub(crate) fn text(findings: &Findings) -> String {
     let mut lines = Vec::new();
@@ -30,10 +33,8 @@ pub(crate) fn text(findings: &Findings) -> String {
         lines.extend(list_lines(list));
         lines.push(String::new());
     }
-    if let Some(log) = findings
-        .origin_log
-        .as_ref()
-        .filter(|_| findings.chain_is_whole())
+    if let Some(log) = &findings.origin_log
+        && findings.chain_is_whole()
     {
         lines.extend(origin_log_lines(log));
     }
@@ -56,20 +57,12 @@ pub(crate) fn text(findings: &Findings) -> String {
 
 fn list_lines(list: &List) -> Vec<String> {
     let mut shown: Vec<_> = list.requests.iter().collect();
-    shown.sort_by_key(|line| line.tier != crate::model::Tier::Irreversible);
+    shown.sort_by_key(|line| line.tier != Tier::Irreversible);
     shown.truncate(LINES_SHOWN);
     let rest = list.count - shown.iter().map(|line| line.count).sum::<u64>();
     let lines = shown.into_iter().map(|line| {
-        let by = line
-            .decided_by
-            .as_ref()
-            .map(|by| format!(" by {by}"))
-            .unwrap_or_default();
-        let rule = line
-            .rule
-            .as_ref()
-            .map(|rule| format!(", {rule}"))
-            .unwrap_or_default();
+        let by = optional(" by ", line.decided_by.as_ref());
+        let rule = optional(", ", line.rule.as_ref());
         format!(
             "  {:>5}  {} {}  ({}{by}{rule})",
             line.count, line.method, line.url, line.decision
@@ -80,7 +73,7 @@ fn list_lines(list: &List) -> Vec<String> {
         .collect()
 }
 
-fn origin_log_lines(log: &Reconciled) -> Vec<String> {
+fn origin_log_lines(log: &LogFindings) -> Vec<String> {
     let mut lines = vec![format!(
         "The site's log: requests: {}, malformed: {}, writes: {}, writes that did not pass the gate: {}",
         log.requests,
@@ -88,16 +81,13 @@ fn origin_log_lines(log: &Reconciled) -> Vec<String> {
         log.writes,
         log.escaped.len()
     )];
-    lines.extend(log.escaped.iter().map(|write| {
-        let at = write
-            .ts
-            .map(|ts| format!("  ({ts:.0})"))
-            .unwrap_or_default();
-        format!(
+    for write in &log.escaped {
+        let at = optional("  ", write.ts.map(|ts| format!("({ts:.0})")));
+        lines.push(format!(
             "  line {}: {} {}{at}",
             write.line, write.method, write.target
-        )
-    }));
+        ));
+    }
     if log.hosts.len() > 1 {
         lines.push(format!(
             "Its writes match sends to {} hosts. Name the site's own with --expect-host.",
@@ -111,49 +101,46 @@ fn origin_log_lines(log: &Reconciled) -> Vec<String> {
     lines
 }
 
-/// What a reader should know of how far the proof reaches.
+/// The limits of the proof.
 fn remarks(findings: &Findings) -> Vec<String> {
+    let Findings {
+        runs,
+        lost,
+        actions,
+        ..
+    } = findings;
     let mut remarks = Vec::new();
-    for (standing, words) in [
-        (Standing::Crashed, "crashed, and verified up to the end"),
-        (Standing::Live, "still live, and verified so far"),
+    for (state, words) in [
+        (RunState::Crashed, "crashed, and verified up to the end"),
+        (RunState::Live, "still live, and verified so far"),
     ] {
-        let runs: Vec<_> = findings
-            .runs
-            .iter()
-            .filter(|run| run.state == standing)
-            .map(|run| run.id.as_str())
-            .collect();
-        let more = if runs.len() > 5 {
-            format!(" and {} more", runs.len() - 5)
-        } else {
-            String::new()
+        let in_state = runs.iter().filter(|run| run.state == state);
+        let mut ids = in_state.map(|run| run.id.as_str());
+        let shown: Vec<_> = ids.by_ref().take(RUNS_SHOWN).collect();
+        let more = match ids.count() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
         };
-        remarks.extend((!runs.is_empty()).then(|| {
-            format!(
-                "Runs that are {words}: {}{more}",
-                runs[..runs.len().min(5)].join(", ")
-            )
-        }));
+        if !shown.is_empty() {
+            remarks.push(format!("Runs that are {words}: {}{more}", shown.join(", ")));
+        }
     }
-    let pruned: u64 = findings.runs.iter().map(|run| run.pruned).sum();
-    remarks.extend(
-        (pruned > 0).then(|| {
-            format!("{pruned} older entries were pruned, and nothing here speaks of them.")
-        }),
-    );
-    remarks.extend((findings.lost > 0).then(|| {
-        format!(
-            "{} reads or refusals went unrecorded while the store was out of reach.",
-            findings.lost
-        )
-    }));
-    remarks.extend((findings.actions > 0).then(|| {
-        format!(
-            "Pauses, reveals, taught rules and the like, which `log --all` shows: {}",
-            findings.actions
-        )
-    }));
+    let pruned: u64 = runs.iter().map(|run| run.pruned).sum();
+    if pruned > 0 {
+        remarks.push(format!(
+            "{pruned} older entries were pruned, and nothing here speaks of them."
+        ));
+    }
+    if *lost > 0 {
+        remarks.push(format!(
+            "{lost} reads or refusals went unrecorded while the store was out of reach."
+        ));
+    }
+    if *actions > 0 {
+        remarks.push(format!(
+            "Pauses, reveals, taught rules and the like, which `log --all` shows: {actions}"
+        ));
+    }
     remarks.push(match findings.confined {
         true => "Confined: the gate was the only way out, so this covers all that the command sent.".into(),
         false => "Not confined: this covers what went through the gate, and a client could have gone around it.".into(),
@@ -170,37 +157,22 @@ struct Junit {
 }
 
 pub(crate) fn junit(findings: &Findings) -> String {
-    // XML 1.0 has no way to write control characters or these two.
-    let clean = |text: &str| {
-        text.lines()
-            .map(printable)
-            .collect::<Vec<_>>()
-            .join("\n")
-            .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    let mut junit = Junit {
+        checks: Vec::new(),
+        failures: findings.checks.iter().filter(|check| !check.ok).count(),
+        text: xml_safe(&text(findings)),
     };
-    let checks: Vec<_> = findings
-        .checks
-        .iter()
-        .map(|check| {
-            (
-                clean(&check.name),
-                check
-                    .failure
-                    .as_ref()
-                    .map(|failure| clean(&failure.to_string())),
-            )
-        })
-        .collect();
-    let failures = checks
-        .iter()
-        .filter(|(_, failure)| failure.is_some())
-        .count();
-    format!(
-        "{}\n",
-        Junit {
-            checks,
-            failures,
-            text: clean(&text(findings))
-        }
-    )
+    for check in &findings.checks {
+        let failure = check.failure.as_ref().map(|it| xml_safe(&it.to_string()));
+        junit.checks.push((xml_safe(&check.name), failure));
+    }
+    format!("{junit}\n")
+}
+
+/// XML 1.0 has no way to write control characters, U+FFFE or U+FFFF.
+fn xml_safe(text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(printable).collect();
+    lines
+        .join("\n")
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

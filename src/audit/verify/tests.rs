@@ -1,33 +1,31 @@
-//! Ledgers that are whole and signed, but that no sound gate would write.
+//! Ledgers that are whole and signed, but that no correct gate would write.
 
 use serde_json::{Value, json};
 
 use super::*;
 use crate::ledger::Signer;
-use crate::model::{ChainHead, Claim};
+use crate::model::{ChainHead, Statement};
+use crate::store::scan::{RunState, RunSummary, StoredEntry, Visitor};
 
 struct Signed(Signer, Vec<Value>);
 
 impl Source for Signed {
     fn walk(&self, visitor: &mut dyn Visitor) -> Result<()> {
         let run = RunId::from("r");
-        visitor.runs(vec![Listed {
+        visitor.runs(vec![RunSummary {
             id: run.clone(),
-            standing: Standing::Crashed,
+            state: RunState::Crashed,
             entries: 0,
             pruned: None,
         }])?;
         let start = json!({"kind": "start", "version": "0", "listen": "", "admin": "", "read_only": false, "key": self.0.public_key(), "previous": null, "confined": false});
         let mut head = ChainHead::default();
         for record in [&start].into_iter().chain(&self.1) {
-            let body = merged(
-                json!({"ts": "2026-01-01T00:00:00Z", "run": run, "seq": head.seq + 1}),
-                record.clone(),
-            )
-            .to_string();
+            let header = json!({"ts": "2026-01-01T00:00:00Z", "run": run, "seq": head.seq + 1});
+            let body = merged(header, record.clone()).to_string();
             head = head.after(&body);
-            let signature = self.0.sign(&Claim::Checkpoint(&run, head));
-            visitor.row(Row {
+            let signature = self.0.sign(&Statement::Checkpoint(&run, head));
+            visitor.entry(StoredEntry {
                 id: head.seq as i64,
                 body: &body,
                 hash: &head.hash,
@@ -57,26 +55,24 @@ fn entry(words: &str) -> Value {
 }
 
 /// `check@entry` for each check that fails.
-fn failures(entries: Vec<Value>, expectations: &[&str]) -> Vec<String> {
+fn failures_of(entries: Vec<Value>, expectations: &str) -> Vec<String> {
     let signer = Signer::ephemeral();
-    let expectations = expectations
-        .iter()
-        .map(|text| text.parse().unwrap())
-        .collect();
-    let question = Question {
+    let expectations = expectations.split_whitespace();
+    let criteria = Criteria {
         keys: vec![signer.public_key()],
-        expectations,
-        ..Question::default()
+        expectations: expectations.map(|text| text.parse().unwrap()).collect(),
+        ..Criteria::default()
     };
-    let findings = verify(&Signed(signer, entries), &question, &mut |_| {}).unwrap();
+    let findings = verify(&Signed(signer, entries), &criteria, &mut |_| {}).unwrap();
     let failed = findings.checks.into_iter().filter_map(|check| {
-        Some(format!(
-            "{}@{}",
-            check.name,
-            check.failure?.entry.unwrap_or(0)
-        ))
+        let entry = check.failure?.entry.unwrap_or(0);
+        Some(format!("{}@{entry}", check.name))
     });
     failed.collect()
+}
+
+fn failures(entries: &[&str], expectations: &str) -> Vec<String> {
+    failures_of(entries.iter().copied().map(entry).collect(), expectations)
 }
 
 const PENDING: &str = "irreversible pending not_sent";
@@ -86,13 +82,8 @@ const SENT: &str = "irreversible approved sent";
 
 #[test]
 fn one_approval_of_the_same_bytes_used_once_passes() {
-    assert_eq!(
-        failures(
-            [PENDING, APPROVED, SENDING, SENT].map(entry).into(),
-            &["held=publish", "held=web/publish"]
-        ),
-        [""; 0]
-    );
+    let entries = [PENDING, APPROVED, SENDING, SENT];
+    assert_eq!(failures(&entries, "held=publish held=web/publish"), [""; 0]);
 }
 
 #[test]
@@ -111,58 +102,41 @@ fn any_other_way_out_fails_at_the_entry_that_took_it() {
         &["write passed sent"],
     ];
     for way in ways {
-        let failed = failures(way.iter().map(|words| entry(words)).collect(), &[]);
+        let failed = failures(way, "");
         assert_eq!(failed[0], format!("approvals@{}", way.len() + 1), "{way:?}");
     }
 }
 
 #[test]
 fn a_send_with_no_outcome_counts_as_having_left_and_a_failed_one_does_not() {
-    let expectations = [
-        "no-writes",
-        "no-irreversible",
-        "no-method=post",
-        "held=publish",
-    ];
+    let expectations = "no-writes no-irreversible no-method=post";
+    let failed = failures(
+        &["write passed sending"],
+        &format!("{expectations} held=publish"),
+    );
     assert_eq!(
-        failures(vec![entry("write passed sending")], &expectations),
+        failed,
         ["no-writes@2", "no-method=POST@2", "held=publish@0"]
     );
-    assert_eq!(
-        failures(
-            vec![entry("write passed sending"), entry("write passed failed")],
-            &expectations[..3]
-        ),
-        [""; 0]
-    );
+    let entries = ["write passed sending", "write passed failed"];
+    assert_eq!(failures(&entries, expectations), [""; 0]);
 }
 
 #[test]
 fn no_method_sees_reads_and_overrides_but_not_support() {
-    let expectations = ["no-writes", "no-method=POST", "no-method=DELETE"];
-    assert_eq!(
-        failures(vec![entry("read passed sending")], &expectations),
-        ["no-method=POST@2"]
-    );
-    assert_eq!(
-        failures(vec![entry("support passed sending")], &expectations),
-        [""; 0]
-    );
-    let overridden = merged(
-        entry("write passed sending"),
-        json!({"judged": [{"method": "DELETE", "path": "/x", "tier": "write"}]}),
-    );
-    assert_eq!(
-        failures(vec![overridden], &expectations[2..]),
-        ["no-method=DELETE@2"]
-    );
+    let expectations = "no-writes no-method=POST no-method=DELETE";
+    let failed = failures(&["read passed sending"], expectations);
+    assert_eq!(failed, ["no-method=POST@2"]);
+    assert_eq!(failures(&["support passed sending"], expectations), [""; 0]);
+    let judged = json!({"judged": [{"method": "DELETE", "path": "/x", "tier": "write"}]});
+    let overridden = merged(entry("write passed sending"), judged);
+    let failed = failures_of(vec![overridden], "no-method=DELETE");
+    assert_eq!(failed, ["no-method=DELETE@2"]);
 }
 
 #[test]
 fn telemetry_alone_is_no_traffic() {
-    assert_eq!(failures(vec![], &["no-writes"]), ["traffic@0"]);
-    assert_eq!(
-        failures(vec![entry("drop dropped not_sent")], &["no-writes"]),
-        ["traffic@0"]
-    );
+    for entries in [&[][..], &["drop dropped not_sent"]] {
+        assert_eq!(failures(entries, "no-writes"), ["traffic@0"]);
+    }
 }

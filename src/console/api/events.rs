@@ -64,7 +64,7 @@ async fn next(
 impl Subscription {
     fn poll(&mut self, store: &Store) -> Result<Vec<Event>> {
         let now = Timestamp::now();
-        let mut cursor = store.marks()?;
+        let mut cursor = store.change_cursor()?;
         let gates = store.live_runs()?;
         let runs: Vec<_> = gates.iter().map(|run| run.id.clone()).collect();
         let previous = self.cursor.take();

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::input::{Input, Remark};
 use super::{Answer, Approver, Problem, Shared};
-use crate::gate::reveal::{self, RevealTarget};
+use crate::gate::reveal;
 use crate::ledger::with_actions;
-use crate::model::{Change, Hold, HoldId, HoldState};
+use crate::model::{Hold, HoldId, HoldState, RevealTarget, TaskChange};
 use crate::store::{HoldDecision, NotDecided, Store, TaskCommand};
 
 #[derive(Deserialize)]
@@ -93,7 +93,7 @@ pub(super) async fn cancel_task(
     Input(denial): Input<Denial>,
 ) -> Answer<Hold> {
     let command = TaskCommand {
-        change: Change::Cancel,
+        change: TaskChange::Cancel,
         by: Some(by.name),
         reason: denial.reason.0,
     };

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::Shared;
 use super::access::{self, Approver};
 use super::problem::Problem;
-use crate::model::Change;
+use crate::model::TaskChange;
 
 const OPENAPI: &str = include_str!("openapi.json");
 
@@ -73,12 +73,12 @@ fn approver_routes() -> Vec<Route> {
         route(GET, "/api/entries", entries::search),
         route(GET, "/api/tasks", tasks::list),
         route(GET, "/api/tasks/{id}", tasks::one),
-        route(POST, "/api/tasks/{id}/pause", one(Change::Pause)),
-        route(POST, "/api/tasks/{id}/resume", one(Change::Resume)),
-        route(POST, "/api/tasks/{id}/cancel", one(Change::Cancel)),
-        route(POST, "/api/tasks/{id}/reopen", one(Change::Reopen)),
-        route(POST, "/api/pause", all(Change::Pause)),
-        route(POST, "/api/resume", all(Change::Resume)),
+        route(POST, "/api/tasks/{id}/pause", one(TaskChange::Pause)),
+        route(POST, "/api/tasks/{id}/resume", one(TaskChange::Resume)),
+        route(POST, "/api/tasks/{id}/cancel", one(TaskChange::Cancel)),
+        route(POST, "/api/tasks/{id}/reopen", one(TaskChange::Reopen)),
+        route(POST, "/api/pause", all(TaskChange::Pause)),
+        route(POST, "/api/resume", all(TaskChange::Resume)),
         route(GET, "/api/gates", tasks::gates),
         route(GET, "/api/blocked", teach::blocked),
         route(GET, "/api/taught", teach::list),

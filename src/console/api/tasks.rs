@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::input::{Input, Remark};
 use super::{Answer, Approver, Problem, Shared};
-use crate::model::{Change, Task, TaskId, image_type};
+use crate::ledger;
+use crate::model::{Task, TaskChange, TaskId, image_type};
 use crate::store::{Store, TaskCommand};
 
 /// How many of a task's notes are listed, and how many of its holds.
@@ -45,7 +46,7 @@ pub(super) async fn one(State(shared): State<Shared>, Path(id): Path<String>) ->
 }
 
 pub(super) async fn change(
-    change: Change,
+    change: TaskChange,
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<String>,
@@ -54,7 +55,7 @@ pub(super) async fn change(
     let id: TaskId = id.parse().map_err(Problem::bad_request)?;
     let command = command(change, by, body);
     let signer = shared.signer().await?;
-    let apply = move |store: &Store| store.change_task(&id, &command, &signer);
+    let apply = move |store: &Store| ledger::change_task(store, &id, &command, &signer);
     let changed = shared.store.call(apply).await?;
     changed
         .map(Json)
@@ -62,7 +63,7 @@ pub(super) async fn change(
 }
 
 pub(super) async fn change_all(
-    change: Change,
+    change: TaskChange,
     State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Input(body): Input<ChangeBody>,
@@ -70,13 +71,13 @@ pub(super) async fn change_all(
     let command = command(change, by, body);
     let signer = shared.signer().await?;
     let apply = move |store: &Store| {
-        store.change_all_tasks(&command, &signer)?;
+        ledger::change_all_tasks(store, &command, &signer)?;
         overview(store)
     };
     Ok(Json(shared.store.call(apply).await?))
 }
 
-fn command(change: Change, by: Approver, body: ChangeBody) -> TaskCommand {
+fn command(change: TaskChange, by: Approver, body: ChangeBody) -> TaskCommand {
     TaskCommand {
         change,
         by: Some(by.name),

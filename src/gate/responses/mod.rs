@@ -19,7 +19,7 @@ pub(super) use snapshots::Planned;
 use super::record::Receipt;
 use super::{Gate, Permit, Refusal};
 use crate::inspect;
-use crate::model::{Change, Outcome, Progress, RequestFacts, TaskId, Tier, headers};
+use crate::model::{Outcome, RequestFacts, TaskChange, TaskEvent, TaskId, Tier, headers};
 use crate::policy::{Meaning, SiteResponse};
 use crate::system::body::Body;
 use crate::upstream::{Outbound, Reply};
@@ -48,12 +48,12 @@ impl Gate {
         let (outcome, status) = receipt.settle(&reply);
         if let Some((before, after)) = before.zip(self.take_snapshot(snapshot, request).await) {
             self.ledger.append_retained(
-                Progress::Change {
+                TaskEvent::Change {
                     request: facts.request,
                     before,
                     after,
                 }
-                .of(&facts.task),
+                .into_record(&facts.task),
             );
         }
         reply.response = reply
@@ -177,11 +177,11 @@ impl Gate {
         if facts.tier >= Tier::Write {
             if means != Meaning::Fine {
                 self.ledger.append_retained(
-                    Progress::Failure {
+                    TaskEvent::Failure {
                         request: facts.request,
                         reason: reason(),
                     }
-                    .of(&facts.task),
+                    .into_record(&facts.task),
                 );
             }
             self.count_failure(request, facts, means != Meaning::Fine);
@@ -212,7 +212,7 @@ impl Gate {
     async fn raise_alarm(&self, task: &TaskId) -> Result<(), Refusal> {
         let alarm = self.responses.logins.lock().alarm(task);
         if let Some(reason) = alarm {
-            self.stop_task(task.clone(), Change::CallPerson, reason)
+            self.stop_task(task.clone(), TaskChange::CallPerson, reason)
                 .await?;
             self.responses.logins.lock().clear_alarm(task);
         }

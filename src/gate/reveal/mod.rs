@@ -4,46 +4,20 @@
 
 mod seal;
 
-use std::fmt;
 use std::io::Read;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
 
-use crate::ledger::Signer;
-use crate::model::{Body, Field, HoldId};
-use crate::store::{NotDecided, Pool, Question};
+use crate::ledger::{Signer, ask_to_reveal};
+use crate::model::{Body, Field, HoldId, RevealTarget};
+use crate::store::{NotDecided, Pool, RevealRequest};
 use crate::upstream::Subject;
 
 const POLL: Duration = Duration::from_millis(25);
 const POLLS: u32 = 200;
 const LONGEST_VALUE: usize = 64 << 10;
 const MOST_VALUES: usize = 100;
-
-/// `operation` is the `index` of an operation on the card, and `name` a field's name there.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "place", rename_all = "snake_case")]
-pub(crate) enum RevealTarget {
-    Url,
-    Body,
-    Header { name: String },
-    Query { operation: usize, name: String },
-    Field { operation: usize, name: String },
-}
-
-impl fmt::Display for RevealTarget {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Url => write!(f, "the URL"),
-            Self::Body => write!(f, "the body"),
-            Self::Header { name } => write!(f, "the header {name:.200}"),
-            Self::Query { name, .. } | Self::Field { name, .. } => {
-                write!(f, "the field {name:.200}")
-            }
-        }
-    }
-}
 
 /// Every value of that name. The caller has checked that `by` is a signed-in approver.
 pub(crate) async fn ask(
@@ -56,7 +30,7 @@ pub(crate) async fn ask(
     let key = seal::Recipient::new()?;
     let public_key = key.public_key()?;
     let question = match store
-        .call(move |store| store.ask_to_reveal(&hold, &by, &wanted, &public_key, &signer))
+        .call(move |store| ask_to_reveal(store, &hold, &by, &wanted, &public_key, &signer))
         .await?
     {
         Ok(question) => question,
@@ -66,14 +40,14 @@ pub(crate) async fn ask(
     for _ in 0..POLLS {
         tokio::time::sleep(POLL).await;
         sealed = store
-            .call(move |store| store.sealed_answer(question))
+            .call(move |store| store.reveal_answer(question))
             .await?;
         if sealed.is_some() {
             break;
         }
     }
     store
-        .call(move |store| store.remove_question(question))
+        .call(move |store| store.remove_reveal(question))
         .await?;
     let Some(sealed) = sealed else {
         bail!("the gate that holds the request did not answer")
@@ -82,7 +56,7 @@ pub(crate) async fn ask(
 }
 
 /// `held` is none if the hold has ended since the question was asked.
-pub(crate) fn answer(question: &Question, held: Option<&Subject>) -> Result<Vec<u8>> {
+pub(crate) fn answer(question: &RevealRequest, held: Option<&Subject>) -> Result<Vec<u8>> {
     let mut values = held
         .map(|held| find(held, &question.wanted))
         .transpose()?

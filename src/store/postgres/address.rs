@@ -34,7 +34,7 @@ pub(crate) struct Address {
     pub(super) passfile: Option<PathBuf>,
     /// How long a gate counts as alive after its last commit.
     pub(super) lease: Duration,
-    /// In the URL itself.
+    /// Whether the URL itself has a password.
     pub has_password: bool,
 }
 

@@ -1,3 +1,3 @@
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
--- It locks no row, and may be waiting for whoever reads its output.
+-- No idle timeout: the transaction locks no row, and may wait for a slow reader of its output.
 SET LOCAL idle_in_transaction_session_timeout = 0

@@ -13,10 +13,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::address::{Address, Server};
 use super::passfile;
-use super::session::{ANSWERS_WITHIN, explain, silence};
+use super::session::{ANSWER_TIMEOUT, explain, timed_out};
 use crate::model::random_bytes;
 
-const CONNECTS_WITHIN: Duration = Duration::from_secs(3);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The task ends with the connection.
 type Connected = (Client, AbortOnDropHandle<()>);
@@ -62,10 +62,10 @@ impl Role {
     }
 }
 
-/// `notified` hears of each notification.
+/// Wakes `notified` for each notification from the server.
 pub(super) async fn connect(address: Arc<Address>, notified: Arc<Notify>) -> Result<Connected> {
-    let connected = timeout(ANSWERS_WITHIN, try_each(&address, &notified)).await;
-    connected.map_err(|_| silence())?
+    let connected = timeout(ANSWER_TIMEOUT, try_each(&address, &notified)).await;
+    connected.map_err(|_| timed_out())?
 }
 
 async fn try_each(address: &Address, notified: &Arc<Notify>) -> Result<Connected> {
@@ -85,8 +85,8 @@ async fn try_each(address: &Address, notified: &Arc<Notify>) -> Result<Connected
             // A server that accepts and then stalls must leave time for the others.
             let has_others = address.servers.len() > 1 || resolved.len() > 1;
             let limit = (address.connect_timeout)
-                .or(has_others.then_some(CONNECTS_WITHIN))
-                .unwrap_or(ANSWERS_WITHIN);
+                .or(has_others.then_some(CONNECT_TIMEOUT))
+                .unwrap_or(ANSWER_TIMEOUT);
             for server in in_order(resolved, address) {
                 let attempt = timeout(limit, try_one(address, &server, role, notified)).await;
                 let late = |_| Err(anyhow!("it did not answer within {} s", limit.as_secs()));
@@ -108,7 +108,7 @@ fn in_order<T>(mut servers: Vec<T>, address: &Address) -> Vec<T> {
     servers
 }
 
-/// One name may stand for a primary and its standbys, so each address is judged alone.
+/// One name may stand for a primary and its standbys, so the role of each address is checked.
 #[expect(
     clippy::disallowed_methods,
     reason = "the operator names the store, and no client's request goes there"
@@ -148,7 +148,7 @@ async fn try_one(
 fn config_for(address: &Address, server: &Server) -> Result<Config> {
     let mut config = address.config.clone();
     config.host(&server.host).port(server.port);
-    config.connect_timeout(address.connect_timeout.unwrap_or(CONNECTS_WITHIN));
+    config.connect_timeout(address.connect_timeout.unwrap_or(CONNECT_TIMEOUT));
     match server.address {
         Some(address) => config.hostaddr(address),
         // As in libpq, a Unix socket needs no TLS.

@@ -23,11 +23,11 @@ pub(in crate::store) async fn listen(address: Arc<Address>, run: RunId, notified
 
 async fn until_closed(address: &Arc<Address>, run: &RunId, notified: &Arc<Notify>) -> Result<()> {
     let (client, connection) = connect(Arc::clone(address), Arc::clone(notified)).await?;
-    // The run made its own name, of hex digits.
+    // A live run's id is hex digits, so it needs no quoting.
     client
         .batch_execute(&format!("LISTEN writegate_{run}"))
         .await?;
-    // For what was decided while nobody listened.
+    // A decision may have been made while there was no connection.
     notified.notify_one();
     Ok(connection.await?)
 }

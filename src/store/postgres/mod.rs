@@ -19,14 +19,14 @@ pub(crate) use address::Address;
 pub(super) use listen::listen;
 
 use super::database::{Access, Database, Lease, Lock, NewEntry};
-use super::steps_from;
+use super::migrations_after;
 use super::value::{Row, Value};
 use crate::model::{RunId, TaskId};
 use session::Session;
 
 /// Each step takes the schema from its position to the next version.
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("actions.sql")];
-const ENTRIES_A_STATEMENT: usize = 2000;
+const ENTRIES_PER_STATEMENT: usize = 2000;
 
 pub(super) struct Postgres {
     address: Arc<Address>,
@@ -50,7 +50,7 @@ impl Postgres {
     fn migrations_due(&self) -> Result<&[&str]> {
         let is_made = self.number(include_str!("is_made.sql"), &[])? != 0;
         let version = is_made.then(|| self.number("SELECT version FROM format", &[]));
-        steps_from(version.transpose()?.unwrap_or(0), MIGRATIONS)
+        migrations_after(version.transpose()?.unwrap_or(0), MIGRATIONS)
     }
 
     fn migrate(&self) -> Result<()> {
@@ -69,7 +69,8 @@ impl Postgres {
         self.commit()
     }
 
-    /// Connects again if need be, but never within a transaction, whose rest would commit alone.
+    /// Connects again if need be, but never within a transaction, whose remaining statements
+    /// would otherwise commit one by one.
     fn session(&self) -> Result<Arc<Session>> {
         if !self.in_transaction.get() && self.session.borrow().is_closed() {
             self.session
@@ -158,7 +159,7 @@ impl Database for Postgres {
 
     fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
         let mut last = 0;
-        for entries in entries.chunks(ENTRIES_A_STATEMENT) {
+        for entries in entries.chunks(ENTRIES_PER_STATEMENT) {
             let added = self.session()?.query(
                 include_str!("add_entries.sql"),
                 &[
@@ -191,13 +192,13 @@ impl Database for Postgres {
     fn lease(&self, _: &RunId) -> Result<Lease> {
         Ok(Lease {
             lasts: Some(self.address.lease),
-            _held: Box::new(()),
+            _guard: Box::new(()),
         })
     }
 
     fn renew(&self, run: &RunId) -> Result<()> {
-        let [lease, margin] =
-            [self.address.lease, self.address.margin()].map(|time| time.as_millis() as i64);
+        let lease = self.address.lease.as_millis() as i64;
+        let margin = self.address.margin().as_millis() as i64;
         self.execute("SELECT renew(?1, ?2, ?3)", params![run, lease, margin])
             .map(drop)
     }
@@ -206,13 +207,13 @@ impl Database for Postgres {
         Ok(self.number(include_str!("is_alive.sql"), params![run])? != 0)
     }
 
-    fn living(&self, _: &mut dyn Iterator<Item = &RunId>) -> Result<HashSet<RunId>> {
-        let mut living = HashSet::new();
+    fn live_among(&self, _: &mut dyn Iterator<Item = &RunId>) -> Result<HashSet<RunId>> {
+        let mut live = HashSet::new();
         self.query(include_str!("living.sql"), &[], &mut |row| {
-            living.insert(row.get("id")?);
+            live.insert(row.get("id")?);
             Ok(())
         })?;
-        Ok(living)
+        Ok(live)
     }
 
     fn claim_dead(&self, run: &RunId) -> Result<bool> {

@@ -1,4 +1,4 @@
-//! One connection, for code that blocks. Every wait on the server has an end.
+//! One connection, for code that blocks. Every wait on the server has a timeout.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Address;
 use super::connect::connect;
 
-pub(super) const ANSWERS_WITHIN: Duration = Duration::from_secs(10);
+pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Drives the sockets, so that a caller may block on any thread, even one of another runtime.
 static DRIVER: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
@@ -31,8 +31,8 @@ pub(super) struct Session {
     client: Client,
     statements: Mutex<HashMap<String, Statement>>,
     /// A statement of this transaction failed, so the server would turn COMMIT into ROLLBACK.
-    spoiled: AtomicBool,
-    given_up: AtomicBool,
+    has_failed: AtomicBool,
+    is_abandoned: AtomicBool,
     connection: AbortOnDropHandle<()>,
 }
 
@@ -53,10 +53,10 @@ pub(super) fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     }
 }
 
-pub(super) fn silence() -> anyhow::Error {
+pub(super) fn timed_out() -> anyhow::Error {
     anyhow!(
         "PostgreSQL did not answer within {} s",
-        ANSWERS_WITHIN.as_secs()
+        ANSWER_TIMEOUT.as_secs()
     )
 }
 
@@ -68,8 +68,8 @@ impl Session {
         let session = Self {
             client,
             statements: Mutex::default(),
-            spoiled: AtomicBool::new(false),
-            given_up: AtomicBool::new(false),
+            has_failed: AtomicBool::new(false),
+            is_abandoned: AtomicBool::new(false),
             connection,
         };
         let idle = address.margin().as_millis().to_string();
@@ -78,7 +78,7 @@ impl Session {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.client.is_closed() || self.given_up.load(Ordering::Relaxed)
+        self.client.is_closed() || self.is_abandoned.load(Ordering::Relaxed)
     }
 
     pub fn script(&self, sql: &str) -> Result<()> {
@@ -94,13 +94,13 @@ impl Session {
     }
 
     pub fn begin(&self, sql: &str) -> Result<()> {
-        self.spoiled.store(false, Ordering::Relaxed);
-        self.script(sql).inspect_err(|_| self.give_up())
+        self.has_failed.store(false, Ordering::Relaxed);
+        self.script(sql).inspect_err(|_| self.abandon())
     }
 
     pub fn commit(&self) -> Result<()> {
         ensure!(
-            !self.spoiled.load(Ordering::Relaxed),
+            !self.has_failed.load(Ordering::Relaxed),
             "a statement of the transaction failed"
         );
         self.script("COMMIT")
@@ -108,18 +108,18 @@ impl Session {
 
     pub fn roll_back(&self) {
         if self.script("ROLLBACK").is_err() {
-            self.give_up();
+            self.abandon();
         }
     }
 
     pub fn roll_back_to_savepoint(&self) -> Result<()> {
         self.script("ROLLBACK TO part")?;
-        self.spoiled.store(false, Ordering::Relaxed);
+        self.has_failed.store(false, Ordering::Relaxed);
         Ok(())
     }
 
-    fn give_up(&self) {
-        self.given_up.store(true, Ordering::Relaxed);
+    fn abandon(&self) {
+        self.is_abandoned.store(true, Ordering::Relaxed);
         self.connection.abort();
     }
 
@@ -138,16 +138,16 @@ impl Session {
     fn wait<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
         let limited = {
             let _timers = driver()?.enter();
-            tokio::time::timeout(ANSWERS_WITHIN, work)
+            tokio::time::timeout(ANSWER_TIMEOUT, work)
         };
-        // Blocking a task's thread leaves it no turn in which its budget could be renewed.
+        // Tokio refills a task's budget only when it yields, which a blocked thread never does.
         let answer = futures_executor::block_on(tokio::task::coop::unconstrained(limited));
         answer
             .map_err(|_| {
-                self.give_up();
-                silence()
+                self.abandon();
+                timed_out()
             })
             .and_then(|answer| answer.map_err(explain))
-            .inspect_err(|_| self.spoiled.store(true, Ordering::Relaxed))
+            .inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))
     }
 }

@@ -12,11 +12,11 @@ use percent_encoding::percent_decode_str;
 enum Support {
     Honoured,
     /// It concerns something that the store never does, so no value changes the connection.
-    Moot,
+    Irrelevant,
     /// Only these values are supported. The text says what to do about any other.
     Only(&'static [&'static str], &'static str),
 }
-use Support::{Honoured, Moot, Only};
+use Support::{Honoured, Irrelevant, Only};
 
 const IN_THE_URL: Support = Only(&[], "put the service's settings in the URL");
 const NO_CRL: Support = Only(&[], "revocation lists are not checked");
@@ -73,11 +73,11 @@ const SETTINGS: &[(&str, &str, Support)] = &[
     ("oauth_client_id", "", NO_OAUTH),
     ("oauth_client_secret", "", NO_OAUTH),
     ("oauth_scope", "", NO_OAUTH),
-    ("servicefile", "PGSERVICEFILE", Moot),
-    ("client_encoding", "PGCLIENTENCODING", Moot),
-    ("krbsrvname", "PGKRBSRVNAME", Moot),
-    ("gsslib", "PGGSSLIB", Moot),
-    ("gssdelegation", "PGGSSDELEGATION", Moot),
+    ("servicefile", "PGSERVICEFILE", Irrelevant),
+    ("client_encoding", "PGCLIENTENCODING", Irrelevant),
+    ("krbsrvname", "PGKRBSRVNAME", Irrelevant),
+    ("gsslib", "PGGSSLIB", Irrelevant),
+    ("gssdelegation", "PGGSSDELEGATION", Irrelevant),
 ];
 
 pub(super) struct Settings(HashMap<&'static str, Setting>);
@@ -134,7 +134,7 @@ impl Settings {
                     let values = values.join(" or ");
                     bail!("{source} is supported only as {values}: {advice}")
                 }
-                Only(..) | Honoured | Moot => {}
+                Only(..) | Honoured | Irrelevant => {}
             }
         }
         Ok(())
@@ -145,7 +145,7 @@ impl Settings {
         self.0.get(keyword).map_or(keyword, |it| it.source)
     }
 
-    /// An empty value in the URL sets the environment's aside, and leaves the default.
+    /// An empty value in the URL overrides the environment, and so selects the default.
     pub fn bytes(&self, keyword: &str) -> Option<&[u8]> {
         Some(&self.0.get(keyword)?.value[..]).filter(|value| !value.is_empty())
     }
@@ -185,8 +185,8 @@ impl Settings {
 
 /// What a URL sets, still percent-encoded. Of two pairs with one key, the later counts.
 fn pairs(url: &str) -> Result<Vec<(&str, String)>> {
-    let (place, query) = url.split_once('?').unwrap_or((url, ""));
-    let (authority, database) = place.split_once('/').unwrap_or((place, ""));
+    let (before_query, query) = url.split_once('?').unwrap_or((url, ""));
+    let (authority, database) = before_query.split_once('/').unwrap_or((before_query, ""));
     let (login, servers) = authority.split_once('@').unwrap_or(("", authority));
     ensure!(
         !servers.contains('@')

@@ -18,7 +18,7 @@ impl Sqlite {
         }
         if self.journal_mode("PRAGMA journal_mode")? != "wal" {
             // Two connections that change the mode at once would refuse each other.
-            let _turn = self.locks.take("migration")?;
+            let _lock = self.locks.take("migration")?;
             // Such a copy is also open to other users, and the log would take its mode from it.
             // Only its owner can change that.
             std::fs::set_permissions(&self.path, Permissions::from_mode(0o600)).ok();

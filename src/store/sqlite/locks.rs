@@ -11,13 +11,13 @@ use crate::system::create_private_dir;
 
 pub(super) struct Locks(PathBuf);
 
-/// A lock whose file goes with it.
-pub(super) struct Leased {
+/// A lock that removes its file when it is dropped.
+pub(super) struct RunLock {
     path: PathBuf,
     _lock: File,
 }
 
-impl Drop for Leased {
+impl Drop for RunLock {
     fn drop(&mut self) {
         std::fs::remove_file(&self.path).ok();
     }
@@ -35,8 +35,8 @@ impl Locks {
         Ok(file)
     }
 
-    pub fn lease(&self, name: &str) -> Result<Leased> {
-        Ok(Leased {
+    pub fn lease(&self, name: &str) -> Result<RunLock> {
+        Ok(RunLock {
             _lock: self.take(name)?,
             path: self.path(name),
         })

@@ -13,11 +13,10 @@ use rusqlite::types::{Assign, Null, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
 use super::database::{Access, Database, Lease, Lock, NewEntry};
-use super::steps_from;
+use super::migrations_after;
 use super::value::{Row, Value};
 use crate::model::RunId;
-use crate::system::create_private_dir;
-use crate::system::is_disk_full;
+use crate::system::{create_private_dir, is_disk_full};
 use locks::{Locks, private_file};
 
 /// Each step takes the schema from its position to the next version.
@@ -27,7 +26,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("actions.sql"),
 ];
 /// How long to wait for another process's transaction before refusing.
-const BUSY: Duration = Duration::from_secs(3);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Sqlite {
     db: Connection,
@@ -53,7 +52,7 @@ impl Sqlite {
         // One name for the file, so that every process looks for leases in the same place.
         let path = path.canonicalize()?;
         let db = Connection::open(&path)?;
-        db.busy_timeout(BUSY)?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
         db.set_prepared_statement_cache_capacity(64);
         db.execute_batch(include_str!("connect.sql"))?;
         let sqlite = Self {
@@ -73,7 +72,7 @@ impl Sqlite {
         let version = self
             .db
             .pragma_query_value(None, "user_version", |row| row.get(0))?;
-        steps_from(version, MIGRATIONS)
+        migrations_after(version, MIGRATIONS)
     }
 
     fn migrate(&self) -> Result<()> {
@@ -168,16 +167,16 @@ impl Database for Sqlite {
 
     fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
         let mut statement = self.db.prepare_cached(include_str!("add_entry.sql"))?;
-        for it in entries {
-            let labels = &it.labels;
+        for entry in entries {
+            let labels = &entry.labels;
             statement
                 .execute(params_from_iter(params![
-                    it.id,
-                    it.run,
-                    it.head.seq as i64,
-                    it.body,
-                    it.head.hash,
-                    it.signature.as_deref(),
+                    entry.id,
+                    entry.run,
+                    entry.head.seq as i64,
+                    entry.body,
+                    entry.head.hash,
+                    entry.signature.as_deref(),
                     labels.request.map(u64::cast_signed),
                     labels.task,
                     labels.host.as_deref(),
@@ -198,7 +197,7 @@ impl Database for Sqlite {
     fn lease(&self, run: &RunId) -> Result<Lease> {
         Ok(Lease {
             lasts: None,
-            _held: Box::new(self.locks.lease(run.as_str())?),
+            _guard: Box::new(self.locks.lease(run.as_str())?),
         })
     }
 

@@ -15,7 +15,7 @@ pub(super) struct Request {
     pub ts: Option<Timestamp>,
 }
 
-/// What stands before the time varies, and cannot hold a bare quote, which servers escape.
+/// What precedes the time varies, but it has no bare quote, since servers escape those.
 static COMMON: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\[([^\[\]"]+)\]\s+"((?:[^"\\]|\\.)*)"\s+([0-9]{3})"#).expect("a valid pattern")
 });
@@ -38,7 +38,7 @@ const TIMES: &[&str] = &[
     "@timestamp",
 ];
 
-/// `None` is the server's record of something that it refused as no HTTP request.
+/// None if the line is about input that the server refused as not being HTTP.
 pub(super) fn parse(line: &str) -> Result<Option<Request>> {
     let (request, status, ts) = match line.starts_with('{') {
         true => json(line)?,
@@ -65,14 +65,11 @@ fn common(line: &str) -> Result<Parts> {
         records.next().is_none(),
         "it holds more than one request; each needs a line of its own, ended by LF or CRLF"
     );
-    let request =
-        ESCAPE.replace_all(
-            record[2].as_bytes(),
-            |escape: &bytes::Captures<'_>| match escape.get(1) {
-                Some(digits) => hex::decode(digits.as_bytes()).unwrap_or_default(),
-                None => escape[2].to_vec(),
-            },
-        );
+    let unescape = |escape: &bytes::Captures<'_>| match escape.get(1) {
+        Some(digits) => hex::decode(digits.as_bytes()).unwrap_or_default(),
+        None => escape[2].to_vec(),
+    };
+    let request = ESCAPE.replace_all(record[2].as_bytes(), unescape);
     let request = request_line(&String::from_utf8_lossy(&request));
     Ok((request, Some(record[3].into()), Some(record[1].into())))
 }
@@ -84,20 +81,21 @@ fn json(line: &str) -> Result<Parts> {
     let nested = Some(&record["request"]).filter(|request| request.is_object());
     let fields = nested.unwrap_or(&record);
     let whole = field(&record, &["request"]);
-    let (method, target) = (field(fields, METHODS), field(fields, TARGETS));
+    let method = field(fields, METHODS);
+    let target = field(fields, TARGETS);
     ensure!(
         whole.is_some() || (method.is_some() && target.is_some()),
         "it names no request; it needs the key `request`, or `method` and `uri`"
     );
     let in_parts = || {
-        let (method, mut target) = (method?, target.or(whole.clone())?);
+        let mut target = target.or(whole.clone())?;
         if let Some(query) = field(fields, QUERIES)
             && !matches!(query.as_str(), "" | "-")
             && !target.contains('?')
         {
             target = format!("{target}?{}", query.trim_start_matches('?'));
         }
-        well_formed(&method, &target)
+        well_formed(&method?, &target)
     };
     let request = whole.as_deref().and_then(request_line).or_else(in_parts);
     Ok((request, field(&record, STATUSES), field(&record, TIMES)))

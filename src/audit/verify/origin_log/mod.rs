@@ -1,4 +1,4 @@
-//! The site's own word: each write in its access log must be a send in the ledger.
+//! Compares the ledger with a site's access log: each write in the log must be a send in the ledger.
 
 mod line;
 mod pairing;
@@ -6,19 +6,23 @@ mod pairing;
 mod tests;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::io::{BufRead, Read};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, stdin};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Check, Failure, Fate, Findings, Question, Source, verify};
-use crate::model::Tier;
+use super::{Check, Criteria, Failure, Findings, RequestEntry, UNPROVEN, verify};
+use crate::model::{Tier, is_safe_method};
 use crate::redact;
+use crate::store::scan::Source;
 
 const LONGEST_LINE: usize = 1 << 20;
-/// A line and its send are remarked on if more seconds than this lie between them.
-pub(super) const FAR_APART: u64 = 300;
+/// A line and its send fail the check if they are more than this many seconds apart.
+const FAR_APART: u64 = 300;
 
 pub(crate) struct OriginLog {
     pub name: String,
@@ -28,16 +32,16 @@ pub(crate) struct OriginLog {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Reconciled {
+pub(crate) struct LogFindings {
     /// Within `--since` and `--until`, as are the writes.
     pub requests: u64,
     pub writes: u64,
-    /// The server's records of what was no HTTP request.
+    /// Lines about input that the server refused as not being HTTP.
     pub malformed: u64,
     pub escaped: Vec<Escaped>,
     /// The lines whose send is far from them in time.
     pub far_apart: Vec<u64>,
-    /// Where the matched sends went. A second host may have excused a write to the first.
+    /// Where the matched sends went. A send to one host may be wrongly matched with a write to another.
     pub hosts: BTreeSet<String>,
     /// Sends, other than reads by GET, HEAD or OPTIONS, that the log does not have.
     pub unlogged: u64,
@@ -56,14 +60,14 @@ type Key = (String, String);
 
 /// The log's writes of one method and target, and the sends that could account for them.
 #[derive(Default)]
-struct Alike {
+struct Group {
     lines: Vec<(u64, Option<Timestamp>)>,
     sends: Vec<(Timestamp, std::sync::Arc<str>)>,
 }
 
 /// What must be known of the ledger before the log can be read.
 #[derive(Default)]
-struct Spellings {
+struct LedgerHints {
     /// Requests by GET, HEAD or OPTIONS that the rules call a write or a stop.
     not_reads: HashSet<Key>,
     /// What the ledger kept of targets that were too long for it.
@@ -72,34 +76,56 @@ struct Spellings {
 }
 
 impl OriginLog {
+    /// `-` is standard input, and a `.gz` file is decompressed.
+    pub fn open(path: &Path, since: Option<Timestamp>, until: Option<Timestamp>) -> Result<Self> {
+        let mut name = path.display().to_string();
+        let open = || File::open(path).with_context(|| format!("cannot read {}", path.display()));
+        let text: Box<dyn BufRead> = match path.extension() {
+            None if path == "-" => {
+                name = "standard input".into();
+                Box::new(stdin().lock())
+            }
+            Some(extension) if extension.eq_ignore_ascii_case("gz") => {
+                Box::new(BufReader::new(MultiGzDecoder::new(open()?)))
+            }
+            _ => Box::new(BufReader::new(open()?)),
+        };
+        Ok(Self {
+            name,
+            text,
+            since,
+            until,
+        })
+    }
+
     /// Walks the ledger twice, so that only the log's writes are kept in memory. The second walk
     /// comes after the log is read, and so has every send that a growing log could show.
-    pub fn verify(mut self, source: &dyn Source, question: &Question) -> Result<Findings> {
-        let mut spellings = Spellings::default();
-        verify(source, question, &mut |fate| {
-            if question.covers_host(&fate.facts) {
-                spellings.learn(fate);
+    pub fn verify(mut self, source: &dyn Source, criteria: &Criteria) -> Result<Findings> {
+        let mut hints = LedgerHints::default();
+        verify(source, criteria, &mut |request| {
+            if criteria.covers_host(&request.facts) {
+                hints.learn(request);
             }
         })?;
-        let mut found = Reconciled::default();
-        let mut writes = self.read(&spellings, &mut found)?;
-        let mut findings = verify(source, question, &mut |fate| {
-            let facts = &fate.facts;
-            if !fate.event.outcome.may_have_left()
+        let mut found = LogFindings::default();
+        let mut writes = self.read(&hints, &mut found)?;
+        let mut findings = verify(source, criteria, &mut |request| {
+            let facts = &request.facts;
+            if !request.event.outcome.may_have_left()
                 || facts.method == "WS"
-                || !self.covers(fate.ts)
-                || !question.covers_host(facts)
+                || !self.covers(request.ts)
+                || !criteria.covers_host(facts)
             {
                 return;
             }
-            let key = key_of(fate);
+            let key = key_of(request);
             match writes.get_mut(&key) {
-                Some(alike) => alike.sends.push((fate.ts, facts.host.clone())),
-                None => found.unlogged += u64::from(spellings.is_write(&key)),
+                Some(group) => group.sends.push((request.ts, facts.host.clone())),
+                None => found.unlogged += u64::from(hints.is_write(&key)),
             }
         })?;
-        for (key, alike) in writes {
-            found.pair(&key, &alike);
+        for (key, group) in writes {
+            found.pair(&key, &group);
         }
         found.escaped.sort_by_key(|escaped| escaped.line);
         found.far_apart.sort_unstable();
@@ -109,8 +135,13 @@ impl OriginLog {
         Ok(findings)
     }
 
-    fn read(&mut self, known: &Spellings, found: &mut Reconciled) -> Result<HashMap<Key, Alike>> {
-        let (mut writes, mut buffer) = (HashMap::<Key, Alike>::new(), Vec::new());
+    fn read(
+        &mut self,
+        hints: &LedgerHints,
+        found: &mut LogFindings,
+    ) -> Result<HashMap<Key, Group>> {
+        let mut writes = HashMap::<Key, Group>::new();
+        let mut buffer = Vec::new();
         for number in 1_u64.. {
             let place = || format!("{}:{number}", self.name);
             buffer.clear();
@@ -136,8 +167,8 @@ impl OriginLog {
                 continue;
             }
             found.requests += 1;
-            let key = (request.method, known.spell(&request.target));
-            if known.is_write(&key) {
+            let key = (request.method, hints.as_recorded(&request.target));
+            if hints.is_write(&key) {
                 found.writes += 1;
                 let lines = &mut writes.entry(key).or_default().lines;
                 lines.push((number, request.ts));
@@ -153,23 +184,19 @@ impl OriginLog {
     }
 }
 
-fn key_of(fate: &Fate) -> Key {
-    let target = line::without_origin(&fate.facts.url);
-    (fate.facts.method.clone(), target)
+fn key_of(request: &RequestEntry) -> Key {
+    let target = line::without_origin(&request.facts.url);
+    (request.facts.method.clone(), target)
 }
 
-fn usually_reads(method: &str) -> bool {
-    matches!(method, "GET" | "HEAD" | "OPTIONS")
-}
-
-impl Spellings {
-    fn learn(&mut self, fate: &Fate) {
-        let facts = &fate.facts;
+impl LedgerHints {
+    fn learn(&mut self, request: &RequestEntry) {
+        let facts = &request.facts;
         // A refusal with no source, as by `--only-host`, says nothing of what the request does.
         let is_judged_a_write =
             facts.source.is_some() && (facts.tier == Tier::Write || facts.tier.stops());
-        if is_judged_a_write && usually_reads(&facts.method) {
-            self.not_reads.insert(key_of(fate));
+        if is_judged_a_write && is_safe_method(&facts.method) {
+            self.not_reads.insert(key_of(request));
         }
         if let Some(kept) = facts.url.strip_suffix('…') {
             let kept = line::without_origin(kept);
@@ -178,7 +205,7 @@ impl Spellings {
         }
     }
 
-    fn spell(&self, target: &str) -> String {
+    fn as_recorded(&self, target: &str) -> String {
         let target = redact::target(target);
         let mut starts = self.clipped_lengths.range(..target.len());
         let kept = starts.find_map(|length| self.clipped.get(target.get(..*length)?));
@@ -186,12 +213,12 @@ impl Spellings {
     }
 
     fn is_write(&self, key: &Key) -> bool {
-        !usually_reads(&key.0) || self.not_reads.contains(key)
+        !is_safe_method(&key.0) || self.not_reads.contains(key)
     }
 }
 
-impl Reconciled {
-    fn pair(&mut self, (method, target): &Key, Alike { lines, sends }: &Alike) {
+impl LogFindings {
+    fn pair(&mut self, (method, target): &Key, Group { lines, sends }: &Group) {
         let second = |ts: &Option<Timestamp>| ts.unwrap_or(Timestamp::MAX).as_second();
         let logged: Vec<_> = lines.iter().map(|(_, ts)| second(ts)).collect();
         let sent: Vec<_> = sends.iter().map(|(ts, _)| ts.as_second()).collect();
@@ -215,7 +242,7 @@ impl Reconciled {
 
     fn failure(&self, name: &str, chain_is_whole: bool) -> Option<String> {
         match self.escaped.first() {
-            _ if !chain_is_whole => Some("it cannot be shown, since the chain is broken".into()),
+            _ if !chain_is_whole => Some(UNPROVEN.into()),
             Some(first) => Some(format!(
                 "the ledger lacks {} of the writes in {name}, first line {}: {} {}",
                 self.escaped.len(),
@@ -223,7 +250,7 @@ impl Reconciled {
                 first.method,
                 first.target
             )),
-            // An old send must not excuse a new write, as it would beside a rotated log.
+            // After a log is rotated, an old send could otherwise be matched with a new write.
             None if let Some(line) = self.far_apart.first() => Some(format!(
                 "line {line} of {name} has no send within {} minutes of it; if it did pass the gate, check the two clocks",
                 FAR_APART / 60

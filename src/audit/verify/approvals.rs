@@ -1,4 +1,5 @@
-//! Did the gates keep their promises? Follows each request from its first entry to its last.
+//! Follows each request through its entries, and checks that it was recorded before it left and
+//! that a held one left only once, after its approval.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -7,11 +8,11 @@ use jiff::Timestamp;
 
 use crate::model::{Decision, Event, HoldId, Outcome, RequestFacts, RunId, Tier};
 
-/// A request's last word.
+/// An entry about a request.
 #[derive(Clone, Debug)]
-pub(crate) struct Fate {
-    /// The position of the entry that permitted it, or else of its last.
-    pub entry: i64,
+pub(crate) struct RequestEntry {
+    /// Its position in the store. Once a send has ended, `id` and `ts` are those of its `sending` entry.
+    pub id: i64,
     pub ts: Timestamp,
     pub run: RunId,
     pub facts: Arc<RequestFacts>,
@@ -20,24 +21,28 @@ pub(crate) struct Fate {
 
 /// One run's requests that are under way. What has ended is forgotten, so memory stays flat.
 #[derive(Default)]
-pub(super) struct Conduct {
-    holds: HashMap<HoldId, Fate>,
-    sending: HashMap<u64, Fate>,
-    begun: Numbers,
+pub(super) struct OpenRequests {
+    holds: HashMap<HoldId, RequestEntry>,
+    sending: HashMap<u64, RequestEntry>,
+    seen: RangeSet,
 }
 
-impl Conduct {
-    /// Returns the request's fate if this entry ends it. In a `pruned` run a request's earlier
-    /// entries may be gone, but never an approval without its send, since one commit makes both.
-    pub fn step(&mut self, now: Fate, pruned: bool) -> Result<Option<Fate>, &'static str> {
-        let (facts, event) = (&now.facts, &now.event);
-        let same = |earlier: &Fate| {
+impl OpenRequests {
+    /// Returns the request's final state if this entry ends it. In a `pruned` run its earlier
+    /// entries may be gone. An approval and its send share a commit, so they are pruned together.
+    pub fn add(
+        &mut self,
+        entry: RequestEntry,
+        pruned: bool,
+    ) -> Result<Option<RequestEntry>, &'static str> {
+        let RequestEntry { facts, event, .. } = &entry;
+        let same = |earlier: &RequestEntry| {
             earlier.facts.request == facts.request
                 && earlier.facts.digest == facts.digest
                 && earlier.facts.url == facts.url
         };
         // A run writes the end of a dead run's hold under the number 0.
-        let is_first = facts.request == 0 || self.begun.insert(facts.request);
+        let is_first = facts.request == 0 || self.seen.insert(facts.request);
         let earlier_hold = event.hold.as_ref().and_then(|hold| self.holds.remove(hold));
         if earlier_hold.as_ref().is_some_and(|earlier| !same(earlier)) {
             return Err("it names a hold of other bytes than its own");
@@ -45,7 +50,7 @@ impl Conduct {
         let held_as = earlier_hold.map(|earlier| earlier.event.decision);
         match (event.outcome, event.decision) {
             (Outcome::NotSent, Decision::Pending | Decision::Approved) => {
-                let follows = match event.decision {
+                let is_in_order = match event.decision {
                     Decision::Pending => is_first,
                     _ => {
                         event.decided_by.is_some()
@@ -55,15 +60,15 @@ impl Conduct {
                 let hold = event
                     .hold
                     .clone()
-                    .filter(|_| follows)
+                    .filter(|_| is_in_order)
                     .ok_or("it holds or approves a request that was not waiting for that")?;
-                self.holds.insert(hold, now);
+                self.holds.insert(hold, entry);
                 Ok(None)
             }
             (Outcome::NotSent, _) if self.sending.contains_key(&facts.request) => {
                 Err("it refuses a request that had already left")
             }
-            (Outcome::NotSent, _) => Ok(Some(now)),
+            (Outcome::NotSent, _) => Ok(Some(entry)),
             (Outcome::Sending, Decision::Approved) if held_as != Some(Decision::Approved) => {
                 Err("it was sent with no unused approval of those same bytes")
             }
@@ -74,7 +79,7 @@ impl Conduct {
                 Err("it was sent again, or after it had been stopped")
             }
             (Outcome::Sending, Decision::Approved | Decision::Passed) => {
-                self.sending.insert(facts.request, now);
+                self.sending.insert(facts.request, entry);
                 Ok(None)
             }
             (outcome, decision)
@@ -84,15 +89,15 @@ impl Conduct {
                 Err("it was sent though it was stopped")
             }
             (outcome, _) => match self.sending.remove(&facts.request) {
-                Some(permit) if same(&permit) => Ok(Some(Fate {
-                    entry: permit.entry,
+                Some(permit) if same(&permit) => Ok(Some(RequestEntry {
+                    id: permit.id,
                     ts: permit.ts,
-                    ..now
+                    ..entry
                 })),
                 None if outcome == Outcome::Failed
                     || (is_first && (facts.is_plain_read() || pruned)) =>
                 {
-                    Ok(Some(now))
+                    Ok(Some(entry))
                 }
                 _ => Err("it was sent without being recorded first"),
             },
@@ -100,22 +105,22 @@ impl Conduct {
     }
 
     /// The holds that are still pending and the sends that have no outcome, oldest first.
-    pub fn unfinished(self) -> Vec<Fate> {
-        let mut fates: Vec<_> = self
+    pub fn into_sorted(self) -> Vec<RequestEntry> {
+        let mut requests: Vec<_> = self
             .holds
             .into_values()
             .chain(self.sending.into_values())
             .collect();
-        fates.sort_by_key(|fate| fate.entry);
-        fates
+        requests.sort_by_key(|request| request.id);
+        requests
     }
 }
 
 /// A set of numbers that arrive nearly in order, kept as ranges from first to last.
 #[derive(Default)]
-struct Numbers(BTreeMap<u64, u64>);
+struct RangeSet(BTreeMap<u64, u64>);
 
-impl Numbers {
+impl RangeSet {
     /// Whether it is new.
     fn insert(&mut self, number: u64) -> bool {
         let first = match self.0.range(..=number).next_back() {

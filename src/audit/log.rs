@@ -1,0 +1,55 @@
+//! Prints the entries that a search finds, once or as they are made.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::formats::{Format, Line, Printer};
+use crate::model::{Entry, Outcome, Record};
+use crate::store::{Search, Store};
+
+const WAIT_FOR_OUTCOME: Duration = Duration::from_secs(2);
+const PAGE: u32 = 1000;
+const POLL: Duration = Duration::from_millis(200);
+
+/// With `follow`, it returns only with an error.
+pub(crate) fn print(
+    store: &Store,
+    mut search: Search,
+    format: Format,
+    follow: bool,
+    out: impl Write,
+) -> Result<()> {
+    let mut printer = Printer::begin(out, format)?;
+    loop {
+        if follow {
+            search.before = Some(store.settled()? + 1);
+        }
+        let page = store.entries(&search, PAGE)?;
+        let mut caught_up = page.len() < PAGE as usize;
+        for (id, entry) in page {
+            if follow && !search.everything && may_get_outcome_soon(&entry) {
+                caught_up = true;
+                break;
+            }
+            printer.print(&Line { id, entry })?;
+            search.after = Some(id);
+        }
+        if caught_up && !follow {
+            return printer.end();
+        }
+        if caught_up {
+            printer.flush()?;
+            std::thread::sleep(POLL);
+        }
+    }
+}
+
+/// Waiting for the outcome of a recent send lets the request print as one line.
+fn may_get_outcome_soon(entry: &Entry) -> bool {
+    let is_recent = Timestamp::now().duration_since(entry.ts).unsigned_abs() < WAIT_FOR_OUTCOME;
+    is_recent
+        && matches!(&entry.record, Record::Request { event, .. } if event.outcome == Outcome::Sending)
+}
