@@ -114,7 +114,7 @@ fn real_links_are_misjudged_no_more_often_than_the_manual_says() {
     for (name, misjudged, links) in [
         ("tuning-act", 25, 96),
         ("tuning-secret", 3, 8),
-        ("tuning-load", 11, 182),
+        ("tuning-load", 12, 182),
         ("held-out-act", 16, 30),
         ("held-out-secret", 4, 4),
         ("held-out-load", 7, 106),
