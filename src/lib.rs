@@ -19,7 +19,7 @@
 //! | `system` | The state folder, the terminal, logs, metrics, TLS trust, and memory and disk for bodies. |
 //! | `rules` | Rule files: their keys and syntax, reloading, teaching and drafting. |
 //! | `store` | Every query, for SQLite and PostgreSQL. |
-//! | `ledger` | Writes the signed hash chain. |
+//! | `ledger` | Writes the signed hash chain, and gives a `Permit` for a request that it has recorded. |
 //! | `audit` | Reads it back: verification, export, log formats and reports. |
 //! | `upstream` | The one place that dials. |
 //! | `gate` | Judges each request, then passes, holds or refuses it, and checks the site's response. |

@@ -1,130 +1,111 @@
-//! The way of an HTTP request through the gate.
+//! The path of an HTTP request, and of a client's WebSocket message, through the gate.
 
-use std::pin::pin;
 use std::sync::Arc;
 
 use http::{Response, Version};
+use tokio_tungstenite::tungstenite::Message;
+use tokio_util::sync::CancellationToken;
 
-use super::judge::{Action, Judged};
-use super::responses::Planned;
-use super::{Gate, Refusal, ReplyFormat, answer, record};
-use crate::model::{Decision, RequestFacts, SLOW_READ, TaskId};
+use super::judge::{Action, Judgement};
+use super::{Gate, Refusal, ReplyFormat, answer};
+use crate::ledger::{Permit, Receipt};
+use crate::model::{HoldId, Outcome, TaskId};
 use crate::system::body::Body;
-use crate::upstream::{Outbound, Reply, Subject};
+use crate::upstream::{Outbound, OutboundMessage, Sendable, SiteSocket};
 
 impl Gate {
-    pub async fn admit(
-        self: &Arc<Self>,
-        request: Arc<Outbound>,
-        version: Version,
-    ) -> Response<Body> {
-        let reply_format = ReplyFormat::of(&request.headers);
-        if let Some(answer) = self.answer_waiting_page(&request, &reply_format) {
-            return answer;
+    pub async fn admit(&self, request: Arc<Outbound>, version: Version) -> Response<Body> {
+        let format = ReplyFormat::of(&request.headers);
+        if let Some(response) = self.held.answer_waiting_page(&request, &format) {
+            return response;
         }
-        let Judged {
+        let Judgement {
             facts,
-            mut action,
+            action,
             snapshot,
-        } = self.judge.judge(&Subject::request(&request)).await;
-        if !matches!(action, Action::Refuse(_))
-            && let Err(refusal) = self.check_trail(&request, &facts).await
-        {
-            action = Action::Refuse(refusal);
-        }
+        } = self.judge_and_check(request).await;
+        let from_site = |response| answer::from_site(response, &format);
         let answered = match action {
-            Action::Pass if facts.is_plain_read() => {
-                self.read(&facts, request, &reply_format).await
+            Action::Pass(read) if facts.is_plain_read() => {
+                self.sender.read(read).await.map(from_site)
             }
-            // Once it is on disk it is seen through, even if its client leaves.
-            Action::Pass => {
-                let passed =
-                    tokio::spawn(Arc::clone(self).pass(Arc::clone(&facts), request, snapshot))
-                        .await;
-                passed
-                    .unwrap_or_else(|_| Err(Refusal::stopping()))
-                    .map(|reply| answer::from_site(reply.response, &reply_format))
-            }
-            Action::Hold(card) => {
-                Box::pin(self.hold(*card, snapshot, request, version, &reply_format)).await
+            Action::Pass(request) => self.sender.pass(request, snapshot).await.map(from_site),
+            Action::Hold(request, card) => {
+                Box::pin(self.held.hold(request, *card, snapshot, version, &format)).await
             }
             Action::Refuse(refusal) => Err(refusal),
         };
         match answered {
             Ok(response) => response,
             Err(refusal) => {
-                self.record_refusal(&facts, &refusal).await;
-                refusal.answer(facts.rule.as_deref(), &reply_format)
+                self.recorder.refuse(&facts, &refusal).await;
+                refusal.answer(facts.rule.as_deref(), &format)
             }
         }
     }
 
-    async fn pass(
-        self: Arc<Self>,
-        facts: Arc<RequestFacts>,
-        request: Arc<Outbound>,
-        snapshot: Option<Planned>,
-    ) -> Result<Reply, Refusal> {
-        let _in_flight = self.enter()?;
-        let permitted = record::pass(
-            &self.ledger,
-            &facts,
-            self.settings().while_pending,
-            Arc::clone(&request),
-        )
-        .await?;
-        Ok(self
-            .send_watched(permitted, &request, &facts, snapshot.as_ref())
-            .await
-            .0)
-    }
-
-    async fn read(
-        self: &Arc<Self>,
-        facts: &Arc<RequestFacts>,
-        request: Arc<Outbound>,
-        reply_format: &ReplyFormat,
-    ) -> Result<Response<Body>, Refusal> {
-        let in_flight = self.enter()?;
-        let (permit, receipt) = record::pass(
-            &self.ledger,
-            facts,
-            self.settings().while_pending,
-            Arc::clone(&request),
-        )
-        .await?;
-        let mut sending = pin!(self.upstream.send(permit));
-        let reply = if let Ok(reply) = tokio::time::timeout(SLOW_READ, &mut sending).await {
-            reply
-        } else {
-            receipt.note_unanswered();
-            // A long poll need not keep a stopping gate waiting.
-            drop(in_flight);
-            self.upstream.in_time(sending).await
-        };
-        receipt.settle(&reply);
-        Ok(answer::from_site(
-            reply
-                .response
-                .map(|response| self.watch_answer(response, &request, facts)),
-            reply_format,
-        ))
-    }
-
-    /// The run's chain stays open for as long as the token lives, within the grace period.
-    pub(super) fn enter(
+    /// Returns once the message is sent or refused. The client hears of neither, since anything
+    /// that the gate wrote into the socket would pass for the site's.
+    pub async fn admit_message(
         &self,
-    ) -> Result<tokio_util::task::task_tracker::TaskTrackerToken, Refusal> {
-        let token = self.in_flight.token();
-        if self.in_flight.is_closed() {
-            Err(Refusal::stopping())
-        } else {
-            Ok(token)
+        socket: &Arc<Outbound>,
+        message: Message,
+        site: &SiteSocket,
+        closed: &CancellationToken,
+    ) {
+        let message = OutboundMessage::new(socket, message);
+        let Judgement { facts, action, .. } = self.judge_and_check(message).await;
+        if let Err(refusal) = self.act_on_message(action, site, closed).await {
+            self.recorder.refuse(&facts, &refusal).await;
         }
     }
 
-    /// Records what the proxy turned away before it became a request. `url` is already redacted.
-    pub async fn turn_away(
+    async fn act_on_message(
+        &self,
+        action: Action<OutboundMessage>,
+        site: &SiteSocket,
+        closed: &CancellationToken,
+    ) -> Result<(), Refusal> {
+        match action {
+            Action::Pass(message) => {
+                let _in_flight = self.recorder.begin_request()?;
+                send_message(site, self.recorder.permit(message).await?).await;
+            }
+            Action::Hold(message, card) => {
+                let (queued, pending) = self.queue.add(HoldId::random(), message, *card).await?;
+                // The queue has already recorded a hold that ended unsent.
+                if let Ok(permitted) = queued.wait_for_decision(pending, closed).await {
+                    let outcome = send_message(site, permitted).await;
+                    queued.finish(outcome, None).await;
+                }
+            }
+            Action::Refuse(refusal) => return Err(refusal),
+        }
+        Ok(())
+    }
+
+    /// Judges the request, and then refuses it if the site's earlier responses call for that.
+    async fn judge_and_check<T: Sendable>(&self, request: T) -> Judgement<T> {
+        let http = request.subject().request;
+        let mut judgement = self.judge.judge(request).await;
+        if !matches!(judgement.action, Action::Refuse(_))
+            && let Err(refusal) = self.responses.before_send(&http, &judgement.facts).await
+        {
+            judgement.action = Action::Refuse(refusal);
+        }
+        judgement
+    }
+
+    /// Records a message that cannot be sent, whatever the rules say of it.
+    pub async fn refuse_message(&self, socket: &Arc<Outbound>, message: Message, reason: &str) {
+        let message = OutboundMessage::new(socket, message);
+        let facts = self.judge.judge(message).await.facts;
+        let refusal = Refusal::blocked(reason);
+        self.recorder.refuse(&facts, &refusal).await;
+    }
+
+    /// Records what the proxy refused before it became a request. `url` is already redacted.
+    pub async fn refuse_unjudged(
         &self,
         task: &TaskId,
         method: &str,
@@ -132,19 +113,18 @@ impl Gate {
         host: Arc<str>,
         refusal: &Refusal,
     ) {
-        self.record_refusal(
-            &Arc::new(self.judge.unjudged(task, method, url, host)),
-            refusal,
-        )
-        .await;
+        let facts = Arc::new(self.judge.unjudged_facts(task, method, url, host));
+        self.recorder.refuse(&facts, refusal).await;
     }
+}
 
-    /// Whoever reads the log after a refusal finds it there, unless the store is slow or down.
-    pub(super) async fn record_refusal(&self, facts: &Arc<RequestFacts>, refusal: &Refusal) {
-        tracing::debug!(method = ?facts.method, url = ?facts.url, reason = ?refusal.reason, "refused");
-        self.ledger.append_lossy(refusal.event().into_record(facts));
-        if refusal.decision != Decision::Dropped && !refusal.is_ledger_down {
-            tokio::time::timeout(SLOW_READ, self.flush()).await.ok();
-        }
+/// A message has no response, so it counts as sent once the socket has taken it.
+async fn send_message(
+    site: &SiteSocket,
+    (permit, mut receipt): (Permit<OutboundMessage>, Receipt),
+) -> Outcome {
+    if site.send(permit).await.is_ok() {
+        receipt.event.outcome = Outcome::Sent;
     }
+    receipt.event.outcome
 }

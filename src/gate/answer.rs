@@ -2,7 +2,7 @@
 
 use askama::Template;
 use http::header::{self, HeaderName, HeaderValue};
-use http::{Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 
 use super::{Refusal, ReplyFormat};
 use crate::model::{Decision, HoldId, random_hex};
@@ -43,11 +43,11 @@ impl<'a> Page<'a> {
         &self,
         status: StatusCode,
         decision: Option<Decision>,
-        reply_format: &ReplyFormat,
+        format: &ReplyFormat,
     ) -> Response<Body> {
         let mut response = if status == StatusCode::NO_CONTENT {
             Response::new(Body::default())
-        } else if reply_format.navigation {
+        } else if format.navigation {
             self.html()
         } else {
             let problem = serde_json::json!({
@@ -57,16 +57,10 @@ impl<'a> Page<'a> {
             own_answer("application/problem+json", format!("{problem}\n"))
         };
         *response.status_mut() = status;
-        let named = [
-            (DECISION, decision.map(Decision::as_str)),
-            (HOLD, self.hold.map(HoldId::as_str)),
-        ];
-        for (name, value) in named {
-            response
-                .headers_mut()
-                .extend(value.and_then(|value| Some((name, value.parse::<HeaderValue>().ok()?))));
-        }
-        allow_reading(&mut response, reply_format);
+        let headers = response.headers_mut();
+        set_header(headers, DECISION, decision.map(Decision::as_str));
+        set_header(headers, HOLD, self.hold.map(HoldId::as_str));
+        add_cors_headers(headers, format);
         response
     }
 
@@ -77,12 +71,8 @@ impl<'a> Page<'a> {
             "default-src 'none'; style-src 'nonce-{0}'; script-src 'nonce-{0}'; connect-src 'self'; img-src data:; base-uri 'none'",
             self.nonce
         );
-        response.headers_mut().extend(
-            policy
-                .parse::<HeaderValue>()
-                .ok()
-                .map(|policy| (header::CONTENT_SECURITY_POLICY, policy)),
-        );
+        let headers = response.headers_mut();
+        set_header(headers, header::CONTENT_SECURITY_POLICY, Some(policy));
         response
     }
 }
@@ -99,37 +89,40 @@ pub(super) fn own_answer(content_type: &'static str, body: String) -> Response<B
     response
 }
 
-/// Lets a page on another origin read why. `*` would not do for a request with credentials.
-fn allow_reading(response: &mut Response<Body>, reply_format: &ReplyFormat) {
-    let Some(origin) = &reply_format.origin else {
+fn set_header(headers: &mut HeaderMap, name: HeaderName, value: Option<impl TryInto<HeaderValue>>) {
+    if let Some(Ok(value)) = value.map(TryInto::try_into) {
+        headers.insert(name, value);
+    }
+}
+
+/// Lets a page on another origin read the answer. `*` would not do for a request with credentials.
+fn add_cors_headers(headers: &mut HeaderMap, format: &ReplyFormat) {
+    if format.origin.is_none() {
         return;
-    };
-    let headers = response.headers_mut();
-    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
-    headers.insert(
+    }
+    let exposed = "writegate-decision, writegate-hold, writegate-outcome";
+    let mut set = |name, value| set_header(headers, name, value);
+    set(header::ACCESS_CONTROL_ALLOW_ORIGIN, format.origin.clone());
+    set(
         header::ACCESS_CONTROL_ALLOW_CREDENTIALS,
-        HeaderValue::from_static("true"),
+        Some(HeaderValue::from_static("true")),
     );
-    headers.insert(
+    set(
         header::ACCESS_CONTROL_EXPOSE_HEADERS,
-        HeaderValue::from_static("writegate-decision, writegate-hold, writegate-outcome"),
+        Some(HeaderValue::from_static(exposed)),
     );
-    headers.extend(
-        reply_format
-            .preflight_method
-            .clone()
-            .map(|method| (header::ACCESS_CONTROL_ALLOW_METHODS, method)),
+    set(
+        header::ACCESS_CONTROL_ALLOW_METHODS,
+        format.preflight_method.clone(),
     );
-    headers.extend(
-        reply_format
-            .preflight_headers
-            .clone()
-            .map(|names| (header::ACCESS_CONTROL_ALLOW_HEADERS, names)),
+    set(
+        header::ACCESS_CONTROL_ALLOW_HEADERS,
+        format.preflight_headers.clone(),
     );
 }
 
 impl Refusal {
-    pub fn answer(&self, rule: Option<&str>, reply_format: &ReplyFormat) -> Response<Body> {
+    pub fn answer(&self, rule: Option<&str>, format: &ReplyFormat) -> Response<Body> {
         let title = match self.decision {
             Decision::Pending => "Waiting for a person",
             Decision::Paused => "The task is paused",
@@ -143,23 +136,23 @@ impl Refusal {
             hold: self.hold.as_ref(),
             ..Page::new(title, &self.reason)
         }
-        .answer(self.status, Some(self.decision), reply_format)
+        .answer(self.status, Some(self.decision), format)
     }
 }
 
 /// The site's answer, or why there is none.
 pub(super) fn from_site(
     response: Result<Response<Body>, SendError>,
-    reply_format: &ReplyFormat,
+    format: &ReplyFormat,
 ) -> Response<Body> {
     response.unwrap_or_else(|error| {
         if let SendError::OwnAddress = error {
-            return Refusal::blocked(error.to_string()).answer(None, reply_format);
+            return Refusal::blocked(error.to_string()).answer(None, format);
         }
         let mut answer = Page::new("The site did not answer", &error.to_string()).answer(
             StatusCode::BAD_GATEWAY,
             None,
-            reply_format,
+            format,
         );
         answer
             .headers_mut()

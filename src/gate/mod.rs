@@ -1,71 +1,78 @@
-//! Passes, holds or refuses.
+//! Judges each request, then passes, holds or refuses it.
+//!
+//! `admit.rs` is a request's path through the parts. Each part uses only those above it:
+//!
+//! | part | job |
+//! |---|---|
+//! | `tasks` | Pauses a task and tells the approvers. |
+//! | `plans` | Keeps each task's plan and current step. |
+//! | `judge` | Gives a request its verdict, its ledger facts and its card. |
+//! | `recorder` | Records passes and refusals, and counts the requests in flight. |
+//! | `responses` | Checks each response: counts failures and detects an expired login. |
+//! | `sender` | Sends a permitted request, between its snapshots. |
+//! | `holds` | Keeps a request until a person decides, and answers its clients meanwhile. |
 
 mod admit;
 mod answer;
-mod connection_budget;
-mod describe;
-mod digest;
-mod ending;
-mod expiry;
-mod held;
-mod hold_registry;
+#[cfg(compile_fail)]
+mod compile_fail;
+mod holds;
 mod judge;
-mod messages;
 mod plans;
-mod queue;
-mod record;
+mod recorder;
 mod refusal;
 mod reply_format;
 mod responses;
 pub(crate) mod reveal;
-mod rules;
-mod waiting;
-mod watch;
+mod sender;
+mod snapshots;
+mod tasks;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::broadcast;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 pub(crate) use plans::{Observation, StepError};
-pub(crate) use record::{Permit, Route};
 pub(crate) use refusal::Refusal;
 pub(crate) use reply_format::ReplyFormat;
 
 use crate::ledger::{Ledger, LedgerDown};
-use crate::model::{
-    GateSettings, Hold, Record, RunId, Task, TaskChange, TaskId, TaskState, WhilePending,
-};
+use crate::model::{Hold, RunId, Task, WhilePending};
 use crate::rules::LiveRules;
-use crate::store::{Pool, TaskCommand};
+use crate::store::Pool;
 use crate::upstream::Upstream;
+use holds::{HeldRequests, HoldQueue};
+use judge::Judge;
+use plans::Plans;
+use recorder::Recorder;
+use responses::ResponseChecks;
+use sender::Sender;
+use tasks::Tasks;
 
-/// How long a stopping gate waits for sites to answer what has already left.
-const GRACE: Duration = Duration::from_secs(5);
-/// How long it then waits for the outcomes of the rest to be noted.
-const RECORDING: Duration = Duration::from_secs(1);
-/// How long waiting pages then have to load their outcomes. One without scripts asks every 2 s.
-const LAST_PAGES: Duration = Duration::from_secs(3);
+/// How long a stopping gate waits for sites to answer what was already sent.
+const WAIT_FOR_SITES: Duration = Duration::from_secs(5);
+/// How long it then waits for the outcomes of the rest to be recorded.
+const WAIT_FOR_OUTCOMES: Duration = Duration::from_secs(1);
+/// How long waiting pages then have to load their results. One without scripts polls every 2 s.
+const WAIT_FOR_PAGES: Duration = Duration::from_secs(3);
 
 pub(crate) struct Gate {
-    judge: Arc<judge::Judge>,
-    while_pending: Option<WhilePending>,
-    ledger: Ledger,
-    upstream: Upstream,
-    queue: Arc<watch::Watch>,
-    registry: Mutex<hold_registry::HoldRegistry<Arc<held::Held>>>,
-    connection_budget: connection_budget::ConnectionBudget,
-    responses: responses::ResponseChecks,
+    pub tasks: Tasks,
+    pub plans: Arc<Plans>,
+    pub judge: Arc<Judge>,
+    recorder: Arc<Recorder>,
+    responses: Arc<ResponseChecks>,
+    sender: Arc<Sender>,
+    queue: Arc<HoldQueue>,
+    held: Arc<HeldRequests>,
     notices: broadcast::Sender<Notice>,
     stopping: CancellationToken,
-    in_flight: TaskTracker,
 }
 
-/// What the people around a gate want to hear of.
+/// News for the terminal, webhooks and command hooks.
 #[derive(Clone, Debug)]
 pub(crate) enum Notice {
     Held(Arc<Hold>),
@@ -78,7 +85,7 @@ pub(crate) enum Notice {
 
 pub(crate) struct Setup {
     pub rules: LiveRules,
-    /// In place of what the rules say.
+    /// Overrides the rules' setting.
     pub while_pending: Option<WhilePending>,
     pub read_only: bool,
     pub ledger: Ledger,
@@ -88,82 +95,40 @@ pub(crate) struct Setup {
 
 impl Gate {
     pub async fn start(setup: Setup) -> anyhow::Result<Arc<Self>> {
-        setup.ledger.commit(queue::end_holds_of_dead_runs).await?;
+        let ledger = setup.ledger;
+        ledger.end_holds_of_dead_runs().await?;
         let notices = broadcast::Sender::new(4096);
-        let gate = Arc::new(Self {
-            judge: Arc::new(judge::Judge::new(
-                setup.rules,
-                plans::Plans::new(setup.ledger.clone()),
-                setup.read_only,
-                notices.clone(),
-            )),
-            while_pending: setup.while_pending,
-            queue: watch::Watch::start(setup.store, setup.ledger.run().clone()),
-            ledger: setup.ledger,
-            upstream: setup.upstream,
-            registry: Mutex::default(),
-            connection_budget: connection_budget::ConnectionBudget::default(),
-            responses: responses::ResponseChecks::default(),
+        let stopping = CancellationToken::new();
+        let tasks = Tasks::new(&ledger, &notices);
+        let plans = Plans::new(&ledger, &tasks);
+        let judge = Judge::new(setup.rules, setup.read_only, &plans, &notices);
+        judge.watch_rules(stopping.clone())?;
+        let recorder = Recorder::new(&ledger, &judge, setup.while_pending);
+        let responses = ResponseChecks::new(&ledger, &tasks, &judge);
+        let sender = Sender::new(setup.upstream, &judge, &recorder, &responses);
+        let queue = HoldQueue::start(setup.store, &plans, &recorder, &notices, &stopping);
+        let held = HeldRequests::new(&judge, &recorder, &sender, &queue);
+        Ok(Arc::new(Self {
+            tasks,
+            plans,
+            judge,
+            recorder,
+            responses,
+            sender,
+            queue,
+            held,
             notices,
-            stopping: CancellationToken::new(),
-            in_flight: TaskTracker::new(),
-        });
-        gate.watch_rules()?;
-        Ok(gate)
-    }
-
-    fn settings(&self) -> GateSettings {
-        let settings = self.judge.rules.policy().settings();
-        GateSettings {
-            while_pending: self.while_pending.unwrap_or(settings.while_pending),
-            ..settings
-        }
-    }
-
-    /// Pauses an active task's writes until a person resumes it, and tells the approvers.
-    pub async fn call_person(&self, task: TaskId, reason: String) -> anyhow::Result<Task> {
-        Ok(self.stop_task(task, TaskChange::CallPerson, reason).await?)
-    }
-
-    async fn stop_task(
-        &self,
-        task: TaskId,
-        change: TaskChange,
-        reason: String,
-    ) -> Result<Task, LedgerDown> {
-        let order = TaskCommand {
-            change,
-            by: None,
-            reason: Some(reason),
-        };
-        let call = self.ledger.commit_in_time(move |batch| {
-            let before = batch.store.task(&task)?;
-            let mut actions = Vec::new();
-            let after = batch
-                .store
-                .apply_command(&task, &order, &mut actions)?
-                .unwrap_or_else(|refused| refused.task);
-            for action in actions {
-                batch.append(Record::Action(action))?;
-            }
-            Ok((before.state == TaskState::Active, after))
-        });
-        let (is_news, task) = call.await?;
-        if is_news {
-            self.notices
-                .send(Notice::NeedsHuman(Arc::new(task.clone())))
-                .ok();
-        }
-        Ok(task)
+            stopping,
+        }))
     }
 
     pub fn run(&self) -> &RunId {
-        self.ledger.run()
+        self.recorder.ledger.run()
     }
 
-    /// Returns once all that has been noted is on disk.
+    /// Returns once all that has been appended to the ledger is on disk.
     pub async fn flush(&self) -> Result<(), LedgerDown> {
-        self.ledger.commit_in_time(|_| Ok(())).await
+        recorder::flush(&self.recorder.ledger).await
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -171,7 +136,7 @@ impl Gate {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.in_flight.is_empty()
+        self.recorder.in_flight.is_empty()
     }
 
     pub fn notices(&self) -> broadcast::Receiver<Notice> {
@@ -181,12 +146,14 @@ impl Gate {
     /// Refuses what comes next, interrupts the holds, tells each client whose site has not answered
     /// that the outcome is unknown, and closes the run's chain.
     pub async fn stop(&self) -> anyhow::Result<()> {
+        let in_flight = &self.recorder.in_flight;
         self.stopping.cancel();
-        self.in_flight.close();
-        timeout(GRACE, self.in_flight.wait()).await.ok();
-        self.upstream.give_up();
-        timeout(RECORDING, self.in_flight.wait()).await.ok();
-        let (closed, _) = tokio::join!(self.ledger.close(), timeout(LAST_PAGES, self.pages_told()));
+        in_flight.close();
+        timeout(WAIT_FOR_SITES, in_flight.wait()).await.ok();
+        self.sender.upstream.give_up();
+        timeout(WAIT_FOR_OUTCOMES, in_flight.wait()).await.ok();
+        let pages = timeout(WAIT_FOR_PAGES, self.held.wait_for_pages());
+        let (closed, _) = tokio::join!(self.recorder.ledger.close(), pages);
         Ok(closed?)
     }
 }

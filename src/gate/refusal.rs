@@ -1,9 +1,9 @@
-//! Why something was not sent, in words for whoever asked.
+//! Why something was not sent, in words for the client.
 
 use http::StatusCode;
 
-use crate::ledger::LedgerDown;
-use crate::model::{Decision, Event, Hold, HoldId, HoldState, Task, TaskState};
+use crate::ledger::{LedgerDown, NotPermitted};
+use crate::model::{Decision, Event, Hold, HoldId, HoldState, Task, TaskState, Tier};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Refusal {
@@ -17,19 +17,9 @@ pub(crate) struct Refusal {
 }
 
 impl Refusal {
-    pub fn blocked(reason: impl Into<String>) -> Self {
+    fn new(status: StatusCode, decision: Decision, reason: impl Into<String>) -> Self {
         Self {
-            status: StatusCode::FORBIDDEN,
-            decision: Decision::Blocked,
-            reason: reason.into(),
-            hold: None,
-            is_ledger_down: false,
-        }
-    }
-
-    pub fn not_now(decision: Decision, reason: impl Into<String>) -> Self {
-        Self {
-            status: StatusCode::LOCKED,
+            status,
             decision,
             reason: reason.into(),
             hold: None,
@@ -37,59 +27,35 @@ impl Refusal {
         }
     }
 
+    pub(super) fn forbidden(decision: Decision, reason: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, decision, reason)
+    }
+
+    pub fn blocked(reason: impl Into<String>) -> Self {
+        Self::forbidden(Decision::Blocked, reason)
+    }
+
+    pub fn not_now(decision: Decision, reason: impl Into<String>) -> Self {
+        Self::new(StatusCode::LOCKED, decision, reason)
+    }
+
     pub(super) fn dropped() -> Self {
-        Self {
-            status: StatusCode::NO_CONTENT,
-            decision: Decision::Dropped,
-            reason: "A rule drops it.".into(),
-            hold: None,
-            is_ledger_down: false,
-        }
+        let reason = "A rule drops it.";
+        Self::new(StatusCode::NO_CONTENT, Decision::Dropped, reason)
     }
 
     pub(super) fn stopping() -> Self {
         Self::not_now(Decision::Blocked, "The gate is stopping.")
     }
 
-    /// Why this task may not write, if it may not.
-    pub(super) fn for_task(task: &Task) -> Option<Self> {
-        let why = task
-            .reason
-            .as_ref()
-            .map(|reason| format!(" Reason: {reason}"))
-            .unwrap_or_default();
-        let paused = |what| {
-            Self::not_now(
-                Decision::Paused,
-                format!(
-                    "Nothing was sent. Task {} {what}, and its writes are refused until a person resumes it.{why}",
-                    task.id
-                ),
-            )
-        };
-        match task.state {
-            TaskState::Active => None,
-            TaskState::Paused => Some(paused("is paused")),
-            TaskState::NeedsHuman => Some(paused("needs a person")),
-            TaskState::Cancelled => Some(Self {
-                decision: Decision::Cancelled,
-                ..Self::blocked(format!(
-                    "Nothing was sent. A person cancelled task {}. Stop working on it.{why}",
-                    task.id
-                ))
-            }),
-        }
+    pub(super) fn read_only(tier: Tier) -> Self {
+        let reason = format!("This gate is read-only, and the request's tier is {tier}.");
+        Self::blocked(reason)
     }
 
-    /// A write from a task that is waiting for a person.
-    pub(super) fn behind(hold: HoldId) -> Self {
-        let reason = format!(
-            "Writes are refused while hold {hold} waits for a person. Wait for the decision, and do not try another way."
-        );
-        Self {
-            hold: Some(hold),
-            ..Self::not_now(Decision::Pending, reason)
-        }
+    pub(super) fn with_hold(mut self, hold: &HoldId) -> Self {
+        self.hold = Some(hold.clone());
+        self
     }
 
     /// A request that is held, to a client that cannot be kept waiting.
@@ -97,48 +63,74 @@ impl Refusal {
         let reason = format!(
             "Nothing was sent. It waits as hold {hold}, and is sent once if a person approves. Do not retry, and do not try another way."
         );
-        Self {
-            hold: Some(hold.clone()),
-            ..Self::not_now(Decision::Pending, reason)
-        }
+        Self::not_now(Decision::Pending, reason).with_hold(hold)
     }
 
     /// A hold that ended unsent.
     pub(super) fn ended(hold: &Hold) -> Self {
-        let what = match hold.state {
-            HoldState::Denied => {
-                "A person denied this request. Do not retry it, and do not try another way."
-            }
-            HoldState::Cancelled => "A person cancelled the task. Stop working on it.",
-            HoldState::Aborted => "Nobody approved this request in time.",
-            _ => "The hold was interrupted.",
+        let (decision, what) = match hold.state {
+            HoldState::Denied => (
+                Decision::Denied,
+                "A person denied this request. Do not retry it, and do not try another way.",
+            ),
+            HoldState::Cancelled => (
+                Decision::Cancelled,
+                "A person cancelled the task. Stop working on it.",
+            ),
+            HoldState::Aborted => (Decision::Aborted, "Nobody approved this request in time."),
+            _ => (Decision::Aborted, "The hold was interrupted."),
         };
-        let decision = match hold.state {
-            HoldState::Denied | HoldState::Cancelled => hold.state.decision(),
-            _ => Decision::Aborted,
-        };
-        let why = hold
-            .reason
-            .as_ref()
-            .map(|reason| format!(" Reason: {reason}"))
-            .unwrap_or_default();
-        Self {
-            decision,
-            hold: Some(hold.id.clone()),
-            ..Self::blocked(format!("{what} Nothing was sent.{why}"))
-        }
+        let why = reason_suffix(hold.reason.as_deref());
+        Self::forbidden(decision, format!("{what} Nothing was sent.{why}")).with_hold(&hold.id)
     }
 
-    /// For the ledger, where `pending` is kept for a request that is itself held.
+    fn task_stopped(task: &Task) -> Self {
+        let id = &task.id;
+        let why = reason_suffix(task.reason.as_deref());
+        let what = match task.state {
+            TaskState::Cancelled => {
+                let reason = format!(
+                    "Nothing was sent. A person cancelled task {id}. Stop working on it.{why}"
+                );
+                return Self::forbidden(Decision::Cancelled, reason);
+            }
+            TaskState::NeedsHuman => "needs a person",
+            _ => "is paused",
+        };
+        let reason = format!(
+            "Nothing was sent. Task {id} {what}, and its writes are refused until a person resumes it.{why}"
+        );
+        Self::not_now(Decision::Paused, reason)
+    }
+
+    /// The ledger's entry. There, `pending` is reserved for a request that is itself held.
     pub(super) fn event(&self) -> Event {
-        let decision = if self.decision == Decision::Pending {
-            Decision::Paused
-        } else {
-            self.decision
+        let decision = match self.decision {
+            Decision::Pending => Decision::Paused,
+            other => other,
         };
         Event {
             reason: Some(self.reason.clone()),
             ..Event::new(decision)
+        }
+    }
+}
+
+fn reason_suffix(reason: Option<&str>) -> String {
+    reason.map_or_else(String::new, |reason| format!(" Reason: {reason}"))
+}
+
+impl From<NotPermitted> for Refusal {
+    fn from(error: NotPermitted) -> Self {
+        match error {
+            NotPermitted::LedgerDown(error) => error.into(),
+            NotPermitted::TaskStopped(task) => Self::task_stopped(&task),
+            NotPermitted::BehindHold(hold) => {
+                let reason = format!(
+                    "Writes are refused while hold {hold} waits for a person. Wait for the decision, and do not try another way."
+                );
+                Self::not_now(Decision::Pending, reason).with_hold(&hold)
+            }
         }
     }
 }

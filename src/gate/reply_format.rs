@@ -1,4 +1,4 @@
-//! Who is asking, as far as it changes the form of an answer. It never changes a decision.
+//! The request headers that choose the form of the gate's answer. They never change a decision.
 
 use http::header::{
     ACCEPT, ACCESS_CONTROL_REQUEST_HEADERS, ACCESS_CONTROL_REQUEST_METHOD, ORIGIN,

@@ -6,6 +6,7 @@ mod batch;
 mod chain_writer;
 mod deadline;
 mod job;
+mod permit;
 mod prepared;
 mod signing;
 mod spill;
@@ -15,6 +16,9 @@ mod writer;
 
 pub(crate) use action::{ask_to_reveal, change_all_tasks, change_task, with_actions};
 pub(crate) use batch::Batch;
+pub(crate) use permit::{
+    HoldStatus, Judged, MayPass, MustHold, NotPermitted, PendingHold, Permit, Receipt, Route,
+};
 pub(crate) use prepared::PreparedEntry;
 pub(crate) use signing::{Signer, local_runs};
 pub(crate) use spill::{Unrecorded, recover};

@@ -31,25 +31,49 @@ pub(crate) enum HoldState {
     Interrupted,
 }
 
+/// What can happen to a hold.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum HoldEvent {
+    /// A person approves or denies it, or cancels its task.
+    Decide(HoldState),
+    /// Its time is up, and the rules say to abort.
+    TimeOut,
+    /// Its gate is stopping, or its WebSocket closed.
+    Interrupt,
+    /// Its gate takes the approval, in order to send the request.
+    Claim,
+    /// The attempt to send it ended.
+    Finish(Outcome),
+    RunDied,
+}
+
 impl HoldState {
-    pub fn can_become(self, next: Self) -> bool {
+    /// Every transition of a hold. An event that does not apply leaves the state as it is.
+    pub fn after(self, event: HoldEvent) -> Self {
+        use HoldEvent::*;
         use HoldState::*;
-        matches!(
-            (self, next),
-            (Pending, Approved | Denied | Aborted)
-                | (Pending | Approved, Cancelled | Interrupted)
-                | (Approved, Sending)
-                | (Sending, Sent | Failed | Unknown)
-        )
+        match (self, event) {
+            (Pending, Decide(decided @ (Approved | Denied))) => decided,
+            (Pending, TimeOut) => Aborted,
+            (Pending | Approved, Decide(Cancelled)) => Cancelled,
+            (Pending | Approved, Interrupt | RunDied) => Interrupted,
+            (Approved, Claim) => Sending,
+            // A gate claims again only if its first commit landed but reported failure. It made no
+            // permit then, and it gets none now.
+            (Sending, Claim) => Failed,
+            (Sending, Finish(Outcome::Sent)) => Sent,
+            (Sending, Finish(Outcome::NotSent | Outcome::Failed)) => Failed,
+            (Sending, Finish(Outcome::Sending | Outcome::Unknown) | RunDied) => Unknown,
+            _ => self,
+        }
     }
 
-    /// What a stored state amounts to. A run that died or is stuck cannot say so itself.
-    pub fn in_effect(self, run_alive: bool, past_abort: bool) -> Self {
-        match self {
-            Self::Pending | Self::Approved if !run_alive => Self::Interrupted,
-            Self::Sending if !run_alive => Self::Unknown,
-            Self::Pending if past_abort => Self::Aborted,
-            state => state,
+    /// Applies to a stored state the events that a dead or stuck run cannot store itself.
+    pub fn in_effect(self, run_alive: bool, timed_out: bool) -> Self {
+        match (run_alive, timed_out) {
+            (false, _) => self.after(HoldEvent::RunDied),
+            (true, true) => self.after(HoldEvent::TimeOut),
+            (true, false) => self,
         }
     }
 
@@ -63,14 +87,6 @@ impl HoldState {
             Self::Aborted => Decision::Aborted,
             Self::Cancelled => Decision::Cancelled,
             Self::Interrupted => Decision::Interrupted,
-        }
-    }
-
-    pub fn after(outcome: Outcome) -> Self {
-        match outcome {
-            Outcome::Sent => Self::Sent,
-            Outcome::NotSent | Outcome::Failed => Self::Failed,
-            Outcome::Sending | Outcome::Unknown => Self::Unknown,
         }
     }
 }
@@ -140,7 +156,14 @@ pub(crate) struct CardOperation {
 }
 
 impl Hold {
-    /// The ledger's word for where this hold stands.
+    /// Returns whether the event changed its state.
+    pub fn apply(&mut self, event: HoldEvent) -> bool {
+        let before = self.state;
+        self.state = before.after(event);
+        self.state != before
+    }
+
+    /// The ledger event for its current state.
     pub fn event(&self) -> Event {
         Event {
             hold: Some(self.id.clone()),
@@ -196,44 +219,92 @@ impl Hold {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::HoldState::{self, *};
+    use super::HoldEvent::{self, *};
+    use super::HoldState::{self, *};
+    use super::Outcome;
 
-    const ALL: [HoldState; 10] = [
-        Pending,
-        Approved,
-        Sending,
-        Sent,
-        Failed,
-        Unknown,
-        Denied,
-        Aborted,
-        Cancelled,
-        Interrupted,
-    ];
+    const APPROVE: (HoldEvent, HoldState) = (Decide(Approved), Approved);
+    const CLAIM: (HoldEvent, HoldState) = (Claim, Sending);
 
-    fn ways_into(state: HoldState) -> Vec<HoldState> {
-        ALL.into_iter()
-            .filter(|from| from.can_become(state))
-            .collect()
+    /// Each step is an event, and the state that it must lead to.
+    #[track_caller]
+    fn transcript(steps: &[(HoldEvent, HoldState)]) {
+        let mut state = Pending;
+        for (event, expected) in steps {
+            state = state.after(*event);
+            assert_eq!(state, *expected, "after {event:?}");
+        }
+    }
+
+    #[test]
+    fn an_approved_hold_is_sent_and_ends_with_its_outcome() {
+        transcript(&[
+            (Claim, Pending),
+            APPROVE,
+            CLAIM,
+            (Finish(Outcome::Sent), Sent),
+        ]);
+        transcript(&[APPROVE, CLAIM, (Finish(Outcome::Failed), Failed)]);
+        transcript(&[APPROVE, CLAIM, (Finish(Outcome::Unknown), Unknown)]);
+    }
+
+    #[test]
+    fn the_first_decision_wins() {
+        transcript(&[(Decide(Denied), Denied), (Decide(Approved), Denied)]);
+        transcript(&[(TimeOut, Aborted), (Decide(Approved), Aborted)]);
+        transcript(&[APPROVE, (Decide(Denied), Approved), (TimeOut, Approved)]);
+    }
+
+    #[test]
+    fn a_cancellation_or_an_interruption_works_until_the_hold_is_claimed() {
+        transcript(&[APPROVE, (Decide(Cancelled), Cancelled), (Claim, Cancelled)]);
+        transcript(&[APPROVE, (Interrupt, Interrupted), (Claim, Interrupted)]);
+        transcript(&[
+            APPROVE,
+            CLAIM,
+            (Decide(Cancelled), Sending),
+            (Interrupt, Sending),
+        ]);
+    }
+
+    #[test]
+    fn a_second_claim_or_a_crash_never_sends() {
+        transcript(&[APPROVE, CLAIM, (Claim, Failed), (Claim, Failed)]);
+        transcript(&[APPROVE, (RunDied, Interrupted), (Claim, Interrupted)]);
+        transcript(&[APPROVE, CLAIM, (RunDied, Unknown), (Claim, Unknown)]);
+        assert_eq!(Pending.in_effect(true, true), Aborted);
+        assert_eq!(Sending.in_effect(false, false), Unknown);
     }
 
     #[test]
     fn the_only_way_to_sending_is_one_approval_of_a_pending_hold() {
-        assert_eq!(ways_into(Sending), [Approved]);
-        assert_eq!(ways_into(Approved), [Pending]);
-        assert_eq!(ways_into(Pending), []);
-    }
-
-    #[test]
-    fn neither_time_nor_a_crash_leaves_a_hold_that_can_be_sent() {
-        for state in ALL {
-            let after_crash = state.in_effect(false, false);
-            assert!(
-                ALL.iter().all(|next| !after_crash.can_become(*next)),
-                "{state}"
-            );
+        let open = [Pending, Approved, Sending];
+        let ended = [
+            Sent,
+            Failed,
+            Unknown,
+            Denied,
+            Aborted,
+            Cancelled,
+            Interrupted,
+        ];
+        let states = [&open[..], &ended].concat();
+        let mut events = vec![TimeOut, Interrupt, Claim, RunDied];
+        events.extend([Outcome::Sent, Outcome::Failed, Outcome::Unknown].map(Finish));
+        events.extend(states.iter().copied().map(Decide));
+        for from in states {
+            assert!(ended.contains(&from.after(RunDied)), "{from}");
+            for event in events.iter().copied() {
+                let to = from.after(event);
+                let is_allowed = match to {
+                    _ if to == from => true,
+                    Pending => false,
+                    Approved => from == Pending && matches!(event, Decide(Approved)),
+                    Sending => from == Approved && matches!(event, Claim),
+                    _ => open.contains(&from),
+                };
+                assert!(is_allowed, "{event:?} leads from {from} to {to}");
+            }
         }
-        assert_eq!(Pending.in_effect(true, true), Aborted);
-        assert_eq!(Sending.in_effect(false, false), Unknown);
     }
 }

@@ -43,11 +43,9 @@ impl Receivers {
         parent_proxy: Option<Arc<ParentProxy>>,
     ) -> Result<Self> {
         let webhooks = options.webhooks.iter().map(|url| {
-            Ok(Receiver::Webhook(Box::new(Webhook::new(
-                url,
-                state,
-                WebhookClient::new(roots, parent_proxy.clone())?,
-            )?)))
+            #[expect(clippy::disallowed_methods, reason = "the operator gave this URL")]
+            let client = WebhookClient::new(url, roots, parent_proxy.clone())?;
+            Ok(Receiver::Webhook(Box::new(Webhook::new(client, state)?)))
         });
         let commands = options
             .commands

@@ -7,8 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::header::{CONTENT_TYPE, USER_AGENT};
-use http::{Request, Response, Uri};
+use http::Response;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use jiff::Timestamp;
@@ -17,7 +16,7 @@ use serde_json::Value;
 use super::Message;
 use super::retry::{Failure, retry_after};
 use crate::model::random_bytes;
-use crate::system::{StateDir, body};
+use crate::system::StateDir;
 use crate::upstream::WebhookClient;
 
 const SECRET_FILE: &str = "webhook.secret";
@@ -26,27 +25,13 @@ const LONGEST_REFUSAL: usize = 16 << 10;
 const REFUSAL_ARRIVES_WITHIN: Duration = Duration::from_secs(2);
 
 pub(super) struct Webhook {
-    url: Uri,
     key: hmac::Key,
     client: WebhookClient,
     is_mattermost: AtomicBool,
 }
 
 impl Webhook {
-    pub fn new(url: &str, state: &StateDir, client: WebhookClient) -> Result<Self> {
-        // The URL is often the receiver's only secret, so no message repeats it.
-        let is_usable = |url: &Uri| {
-            matches!(url.scheme_str(), Some("http" | "https"))
-                && url
-                    .authority()
-                    .is_some_and(|host| !host.as_str().contains('@'))
-        };
-        let url = url
-            .trim()
-            .parse()
-            .ok()
-            .filter(is_usable)
-            .context("--webhook takes an http or https URL with no user name")?;
+    pub fn new(client: WebhookClient, state: &StateDir) -> Result<Self> {
         let secret = state.read_or_create(SECRET_FILE, || {
             Ok(format!(
                 "{SECRET_PREFIX}{}\n",
@@ -61,7 +46,6 @@ impl Webhook {
             .filter(|key| key.len() >= 16);
         let key = key.with_context(|| format!("{} must hold {SECRET_PREFIX} and the Base64 of at least 16 bytes; delete it to get a new one", state.join(SECRET_FILE).display()))?;
         Ok(Self {
-            url,
             key: hmac::Key::new(hmac::HMAC_SHA256, &key),
             client,
             is_mattermost: AtomicBool::new(false),
@@ -69,7 +53,7 @@ impl Webhook {
     }
 
     pub fn name(&self) -> String {
-        format!("the webhook at {}", self.url.host().unwrap_or_default())
+        format!("the webhook at {}", self.client.host())
     }
 
     /// A receiver gets the usual body until it shows itself to be Mattermost by refusing that.
@@ -98,17 +82,20 @@ impl Webhook {
     async fn post(&self, id: &str, body: String) -> Result<Response<Incoming>> {
         let now = Timestamp::now().as_second();
         let signature = hmac::sign(&self.key, format!("{id}.{now}.{body}").as_bytes());
-        let request = Request::post(&self.url)
-            .header(CONTENT_TYPE, "application/json")
-            .header(USER_AGENT, concat!("writegate/", env!("CARGO_PKG_VERSION")))
-            .header("webhook-id", id)
-            .header("webhook-timestamp", now)
-            .header(
+        let headers = [
+            ("content-type", "application/json"),
+            (
+                "user-agent",
+                concat!("writegate/", env!("CARGO_PKG_VERSION")),
+            ),
+            ("webhook-id", id),
+            ("webhook-timestamp", &now.to_string()),
+            (
                 "webhook-signature",
-                format!("v1,{}", STANDARD.encode(signature)),
-            )
-            .body(body::full(body))?;
-        Ok(self.client.deliver(request).await?)
+                &format!("v1,{}", STANDARD.encode(signature)),
+            ),
+        ];
+        self.client.post(&headers, body).await
     }
 }
 

@@ -141,7 +141,7 @@ impl Proxy {
         let url = format!("{site}{}", redact::target(target));
         let host = origin.map(|origin| origin.host).unwrap_or_default();
         self.gate
-            .turn_away(task, head.method.as_str(), url, host, &refusal)
+            .refuse_unjudged(task, head.method.as_str(), url, host, &refusal)
             .await;
         refusal.answer(None, &ReplyFormat::of(&head.headers))
     }

@@ -77,7 +77,7 @@ impl Proxy {
             let url = tunnel.origin.to_string();
             let host = Arc::clone(&tunnel.origin.host);
             let gate = &tunnel.proxy.gate;
-            gate.turn_away(&tunnel.task, "CONNECT", url, host, &refusal)
+            gate.refuse_unjudged(&tunnel.task, "CONNECT", url, host, &refusal)
                 .await;
         }
     }

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 
 use super::database::Lock;
 use super::{Row, Store, Value};
-use crate::model::{Card, GateSettings, Hold, HoldId, HoldState, OnTimeout, RunId, TaskId};
+use crate::model::{
+    Card, GateSettings, Hold, HoldEvent, HoldId, HoldState, OnTimeout, RunId, TaskId,
+};
 use crate::redact;
 
 /// Keeps `created + timeout` a valid time, whatever the rules say.
@@ -104,7 +106,7 @@ impl Store {
     ) -> Result<Result<Hold, NotDecided>> {
         match self.locked_hold(id)? {
             None => Ok(Err(NotDecided::Unknown(id.clone()))),
-            Some(hold) if !hold.state.can_become(decision.state) => {
+            Some(hold) if hold.state.after(HoldEvent::Decide(decision.state)) == hold.state => {
                 Ok(Err(NotDecided::TooLate(Box::new(hold))))
             }
             Some(_) => {

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::Outbound;
-use super::link::HttpConnection;
+use super::http_connection::HttpConnection;
 
 /// A site or a middlebox has probably forgotten a connection that was idle for longer.
-const LONGEST_IDLE: Duration = Duration::from_secs(60);
-const MOST_IDLE: usize = 128;
+const MAX_IDLE_TIME: Duration = Duration::from_secs(60);
+const MAX_IDLE_CONNECTIONS: usize = 128;
 
 /// Owned by one client connection. Dropping it closes the idle connections at once, and the others
 /// when their answers end.
@@ -45,7 +45,7 @@ impl ClientHandle {
         (self.0.upgrade()).map_or(0, |shared| shared.login.load(Ordering::Relaxed))
     }
 
-    pub(super) fn note_login(&self) {
+    pub(super) fn record_login(&self) {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         if let Some(shared) = self.0.upgrade() {
             let login = NEXT.fetch_add(1, Ordering::Relaxed);
@@ -60,32 +60,36 @@ impl ClientHandle {
         let shared = self.0.upgrade()?;
         let mut idle = shared.idle.lock();
         let now = Instant::now();
-        idle.retain(|(link, used)| {
-            !link.is_closed() && (link.has_login || now - *used < LONGEST_IDLE)
+        idle.retain(|(connection, used)| {
+            !connection.is_closed() && (connection.has_login || now - *used < MAX_IDLE_TIME)
         });
         let (best, _) = (idle.iter().enumerate())
-            .filter(|(_, (link, _))| link.serves(request) && (link.has_login || !only_with_login))
-            .max_by_key(|(_, (link, _))| link.has_login)?;
-        let (link, _) = idle.remove(best);
-        idle.extend(link.share().map(|shared| (shared, now)));
-        Some(link)
+            .filter(|(_, (connection, _))| {
+                connection.serves(request) && (connection.has_login || !only_with_login)
+            })
+            .max_by_key(|(_, (connection, _))| connection.has_login)?;
+        let (connection, _) = idle.remove(best);
+        idle.extend(connection.share().map(|shared| (shared, now)));
+        Some(connection)
     }
 
-    /// Keeps `link` for the client's next request, if the client is still there.
-    pub(super) fn keep(&self, link: HttpConnection) {
+    /// Keeps `connection` for the client's next request, if the client is still there.
+    pub(super) fn keep(&self, connection: HttpConnection) {
         let Some(shared) = self.0.upgrade() else {
             return;
         };
-        if !link.is_worth_keeping() {
+        if !connection.is_worth_keeping() {
             return;
         }
         let mut idle = shared.idle.lock();
-        idle.retain(|(kept, _)| !link.replaces(kept));
-        if idle.len() >= MOST_IDLE {
-            let oldest = idle.iter().position(|(link, _)| !link.has_login);
+        idle.retain(|(kept, _)| !connection.replaces(kept));
+        if idle.len() >= MAX_IDLE_CONNECTIONS {
+            let oldest = idle
+                .iter()
+                .position(|(connection, _)| !connection.has_login);
             idle.remove(oldest.unwrap_or(0));
         }
-        idle.push((link, Instant::now()));
+        idle.push((connection, Instant::now()));
     }
 
     /// The first caller gets a guard to hold while it dials. The others wait for that one dial,

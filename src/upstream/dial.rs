@@ -1,4 +1,4 @@
-//! From an origin to a verified connection.
+//! Opens a verified connection to an origin, and never to the gate's own addresses.
 
 use std::error::Error;
 use std::future::{Ready, ready};
@@ -56,8 +56,8 @@ pub(crate) struct OwnAddresses {
 }
 
 impl OwnAddresses {
-    /// The addresses that a connection to `site` must keep away from.
-    fn near(&self, site: &Origin) -> Result<Vec<SocketAddr>, DialError> {
+    /// The addresses that a connection to `site` must avoid.
+    fn on_port_of(&self, site: &Origin) -> Result<Vec<SocketAddr>, DialError> {
         let consoles = (self.consoles.as_ref())
             .map_or(Ok(Vec::new()), |registry| registry.on_port(site.port))
             .map_err(|error| DialError::Connect(site.authority(), error.to_string()))?;
@@ -71,7 +71,7 @@ impl OwnAddresses {
 }
 
 /// The site's addresses, if none of them is one of `own`.
-async fn addresses_apart(site: &Origin, own: &[SocketAddr]) -> Result<Vec<SocketAddr>, DialError> {
+async fn resolve_avoiding(site: &Origin, own: &[SocketAddr]) -> Result<Vec<SocketAddr>, DialError> {
     let addresses = resolve(site.bare_host(), site.port)
         .await
         .map_err(|error| DialError::Lookup(site.bare_host().into(), error))?;
@@ -95,7 +95,7 @@ pub(super) struct Dialer {
     own: Arc<OwnAddresses>,
     parent_proxy: Option<Arc<ParentProxy>>,
     limits: Limits,
-    /// A client's request leaves the reserve of descriptors alone. The gate's own calls may use it.
+    /// Clients' requests may not use the reserve of file descriptors. The gate's own calls may.
     for_clients: bool,
 }
 
@@ -134,16 +134,11 @@ impl Dialer {
         let dial = async {
             // A look-up takes a descriptor too.
             self.wait_for_descriptor().await;
-            match self
-                .parent_proxy
-                .as_deref()
-                .filter(|parent_proxy| parent_proxy.carries(site))
-            {
-                Some(parent_proxy) => {
-                    self.open(self.tunnel(parent_proxy, site).await?, site)
-                        .await
+            match &self.parent_proxy {
+                Some(proxy) if proxy.carries(site) => {
+                    self.open(self.tunnel(proxy, site).await?, site).await
                 }
-                None => self.open(self.connect(site).await?, site).await,
+                _ => self.open(self.connect(site).await?, site).await,
             }
         };
         let dialled = tokio::time::timeout(limit.0, dial).await;
@@ -156,8 +151,12 @@ impl Dialer {
     async fn connect(&self, to: &Origin) -> Result<TcpStream, DialError> {
         let failed =
             |error: &(dyn Error + 'static)| DialError::Connect(to.authority(), root_cause(error));
-        let addresses = addresses_apart(to, &self.own.near(to)?).await?;
+        let addresses = resolve_avoiding(to, &self.own.on_port_of(to)?).await?;
         // The addresses that were checked are the ones dialled, whatever DNS says next.
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "this is the one place that dials"
+        )]
         let mut connector = HttpConnector::new_with_resolver(Resolved(addresses));
         connector.enforce_http(false);
         connector.set_nodelay(true);
@@ -175,13 +174,14 @@ impl Dialer {
         parent_proxy: &ParentProxy,
         site: &Origin,
     ) -> Result<impl Stream + use<>, DialError> {
-        let own = self.own.near(site)?;
+        let own = self.own.on_port_of(site)?;
         // A name on a console's port could lead the proxy to that console, so it gets an address
-        // that was checked. Other names are its to look up: this machine may have no outside DNS.
+        // that was checked. The proxy looks up other names, since this machine may have
+        // no outside DNS.
         let target = if own.is_empty() {
             format!("{}:{}", site.host, site.port)
         } else {
-            let addresses = addresses_apart(site, &own).await?;
+            let addresses = resolve_avoiding(site, &own).await?;
             let best = addresses.iter().min_by_key(|address| address.is_ipv6());
             let none = || DialError::Lookup(site.bare_host().into(), ErrorKind::NotFound.into());
             best.ok_or_else(none)?.to_string()
@@ -204,8 +204,8 @@ impl Dialer {
                 h2: false,
             });
         }
-        let (host, site) = (origin.bare_host(), &origin.authority());
-        let name = ServerName::try_from(host.to_owned())
+        let site = &origin.authority();
+        let name = ServerName::try_from(origin.bare_host().to_owned())
             .map_err(|error| DialError::Tls(site.into(), io::Error::other(error)))?;
         let tls = self.tls.connect(name, tcp).await.map_err(|error| {
             match error.get_ref().and_then(|inner| inner.downcast_ref()) {
@@ -296,7 +296,7 @@ impl Read for SiteConnection {
         cx: &mut Context<'_>,
         buffer: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        // Many sites end a body by closing without TLS's own goodbye. HTTP's framing still tells a
+        // Many sites end a body by closing without a TLS close_notify. HTTP's framing still tells a
         // cut-off body from a whole one.
         Pin::new(&mut self.io)
             .poll_read(cx, buffer)

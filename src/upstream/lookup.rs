@@ -6,9 +6,9 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use tokio::sync::Semaphore;
 
-const AT_ONCE: usize = 128;
+const MAX_CONCURRENT: usize = 128;
 
-static TURNS: Semaphore = Semaphore::const_new(AT_ONCE);
+static SLOTS: Semaphore = Semaphore::const_new(MAX_CONCURRENT);
 
 #[expect(clippy::disallowed_methods, reason = "this is the one place")]
 pub(super) async fn addresses(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
@@ -16,13 +16,21 @@ pub(super) async fn addresses(host: &str, port: u16) -> io::Result<Vec<SocketAdd
         return Ok(vec![SocketAddr::new(ip, port)]);
     }
     let site = (host.to_owned(), port);
-    Ok(in_turn(move || site.to_socket_addrs()).await??.collect())
+    Ok(run_in_slot(move || site.to_socket_addrs())
+        .await??
+        .collect())
 }
 
-/// The turn lasts as long as the thread is taken, even if the caller has given up.
-async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
-    let turn = TURNS.acquire().await.map_err(io::Error::other)?;
-    Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await?)
+/// The slot stays taken for as long as the thread is busy, even if the caller has given up.
+async fn run_in_slot<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<T> {
+    let slot = SLOTS.acquire().await.map_err(io::Error::other)?;
+    Ok(tokio::task::spawn_blocking(move || {
+        let _slot = slot;
+        work()
+    })
+    .await?)
 }
 
 #[cfg(test)]
@@ -40,9 +48,9 @@ mod tests {
         let down = resolver.write();
         for _ in 0..2000 {
             let resolver = Arc::clone(&resolver);
-            tokio::task::unconstrained(in_turn(move || drop(resolver.read()))).now_or_never();
+            tokio::task::unconstrained(run_in_slot(move || drop(resolver.read()))).now_or_never();
         }
-        assert_eq!(TURNS.available_permits(), 0);
+        assert_eq!(SLOTS.available_permits(), 0);
         let (done, other_work) = std::sync::mpsc::channel();
         tokio::task::spawn_blocking(move || done.send(()));
         other_work.recv_timeout(Duration::from_secs(60)).unwrap();

@@ -1,12 +1,13 @@
-//! The one place that dials a site. A client's bytes get here only in a `Permit`.
+//! The one place that dials a site. A client's bytes get here only in a `Permit`. The gate's own
+//! notifications need none, and can go only to the URL that a `WebhookClient` was made for.
 
-mod answer;
 mod connections;
 mod dial;
-mod link;
+mod http_connection;
 mod lookup;
 mod outbound;
 mod parent_proxy;
+mod response_body;
 mod socket;
 mod trust;
 mod webhook_client;
@@ -17,25 +18,24 @@ use std::sync::Arc;
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
 use http::{HeaderValue, Request, Response, StatusCode, Version};
 use hyper::body::Incoming;
-use hyper_util::client::legacy;
 use rustls::pki_types::CertificateDer;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use connections::{ClientHandle, SiteConnections};
 pub(crate) use dial::OwnAddresses;
-pub(crate) use outbound::{Outbound, Subject};
+pub(crate) use outbound::{Outbound, OutboundMessage, Sendable, Subject};
 pub(crate) use parent_proxy::ParentProxy;
 pub(crate) use socket::{SiteSocket, socket_config};
 pub(crate) use trust::read_roots;
 pub(crate) use webhook_client::WebhookClient;
 
-use crate::gate::{Permit, Route};
+use crate::ledger::{Permit, Route};
 use crate::model::{Outcome, headers};
 use crate::system::body::{self, Body};
 use crate::system::limits::Limits;
 use dial::{DialError, Dialer};
-use link::HttpConnection;
+use http_connection::HttpConnection;
 
 pub(crate) struct Upstream {
     dialer: Dialer,
@@ -100,10 +100,10 @@ impl Upstream {
         self.given_up.run_until_cancelled(waiting).await
     }
 
-    /// A plain read has no time limit here. Nearly all are quick, so its caller spares it the timer
-    /// and turns to `in_time` once it is slow.
+    /// A plain read has no time limit here. Nearly all are quick, so the caller saves a timer by
+    /// adding `with_answer_timeout` only once the read is slow.
     pub async fn send(&self, permit: Permit<Arc<Outbound>>) -> Reply {
-        let (request, route) = permit.spend();
+        let (request, route) = permit.into_parts();
         let once = async {
             Reply {
                 response: self.exchange(&request, route).await,
@@ -114,7 +114,7 @@ impl Upstream {
             if self.given_up.is_cancelled() {
                 return Reply::failed(SendError::NotConnected("the gate stopped".into()));
             }
-            return self.in_time(once).await;
+            return self.with_answer_timeout(once).await;
         }
         match once.await {
             // A site may close an idle connection just as it is reused. A browser would try again.
@@ -129,7 +129,7 @@ impl Upstream {
         }
     }
 
-    pub async fn in_time(&self, sending: impl Future<Output = Reply>) -> Reply {
+    pub async fn with_answer_timeout(&self, sending: impl Future<Output = Reply>) -> Reply {
         let limit = self.limits.answer_timeout;
         let why = match timeout(limit.0, self.unless_given_up(sending)).await {
             Ok(Some(reply)) => return reply,
@@ -154,18 +154,19 @@ impl Upstream {
             kept = client.take(request, false);
             first_to_dial.take_if(|_| kept.is_some());
         }
-        if let Some(mut link) = kept.filter(|link| !(request.opens_websocket && link.is_http2()))
-            && link.becomes_ready().await
+        if let Some(mut connection) =
+            kept.filter(|connection| !(request.opens_websocket && connection.is_http2()))
+            && connection.becomes_ready().await
         {
-            match self.send_on(link, request).await {
+            match self.send_on(connection, request).await {
                 // The site had closed the connection, and nothing was written.
                 Err(SendError::NotConnected(_)) => {}
                 answered => return answered,
             }
         }
-        let link = Box::pin(self.connect(request)).await?;
+        let connection = Box::pin(self.connect(request)).await?;
         drop(first_to_dial);
-        Box::pin(self.send_on(link, request)).await
+        Box::pin(self.send_on(connection, request)).await
     }
 
     async fn connect(&self, request: &Outbound) -> Result<HttpConnection, SendError> {
@@ -174,18 +175,18 @@ impl Upstream {
             false => &self.dialer,
         };
         let io = dialer.dial(&request.origin).await;
-        let link =
+        let connection =
             HttpConnection::open(io.map_err(|error| SendError::from(&error))?, request).await;
-        let link = link.map_err(|error| SendError::NotConnected(root_cause(&error)))?;
-        if let Some(shared) = link.share() {
+        let connection = connection.map_err(|error| SendError::NotConnected(root_cause(&error)))?;
+        if let Some(shared) = connection.share() {
             request.client.keep(shared);
         }
-        Ok(link)
+        Ok(connection)
     }
 
     async fn send_on(
         &self,
-        mut link: HttpConnection,
+        mut connection: HttpConnection,
         outbound: &Outbound,
     ) -> Result<Response<Body>, SendError> {
         let client = &outbound.client;
@@ -194,18 +195,19 @@ impl Upstream {
         *request.headers_mut() = outbound.headers.clone();
         *request.extensions_mut() = outbound.extensions.clone();
         if outbound.opens_websocket {
-            ask_for_websocket(request.headers_mut());
+            set_upgrade_headers(request.headers_mut());
         }
-        link.address(&mut request, outbound)
+        connection
+            .set_target(&mut request, outbound)
             .map_err(|error| SendError::NotConnected(error.to_string()))?;
-        if !link.has_login && outbound.logs_connection_in() {
-            link.has_login = true;
-            client.note_login();
-            if let Some(shared) = link.share() {
+        if !connection.has_login && outbound.authenticates_connection() {
+            connection.has_login = true;
+            client.record_login();
+            if let Some(shared) = connection.share() {
                 client.keep(shared);
             }
         }
-        let response = link.send(request).await.map_err(|mut error| {
+        let response = connection.send(request).await.map_err(|mut error| {
             let is_unsent = error.take_message().is_some();
             let cause = root_cause(&error.into_error());
             match is_unsent {
@@ -217,7 +219,8 @@ impl Upstream {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             return Ok(response.map(body::boxed));
         }
-        Ok(response.map(|body| answer::body(body, link, client, self.limits.stream_timeout)))
+        Ok(response
+            .map(|body| response_body::wrap(body, connection, client, self.limits.stream_timeout)))
     }
 }
 
@@ -239,6 +242,7 @@ impl From<&DialError> for SendError {
     }
 }
 
+/// Removes the headers that apply only to the connection to the site.
 fn for_client(
     mut response: Response<Incoming>,
     opens_websocket: bool,
@@ -255,25 +259,15 @@ fn for_client(
     }
     headers::remove_hop_by_hop(headers);
     if switches {
-        ask_for_websocket(headers);
+        set_upgrade_headers(headers);
     }
     *response.version_mut() = Version::HTTP_11;
     Ok(response)
 }
 
-fn ask_for_websocket(headers: &mut http::HeaderMap) {
+fn set_upgrade_headers(headers: &mut http::HeaderMap) {
     headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
     headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
-}
-
-fn explain(error: &legacy::Error) -> SendError {
-    match error
-        .source()
-        .and_then(|cause| cause.downcast_ref::<DialError>())
-    {
-        Some(failure) => failure.into(),
-        None => SendError::Unanswered(root_cause(error)),
-    }
 }
 
 fn root_cause(error: &(dyn Error + 'static)) -> String {

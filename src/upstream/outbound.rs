@@ -24,10 +24,10 @@ pub(crate) struct Outbound {
     /// Carries the letter case of HTTP/1.1 header names.
     pub extensions: Extensions,
     pub body: Payload,
-    /// What the body takes of the memory for bodies in progress.
+    /// The body's share of the memory for bodies in progress.
     pub memory: Share,
     pub opens_websocket: bool,
-    /// Leads to the connections of the client that sent it.
+    /// Gives access to the site connections of the client that sent it.
     pub client: ClientHandle,
 }
 
@@ -43,7 +43,7 @@ impl Outbound {
     }
 
     /// Whether it is a step of a login that the site binds to the connection.
-    pub fn logs_connection_in(&self) -> bool {
+    pub fn authenticates_connection(&self) -> bool {
         self.headers.get_all(AUTHORIZATION).iter().any(|value| {
             let scheme = value.as_bytes().split(|byte| *byte == b' ').next();
             ["NTLM", "Negotiate", "Kerberos"]
@@ -58,21 +58,49 @@ impl Outbound {
     }
 }
 
-/// What is judged: a request, or a message on the socket that the request opened.
+/// A client's message on the WebSocket that `handshake` opened.
+#[derive(Clone)]
+pub(crate) struct OutboundMessage {
+    handshake: Arc<Outbound>,
+    pub(super) message: Message,
+}
+
+impl OutboundMessage {
+    pub fn new(handshake: &Arc<Outbound>, message: Message) -> Self {
+        let handshake = Arc::clone(handshake);
+        Self { handshake, message }
+    }
+}
+
+/// Something that a `Permit` can be given for.
+pub(crate) trait Sendable: Clone + Send + Sync + 'static {
+    fn subject(&self) -> Subject;
+}
+
+impl Sendable for Arc<Outbound> {
+    fn subject(&self) -> Subject {
+        Subject {
+            request: Arc::clone(self),
+            message: None,
+        }
+    }
+}
+
+impl Sendable for OutboundMessage {
+    fn subject(&self) -> Subject {
+        Subject::message(&self.handshake, &self.message)
+    }
+}
+
+/// One view of a request or a message, for judging. For a message, `request` is the handshake.
 #[derive(Clone)]
 pub(crate) struct Subject {
     pub request: Arc<Outbound>,
+    /// Its data, and whether that is text.
     message: Option<(Bytes, bool)>,
 }
 
 impl Subject {
-    pub fn request(request: &Arc<Outbound>) -> Self {
-        Self {
-            request: Arc::clone(request),
-            message: None,
-        }
-    }
-
     pub fn message(socket: &Arc<Outbound>, message: &Message) -> Self {
         Self {
             request: Arc::clone(socket),

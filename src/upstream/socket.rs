@@ -13,21 +13,22 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use crate::gate::Permit;
+use super::OutboundMessage;
+use crate::ledger::Permit;
 use crate::model::headers;
 
 type Socket = WebSocketStream<TokioIo<Upgraded>>;
 
-const LARGEST_MESSAGE: usize = 64 << 20;
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 pub(crate) fn socket_config() -> Option<WebSocketConfig> {
     let config = WebSocketConfig::default().read_buffer_size(16 << 10);
     Some(
         config
-            .max_message_size(Some(LARGEST_MESSAGE))
-            .max_frame_size(Some(LARGEST_MESSAGE))
+            .max_message_size(Some(MAX_MESSAGE_BYTES))
+            .max_frame_size(Some(MAX_MESSAGE_BYTES))
             // Pongs pile up here for a peer that pings and never reads.
-            .max_write_buffer_size(LARGEST_MESSAGE + (1 << 20)),
+            .max_write_buffer_size(MAX_MESSAGE_BYTES + (1 << 20)),
     )
 }
 
@@ -37,11 +38,11 @@ pub(super) fn is_readable(response: &HeaderMap) -> bool {
         && !response.contains_key(SEC_WEBSOCKET_EXTENSIONS)
 }
 
-/// Control frames can carry bytes that no rule judges, so they go on without them.
+/// Control frames can carry bytes that no rule judges, so they are forwarded without their payload.
 pub(crate) struct SiteSocket(Mutex<SplitSink<Socket, Message>>);
 
 impl SiteSocket {
-    /// The way to the site, and the site's messages.
+    /// Returns the sending half, and the stream of the site's messages.
     pub async fn open(connection: Upgraded) -> (Self, SplitStream<Socket>) {
         let socket =
             Socket::from_raw_socket(TokioIo::new(connection), Role::Client, socket_config()).await;
@@ -49,8 +50,9 @@ impl SiteSocket {
         (Self(Mutex::new(sink)), messages)
     }
 
-    pub async fn send(&self, permit: Permit<Message>) -> tungstenite::Result<()> {
-        self.0.lock().await.send(permit.spend().0).await
+    pub async fn send(&self, permit: Permit<OutboundMessage>) -> tungstenite::Result<()> {
+        let (outbound, _) = permit.into_parts();
+        self.0.lock().await.send(outbound.message).await
     }
 
     pub async fn ping(&self) -> tungstenite::Result<()> {
@@ -59,12 +61,9 @@ impl SiteSocket {
 
     pub async fn close(&self, code: Option<CloseCode>) {
         let mut sink = self.0.lock().await;
-        sink.send(Message::Close(code.map(|code| CloseFrame {
-            code,
-            reason: "".into(),
-        })))
-        .await
-        .ok();
+        let reason = "".into();
+        let frame = code.map(|code| CloseFrame { code, reason });
+        sink.send(Message::Close(frame)).await.ok();
         sink.close().await.ok();
     }
 }

@@ -14,6 +14,7 @@ mod aws;
 mod browser_holds;
 mod ca;
 mod clients;
+mod compile_fail;
 #[cfg(target_os = "linux")]
 mod confine;
 mod console;

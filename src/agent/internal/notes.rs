@@ -49,7 +49,7 @@ pub(super) async fn help(Extension(caller): Extension<Caller>, body: Bytes) -> A
     let id = caller.task.clone();
     let mut task = caller.store.call(move |store| store.task(&id)).await?;
     if task.state == TaskState::Active {
-        task = caller.gate.call_person(caller.task, text).await?;
+        task = caller.gate.tasks.call_person(caller.task, text).await?;
     } else {
         // The task keeps the reason for which it was stopped, so the new text becomes a note.
         add(&caller, None, Some(text), None).await.map(drop)?;

@@ -70,7 +70,8 @@ pub(super) async fn classify(Extension(caller): Extension<Caller>, body: Bytes) 
     })?;
     let verdict = caller
         .gate
-        .foresee(caller.task, move || sample.inspect())
+        .judge
+        .dry_run(caller.task, move || sample.inspect())
         .await;
     Ok(Json(json!({
         "tier": verdict.tier, "rule": verdict.rule.as_ref().map(|rule| &rule.id),

@@ -39,7 +39,7 @@ pub(super) async fn task(Extension(caller): Extension<Caller>) -> Answer {
             .unwrap_or("Nothing is waiting."),
     };
     let holds: Vec<_> = holds.iter().map(view).collect();
-    let plan = caller.gate.plan_progress(&task.id);
+    let plan = caller.gate.plans.progress(&task.id);
     Ok(Json(json!({
         "task": task.id, "state": task.state, "reason": task.reason, "changed_at": task.changed_at,
         "advice": advice, "last_write": last_write, "holds": holds,

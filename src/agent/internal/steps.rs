@@ -36,7 +36,7 @@ pub(super) async fn submit(Extension(caller): Extension<Caller>, text: String) -
     }
     let plan = crate::rules::parse_agent_plan(&text)
         .map_err(|error| Problem::bad_request(error.to_string()))?;
-    caller.gate.submit_plan(&caller.task, plan).await?;
+    caller.gate.plans.submit(&caller.task, plan).await?;
     current_progress(&caller)
 }
 
@@ -44,7 +44,7 @@ pub(super) async fn announce(
     Extension(caller): Extension<Caller>,
     Path(step): Path<String>,
 ) -> Answer {
-    caller.gate.announce_step(&caller.task, &step).await?;
+    caller.gate.plans.announce_step(&caller.task, &step).await?;
     current_progress(&caller)
 }
 
@@ -66,13 +66,14 @@ pub(super) async fn report(
     };
     caller
         .gate
+        .plans
         .report_step(&caller.task, &step, observation)
         .await?;
     current_progress(&caller)
 }
 
 fn current_progress(caller: &Caller) -> Answer {
-    let progress = caller.gate.plan_progress(&caller.task);
+    let progress = caller.gate.plans.progress(&caller.task);
     Ok(Json(view(&progress.ok_or(StepError::NoPlan)?)))
 }
 

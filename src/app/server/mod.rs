@@ -179,7 +179,7 @@ impl Server {
                 .clone()
                 .or(plan.task.clone())
                 .context("with --require-task, the plan must name its `task`")?;
-            gate.adopt_plan(&task, plan).await?;
+            gate.plans.adopt(&task, plan).await?;
         }
         receivers.start(&gate.notices(), &console_url, &pool);
         announce::start(gate.notices(), &config.state, config.store.as_deref())?;

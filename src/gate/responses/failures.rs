@@ -1,51 +1,55 @@
-//! How often a site has failed the same write in a row.
+//! Counts how often in a row a site has failed the same write.
 
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
 
-use crate::gate::digest::Fingerprint;
-use crate::model::RequestFacts;
+use crate::gate::judge::Fingerprint;
 
-const ENDPOINTS: NonZeroUsize = NonZeroUsize::new(1024).expect("not zero");
-const WRITES_PER_ENDPOINT: usize = 64;
+const MAX_URLS: NonZeroUsize = NonZeroUsize::new(1024).expect("not zero");
+const MAX_WRITES_PER_URL: usize = 64;
 /// A site that was down gets another chance.
-const FORGOTTEN_AFTER: Duration = Duration::from_secs(15 * 60);
+const FORGET_AFTER: Duration = Duration::from_secs(15 * 60);
 
-/// By endpoint first, so that a write to an endpoint with no failures needs no fingerprint.
-pub(super) struct Failures(LruCache<String, Vec<(Fingerprint, u32, Instant)>>);
+/// Keyed by URL first, so that a write to a URL with no failures needs no fingerprint.
+pub(super) struct Failures(LruCache<String, Vec<FailedWrite>>);
+
+struct FailedWrite {
+    write: Fingerprint,
+    count: u32,
+    last: Instant,
+}
 
 impl Default for Failures {
     fn default() -> Self {
-        Self(LruCache::new(ENDPOINTS))
+        Self(LruCache::new(MAX_URLS))
     }
 }
 
 impl Failures {
-    pub fn knows(&self, facts: &RequestFacts) -> bool {
-        !self.0.is_empty() && self.0.contains(&facts.url)
+    pub fn has_any(&self, url: &str) -> bool {
+        !self.0.is_empty() && self.0.contains(url)
     }
 
-    pub fn count(&self, facts: &RequestFacts, write: &Fingerprint) -> u32 {
-        let mut writes = self.0.peek(&facts.url).into_iter().flatten();
+    pub fn count(&self, url: &str, write: &Fingerprint) -> u32 {
+        let mut writes = self.0.peek(url).into_iter().flatten();
         writes
-            .find(|(known, _, last)| known == write && last.elapsed() < FORGOTTEN_AFTER)
-            .map_or(0, |(_, count, _)| *count)
+            .find(|known| known.write == *write && known.last.elapsed() < FORGET_AFTER)
+            .map_or(0, |known| known.count)
     }
 
-    pub fn record(&mut self, facts: &RequestFacts, write: Fingerprint, failed: bool) {
-        let (count, mut writes) = (
-            self.count(facts, &write),
-            self.0.pop(&facts.url).unwrap_or_default(),
-        );
-        writes.retain(|(known, ..)| *known != write);
+    pub fn record(&mut self, url: &str, write: Fingerprint, failed: bool) {
+        let count = self.count(url, &write) + 1;
+        let mut writes = self.0.pop(url).unwrap_or_default();
+        writes.retain(|known| known.write != write);
         if failed {
-            writes.insert(0, (write, count + 1, Instant::now()));
-            writes.truncate(WRITES_PER_ENDPOINT);
+            let last = Instant::now();
+            writes.insert(0, FailedWrite { write, count, last });
+            writes.truncate(MAX_WRITES_PER_URL);
         }
         if !writes.is_empty() {
-            self.0.put(facts.url.clone(), writes);
+            self.0.put(url.into(), writes);
         }
     }
 }

@@ -1,18 +1,22 @@
-//! Tells a login that has run out from one that has not happened yet. Pure.
+//! Tells a login that has expired from one that has not happened yet. No I/O.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::HeaderMap;
 use http::header::{AUTHORIZATION, COOKIE};
 use lru::LruCache;
 
+use super::Exchange;
 use crate::model::{TaskId, Tier, headers};
 use crate::policy::Meaning;
 use crate::upstream::Outbound;
 
-const SITES: NonZeroUsize = NonZeroUsize::new(4096).expect("not zero");
+const MAX_SITES: NonZeroUsize = NonZeroUsize::new(4096).expect("not zero");
+/// Many pages react to a 401 by renewing their token. They get this long before a person is called.
+const RENEWAL_TIME: Duration = Duration::from_secs(2);
 const SESSION_WORDS: [&str; 7] = ["sess", "sid", "auth", "token", "login", "logged", "jwt"];
 const SIGN_IN_WORDS: [&str; 8] = [
     "login", "signin", "logout", "signout", "logon", "sso", "mfa", "2fa",
@@ -28,76 +32,79 @@ enum Login {
     Sent,
     Working,
     /// It worked until a page about signing in was opened, which may be a page of settings.
-    InDoubt,
+    Uncertain,
 }
 
 pub(super) struct Logins {
     sites: LruCache<(TaskId, Arc<str>), Login>,
-    /// For each task that is about to need a person: the host whose login a renewal would save, and why.
-    alarms: HashMap<TaskId, (Option<Arc<str>>, String)>,
+    alarms: HashMap<TaskId, Alarm>,
 }
 
-pub(super) struct Sign<'a> {
-    pub means: Meaning,
-    pub tier: Tier,
-    pub is_page: bool,
-    pub succeeded: bool,
-    pub request: &'a Outbound,
+/// A task is about to need a person.
+struct Alarm {
+    reason: String,
+    /// The host whose login the page may yet renew by itself.
+    renewable: Option<Arc<str>>,
 }
 
-pub(super) enum Reaction {
-    Nothing,
-    CallNow,
-    /// Many pages answer a 401 by renewing their token.
-    CallUnlessRenewed,
+/// A response, and what the rules say that it means.
+pub(super) struct Observed<'a> {
+    pub exchange: &'a Exchange,
+    pub meaning: Meaning,
 }
 
-impl Sign<'_> {
-    /// What is known of the login after this answer, and whether it calls for a person.
-    fn read(&self, known: Option<Login>) -> (Login, bool) {
-        let headers = &self.request.headers;
+impl Observed<'_> {
+    /// What is known of the login after this response, and whether it calls for a person.
+    fn next_login(&self, known: Option<Login>) -> (Login, bool) {
+        let Exchange {
+            request,
+            facts,
+            is_page,
+            status,
+            ..
+        } = self.exchange;
+        let headers = &request.headers;
         let login = known.unwrap_or(Login::Anonymous);
         let works = login == Login::Working;
-        let is_write = self.tier >= Tier::Write;
-        let at_sign_in = is_sign_in_path(self.request.target.path());
+        let is_write = facts.tier >= Tier::Write;
+        let at_sign_in = is_sign_in_path(request.target.path());
         // An operator's rules may well call the sign-in form a write.
-        let signs_in = self.tier == Tier::Support || (is_write && at_sign_in && !works);
-        match self.means {
+        let signs_in = facts.tier == Tier::Support || (is_write && at_sign_in && !works);
+        match self.meaning {
             // A renewal that fails is the end of a login. A wrong password is not.
             Meaning::SignedOut if signs_in => (login, works && !at_sign_in),
             Meaning::Failed if signs_in => (login, false),
             _ if signs_in && works && !at_sign_in => (login, false),
             _ if signs_in => (Login::Sent, false),
             Meaning::Fine | Meaning::SignedOut
-                if at_sign_in
-                    && !is_write
-                    && (self.is_page || self.means == Meaning::SignedOut) =>
+                if at_sign_in && !is_write && (*is_page || self.meaning == Meaning::SignedOut) =>
             {
-                let worked = works || login == Login::InDoubt;
-                (if worked { Login::InDoubt } else { Login::Asked }, false)
-            }
-            Meaning::SignedOut if is_write || works => (login, true),
-            // A browser that arrives with a session had its login before the gate started.
-            Meaning::SignedOut if known.is_none() && self.is_page && has_session(headers) => {
-                (Login::InDoubt, true)
-            }
-            Meaning::SignedOut if login == Login::Anonymous => (Login::Asked, false),
-            Meaning::NeedsHuman => (login, is_write || !(at_sign_in || login == Login::Asked)),
-            Meaning::Fine if self.succeeded && !at_sign_in && has_credentials(headers) => {
-                let shows_login = match login {
-                    Login::Anonymous => has_session(headers),
-                    Login::Asked => false,
-                    Login::InDoubt => self.is_page,
-                    Login::Sent | Login::Working => true,
-                };
+                let worked = works || login == Login::Uncertain;
                 (
-                    if is_write || shows_login {
-                        Login::Working
+                    if worked {
+                        Login::Uncertain
                     } else {
-                        login
+                        Login::Asked
                     },
                     false,
                 )
+            }
+            Meaning::SignedOut if is_write || works => (login, true),
+            // A browser that arrives with a session had its login before the gate started.
+            Meaning::SignedOut if known.is_none() && *is_page && has_session(headers) => {
+                (Login::Uncertain, true)
+            }
+            Meaning::SignedOut if login == Login::Anonymous => (Login::Asked, false),
+            Meaning::NeedsHuman => (login, is_write || !(at_sign_in || login == Login::Asked)),
+            Meaning::Fine if status.is_success() && !at_sign_in && has_credentials(headers) => {
+                let shows_login = match login {
+                    Login::Anonymous => has_session(headers),
+                    Login::Asked => false,
+                    Login::Uncertain => *is_page,
+                    Login::Sent | Login::Working => true,
+                };
+                let works = is_write || shows_login;
+                (if works { Login::Working } else { login }, false)
             }
             Meaning::Fine | Meaning::Failed | Meaning::SignedOut => (login, false),
         }
@@ -107,55 +114,62 @@ impl Sign<'_> {
 impl Default for Logins {
     fn default() -> Self {
         Self {
-            sites: LruCache::new(SITES),
+            sites: LruCache::new(MAX_SITES),
             alarms: HashMap::new(),
         }
     }
 }
 
 impl Logins {
-    pub fn see(&mut self, sign: &Sign<'_>, reason: impl FnOnce() -> String) -> Reaction {
-        let (task, host) = (&sign.request.task, &sign.request.origin.host);
-        let site = (task.clone(), Arc::clone(host));
-        let login = self.sites.get(&site).copied();
-        let (next, alarm) = sign.read(login);
-        self.sites.put(site, next);
-        if !alarm || self.alarms.contains_key(task) {
-            return Reaction::Nothing;
+    /// If the response sets an alarm, returns how long to wait before calling a person.
+    pub fn observe(
+        &mut self,
+        observed: &Observed<'_>,
+        reason: impl FnOnce() -> String,
+    ) -> Option<Duration> {
+        let Exchange {
+            request,
+            facts,
+            is_page,
+            ..
+        } = observed.exchange;
+        let host = &request.origin.host;
+        let site = (request.task.clone(), Arc::clone(host));
+        let (login, needs_person) = observed.next_login(self.sites.get(&site).copied());
+        self.sites.put(site, login);
+        if !needs_person || self.alarms.contains_key(&request.task) {
+            return None;
         }
         let renewable =
-            sign.means == Meaning::SignedOut && !sign.is_page && sign.tier != Tier::Support;
-        self.alarms.insert(
-            task.clone(),
-            (renewable.then(|| Arc::clone(host)), reason()),
-        );
-        if renewable {
-            Reaction::CallUnlessRenewed
+            observed.meaning == Meaning::SignedOut && !is_page && facts.tier != Tier::Support;
+        let alarm = Alarm {
+            reason: reason(),
+            renewable: renewable.then(|| Arc::clone(host)),
+        };
+        self.alarms.insert(request.task.clone(), alarm);
+        Some(if renewable {
+            RENEWAL_TIME
         } else {
-            Reaction::CallNow
-        }
+            Duration::ZERO
+        })
     }
 
-    /// A token may come from another host than its site's, but a call to a model renews nothing.
-    pub fn signing_in(&mut self, request: &Outbound) {
-        let (task, path) = (&request.task, request.target.path().to_ascii_lowercase());
-        let renews = |host: &Arc<str>| {
-            *host == request.origin.host
-                || ["token", "refresh", "auth"]
-                    .iter()
-                    .any(|word| path.contains(word))
+    /// A support request to the same host counts as a renewal. One to another host counts only if
+    /// its path says so, since it may be something else, such as a call to a model.
+    pub fn cancel_alarm_if_renewing(&mut self, request: &Outbound) {
+        let alarm = self.alarms.get(&request.task);
+        let Some(host) = alarm.and_then(|alarm| alarm.renewable.as_ref()) else {
+            return;
         };
-        if self
-            .alarms
-            .get(task)
-            .is_some_and(|(host, _)| host.as_ref().is_some_and(renews))
-        {
-            self.alarms.remove(task);
+        let path = request.target.path().to_ascii_lowercase();
+        let words = ["token", "refresh", "auth"];
+        if *host == request.origin.host || words.iter().any(|word| path.contains(word)) {
+            self.alarms.remove(&request.task);
         }
     }
 
     pub fn alarm(&self, task: &TaskId) -> Option<String> {
-        self.alarms.get(task).map(|(_, reason)| reason.clone())
+        self.alarms.get(task).map(|alarm| alarm.reason.clone())
     }
 
     pub fn clear_alarm(&mut self, task: &TaskId) {

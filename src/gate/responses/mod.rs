@@ -1,253 +1,214 @@
-//! What follows from a site's answers: snapshots around a write, the limit on failures, and the
-//! call for a person when a login runs out.
+//! Checks each response: counts failed writes, and calls a person when a login expires.
 
 mod failures;
 mod logins;
-mod snapshots;
 mod tee;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::{CONTENT_TYPE, LOCATION};
+use futures_util::FutureExt;
+use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, Response, StatusCode};
 use hyper::body::Body as _;
 use parking_lot::Mutex;
 
-pub(super) use snapshots::Planned;
-
-use super::record::Receipt;
-use super::{Gate, Permit, Refusal};
+use super::Refusal;
+use super::judge::Judge;
+use super::tasks::Tasks;
 use crate::inspect;
-use crate::model::{Outcome, RequestFacts, TaskChange, TaskEvent, TaskId, Tier, headers};
+use crate::ledger::Ledger;
+use crate::model::{RequestFacts, TaskChange, TaskEvent, TaskId, Tier, headers};
 use crate::policy::{Meaning, SiteResponse};
 use crate::system::body::Body;
-use crate::upstream::{Outbound, Reply};
-use logins::{Reaction, Sign};
+use crate::upstream::Outbound;
+use failures::Failures;
+use logins::{Logins, Observed};
 
-/// How long a page has to renew its token by itself before a person is called.
-const RENEWAL: Duration = Duration::from_secs(2);
-
-#[derive(Default)]
 pub(super) struct ResponseChecks {
-    logins: Mutex<logins::Logins>,
-    failures: Mutex<failures::Failures>,
+    ledger: Ledger,
+    tasks: Tasks,
+    judge: Arc<Judge>,
+    logins: Mutex<Logins>,
+    failures: Mutex<Failures>,
 }
 
-impl Gate {
-    /// Sends anything but a plain read, between its snapshots if it has any.
-    pub(super) async fn send_watched(
-        self: &Arc<Self>,
-        (permit, receipt): (Permit<Arc<Outbound>>, Receipt),
-        request: &Arc<Outbound>,
-        facts: &Arc<RequestFacts>,
-        snapshot: Option<&Planned>,
-    ) -> (Reply, Outcome, Option<u16>) {
-        let before = self.take_snapshot(snapshot, request).await;
-        let mut reply = self.upstream.send(permit).await;
-        let (outcome, status) = receipt.settle(&reply);
-        if let Some((before, after)) = before.zip(self.take_snapshot(snapshot, request).await) {
-            self.ledger.append_retained(
-                TaskEvent::Change {
-                    request: facts.request,
-                    before,
-                    after,
-                }
-                .into_record(&facts.task),
-            );
-        }
-        reply.response = reply
-            .response
-            .map(|response| self.watch_answer(response, request, facts));
-        (reply, outcome, status)
+/// A request and the head of its response.
+struct Exchange {
+    request: Arc<Outbound>,
+    facts: Arc<RequestFacts>,
+    /// It is a top-level page, and not a frame.
+    is_page: bool,
+    status: StatusCode,
+    headers: HeaderMap,
+}
+
+impl ResponseChecks {
+    pub fn new(ledger: &Ledger, tasks: &Tasks, judge: &Arc<Judge>) -> Arc<Self> {
+        Arc::new(Self {
+            ledger: ledger.clone(),
+            tasks: tasks.clone(),
+            judge: Arc::clone(judge),
+            logins: Mutex::default(),
+            failures: Mutex::default(),
+        })
     }
 
-    /// Why this write must not be tried, going by what its site has answered so far.
-    pub(super) async fn check_trail(
-        self: &Arc<Self>,
+    /// Refuses a write that has failed too often, and first pauses a task whose login has expired.
+    pub async fn before_send(
+        &self,
         request: &Arc<Outbound>,
         facts: &RequestFacts,
     ) -> Result<(), Refusal> {
         if facts.tier == Tier::Support {
-            self.responses.logins.lock().signing_in(request);
+            self.logins.lock().cancel_alarm_if_renewing(request);
         }
         if facts.tier < Tier::Write {
             return Ok(());
         }
         self.raise_alarm(&facts.task).await?;
-        let most = self.judge.rules.policy().max_failures();
-        if self.responses.failures.lock().knows(facts) {
-            let fingerprint = self.judge.fingerprint(request).await?;
-            if self.responses.failures.lock().count(facts, &fingerprint) >= most {
-                return Err(Refusal::blocked(format!(
-                    "The site has failed this same request {most} times, so it is not sent again. Find the cause, or ask a person."
-                )));
-            }
+        if !self.failures.lock().has_any(&facts.url) {
+            return Ok(());
+        }
+        let limit = self.judge.policy().max_failures();
+        let fingerprint = self.judge.fingerprint(request).await?;
+        if self.failures.lock().count(&facts.url, &fingerprint) >= limit {
+            return Err(Refusal::blocked(format!(
+                "The site has failed this same request {limit} times, so it is not sent again. Find the cause, or ask a person."
+            )));
         }
         Ok(())
     }
 
-    /// Passes the answer on unchanged, and learns from it before its last byte reaches the client.
-    pub(super) fn watch_answer(
+    /// Passes the response on unchanged, and checks it before its last byte reaches the client.
+    pub fn watch(
         self: &Arc<Self>,
         response: Response<Body>,
         request: &Arc<Outbound>,
         facts: &Arc<RequestFacts>,
     ) -> Response<Body> {
-        let (status, kind) = (
-            response.status(),
-            headers::text(response.headers(), CONTENT_TYPE)
-                .unwrap_or_default()
-                .to_ascii_lowercase(),
-        );
+        let status = response.status();
+        let content_type = headers::text(response.headers(), CONTENT_TYPE)
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        let is_html = content_type.contains("html");
         let is_page = facts.navigation
             && headers::text(&request.headers, headers::SEC_FETCH_DEST)
-                .is_none_or(|place| place == "document" || place == "empty");
-        // Many sites send the JSON answer to a write as plain text or as HTML.
-        let has_words = kind.contains("json")
-            || (is_page && kind.contains("html"))
-            || (facts.tier >= Tier::Write && (kind.contains("html") || kind.contains("plain")));
+                .is_none_or(|destination| destination == "document" || destination == "empty");
+        // Many sites send the JSON response to a write as plain text or as HTML.
+        let has_text = content_type.contains("json")
+            || (is_page && is_html)
+            || (facts.tier >= Tier::Write && (is_html || content_type.contains("plain")));
+        let may_concern_login =
+            !status.is_success() || (has_text && logins::has_credentials(&request.headers));
         let matters = is_page
             || facts.tier > Tier::Read
-            || (!is_subresource(&request.headers)
-                && (!status.is_success()
-                    || (has_words && logins::has_credentials(&request.headers))));
+            || (may_concern_login && !is_subresource(&request.headers));
         if !matters || status == StatusCode::SWITCHING_PROTOCOLS {
             return response;
         }
-        let (gate, request, facts, headers) = (
-            Arc::clone(self),
-            Arc::clone(request),
-            Arc::clone(facts),
-            response.headers().clone(),
-        );
-        let learn =
-            move |start: &[u8]| gate.learn(&request, &facts, is_page, status, &headers, start);
-        if !has_words
-            || response.headers().contains_key(LOCATION)
-            || response.body().is_end_stream()
-        {
-            learn(&[]);
+        let exchange = Exchange {
+            request: Arc::clone(request),
+            facts: Arc::clone(facts),
+            is_page,
+            status,
+            headers: response.headers().clone(),
+        };
+        if !has_text || exchange.headers.contains_key(LOCATION) || response.body().is_end_stream() {
+            self.check(&exchange, &[]);
             return response;
         }
-        response.map(|body| tee::tee(body, learn))
+        let checks = Arc::clone(self);
+        response.map(|body| tee::tee(body, move |prefix| checks.check(&exchange, prefix)))
     }
 
-    fn learn(
-        self: &Arc<Self>,
-        request: &Arc<Outbound>,
-        facts: &Arc<RequestFacts>,
-        is_page: bool,
-        status: StatusCode,
-        headers: &HeaderMap,
-        start: &[u8],
-    ) {
-        let policy = self.judge.rules.policy();
-        let (exchange, text) = inspect::response(request.view(), headers, start);
-        let text = if is_page {
-            text.to_lowercase()
-        } else {
-            text.to_ascii_lowercase()
+    fn check(self: &Arc<Self>, exchange: &Exchange, body_prefix: &[u8]) {
+        let Exchange { facts, status, .. } = exchange;
+        let policy = self.judge.policy();
+        let (operation, text) =
+            inspect::response(exchange.request.view(), &exchange.headers, body_prefix);
+        let text = match exchange.is_page {
+            true => text.to_lowercase(),
+            false => text.to_ascii_lowercase(),
         };
         let rule = policy.meaning(&SiteResponse {
-            status,
-            navigation: is_page,
-            exchange: &exchange,
+            status: *status,
+            navigation: exchange.is_page,
+            exchange: &operation,
             text: &text,
         });
-        let is_error = status.is_client_error() || status.is_server_error();
-        let means = rule.map_or(
-            if is_error {
-                Meaning::Failed
-            } else {
-                Meaning::Fine
-            },
-            |rule| rule.means,
-        );
+        let meaning = match rule {
+            Some(rule) => rule.means,
+            None if status.is_client_error() || status.is_server_error() => Meaning::Failed,
+            None => Meaning::Fine,
+        };
         let reason = || match rule {
-            Some(rule) => format!(
-                "{} ({})",
-                rule.reason
-                    .as_deref()
-                    .unwrap_or("A rule matched the site's answer"),
-                rule.id
-            ),
+            Some(rule) => {
+                let default = "A rule matched the site's answer";
+                let reason = rule.reason.as_deref().unwrap_or(default);
+                format!("{reason} ({})", rule.id)
+            }
             None => format!("The site answered {status}"),
         };
         if facts.tier >= Tier::Write {
-            if means != Meaning::Fine {
-                self.ledger.append_retained(
-                    TaskEvent::Failure {
-                        request: facts.request,
-                        reason: reason(),
-                    }
-                    .into_record(&facts.task),
-                );
-            }
-            self.count_failure(request, facts, means != Meaning::Fine);
+            self.record_write(exchange, (meaning != Meaning::Fine).then(reason));
         }
-        let sign = Sign {
-            means,
-            tier: facts.tier,
-            is_page,
-            succeeded: status.is_success(),
-            request,
-        };
-        let reaction = self.responses.logins.lock().see(&sign, || {
-            format!("{}, at {} {}", reason(), facts.method, facts.url)
-        });
-        let wait = match reaction {
-            Reaction::Nothing => return,
-            Reaction::CallNow => Duration::ZERO,
-            Reaction::CallUnlessRenewed => RENEWAL,
-        };
-        let (gate, task) = (Arc::clone(self), facts.task.clone());
-        tokio::spawn(async move {
-            tokio::time::sleep(wait).await;
-            gate.raise_alarm(&task).await.ok();
-        });
+        let observed = Observed { exchange, meaning };
+        let reason = || format!("{}, at {} {}", reason(), facts.method, facts.url);
+        if let Some(delay) = self.logins.lock().observe(&observed, reason) {
+            self.raise_alarm_after(delay, facts.task.clone());
+        }
     }
 
-    /// The alarm stays set until the task's state is on disk, so no write gets in between.
-    async fn raise_alarm(&self, task: &TaskId) -> Result<(), Refusal> {
-        let alarm = self.responses.logins.lock().alarm(task);
-        if let Some(reason) = alarm {
-            self.stop_task(task.clone(), TaskChange::CallPerson, reason)
-                .await?;
-            self.responses.logins.lock().clear_alarm(task);
-        }
-        Ok(())
-    }
-
-    fn count_failure(
-        self: &Arc<Self>,
-        request: &Arc<Outbound>,
-        facts: &Arc<RequestFacts>,
-        failed: bool,
-    ) {
-        if !failed && !self.responses.failures.lock().knows(facts) {
+    /// Counts a failed write, or resets the count after a success.
+    fn record_write(self: &Arc<Self>, exchange: &Exchange, failure: Option<String>) {
+        let facts = Arc::clone(&exchange.facts);
+        let failed = failure.is_some();
+        if let Some(reason) = failure {
+            let request = facts.request;
+            let event = TaskEvent::Failure { request, reason };
+            self.ledger.append_retained(event.into_record(&facts.task));
+        } else if !self.failures.lock().has_any(&facts.url) {
             return;
         }
-        let (gate, request, facts) = (Arc::clone(self), Arc::clone(request), Arc::clone(facts));
+        let checks = Arc::clone(self);
+        let request = Arc::clone(&exchange.request);
         let mut count = Box::pin(async move {
-            if let Ok(fingerprint) = gate.judge.fingerprint(&request).await {
-                gate.responses
-                    .failures
-                    .lock()
-                    .record(&facts, fingerprint, failed);
+            if let Ok(write) = checks.judge.fingerprint(&request).await {
+                checks.failures.lock().record(&facts.url, write, failed);
             }
         });
         // For all but a large body this is done at once, before the client can try again.
-        if futures_util::FutureExt::now_or_never(&mut count).is_none() {
+        if (&mut count).now_or_never().is_none() {
             tokio::spawn(count);
         }
+    }
+
+    fn raise_alarm_after(self: &Arc<Self>, delay: Duration, task: TaskId) {
+        let checks = Arc::clone(self);
+        tokio::spawn(async move {
+            tokio::time::sleep(delay).await;
+            checks.raise_alarm(&task).await.ok();
+        });
+    }
+
+    /// Calls a person if the task has an alarm. The alarm stays set until the task's state is on
+    /// disk, so that no write gets in between.
+    async fn raise_alarm(&self, task: &TaskId) -> Result<(), Refusal> {
+        let Some(reason) = self.logins.lock().alarm(task) else {
+            return Ok(());
+        };
+        let change = TaskChange::CallPerson;
+        self.tasks.stop(task.clone(), change, reason).await?;
+        self.logins.lock().clear_alarm(task);
+        Ok(())
     }
 }
 
 fn is_subresource(request: &HeaderMap) -> bool {
     match headers::text(request, headers::SEC_FETCH_DEST) {
-        Some(place) => place != "empty",
-        None => headers::text(request, http::header::ACCEPT)
+        Some(destination) => destination != "empty",
+        None => headers::text(request, ACCEPT)
             .is_some_and(|accept| accept.starts_with("image/") || accept.starts_with("text/css")),
     }
 }

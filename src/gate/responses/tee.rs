@@ -1,4 +1,4 @@
-//! A body that shows its start to a closure on its way to the client, and delays nothing.
+//! Passes a body on without delay, and gives a copy of its first bytes to a callback.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -10,27 +10,30 @@ use hyper::body::{Body as HttpBody, Frame, SizeHint};
 use crate::system::body::Body;
 
 /// Signs of a failure or of a sign-in page come early.
-const START_BYTES: usize = 64 << 10;
+const PREFIX_BYTES: usize = 64 << 10;
 
 struct Tee<F: FnOnce(&[u8])> {
     body: Body,
-    start: Vec<u8>,
-    show: Option<F>,
+    prefix: Vec<u8>,
+    callback: Option<F>,
 }
 
-pub(super) fn tee(body: Body, show: impl FnOnce(&[u8]) + Send + Sync + Unpin + 'static) -> Body {
+pub(super) fn tee(
+    body: Body,
+    callback: impl FnOnce(&[u8]) + Send + Sync + Unpin + 'static,
+) -> Body {
     Tee {
         body,
-        start: Vec::new(),
-        show: Some(show),
+        prefix: Vec::new(),
+        callback: Some(callback),
     }
     .boxed()
 }
 
 impl<F: FnOnce(&[u8])> Tee<F> {
     fn finish(&mut self) {
-        if let Some(show) = self.show.take() {
-            show(&std::mem::take(&mut self.start));
+        if let Some(callback) = self.callback.take() {
+            callback(&std::mem::take(&mut self.prefix));
         }
     }
 }
@@ -48,9 +51,9 @@ impl<F: FnOnce(&[u8]) + Unpin> HttpBody for Tee<F> {
             .as_ref()
             .and_then(|frame| frame.as_ref().ok()?.data_ref())
         {
-            Some(data) if self.show.is_some() => {
-                let room = START_BYTES - self.start.len();
-                self.start.extend_from_slice(&data[..data.len().min(room)]);
+            Some(data) if self.callback.is_some() => {
+                let room = PREFIX_BYTES - self.prefix.len();
+                self.prefix.extend_from_slice(&data[..data.len().min(room)]);
                 if data.len() >= room
                     || self.body.is_end_stream()
                     || self.body.size_hint().exact() == Some(0)

@@ -132,6 +132,7 @@ async fn try_one(
     notified: &Arc<Notify>,
 ) -> Result<Connected> {
     let config = config_for(address, server)?;
+    #[expect(clippy::disallowed_methods, reason = "the operator names the store")]
     let (client, mut connection) = config.connect(address.tls.clone()).await.map_err(explain)?;
     let notified = Arc::clone(notified);
     let task = AbortOnDropHandle::new(tokio::spawn(async move {

@@ -1,4 +1,4 @@
-//! The redacted account of a request that goes into the ledger and onto a card.
+//! Describes a request, redacted, for the ledger and for a card.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -14,19 +14,19 @@ use crate::model::{
 use crate::policy::{OperationVerdict, Verdict};
 use crate::redact;
 
-const LONGEST_URL: usize = 2048;
+const MAX_TEXT_BYTES: usize = 2048;
 const PREVIEW_FIELDS: usize = 16;
-const PREVIEW_VALUE: usize = 120;
+const PREVIEW_VALUE_LENGTH: usize = 120;
 const ENTRY_OPERATIONS: usize = 32;
 const CARD_OPERATIONS: usize = 100;
 /// Shared among the operations of a batch.
 const CARD_FIELDS: usize = 400;
-const CARD_VALUE: usize = 2000;
+const CARD_VALUE_LENGTH: usize = 2000;
 
-pub(super) fn clip(text: Cow<'_, str>) -> String {
+pub(in crate::gate) fn truncate(text: Cow<'_, str>) -> String {
     match text.len() {
-        ..=LONGEST_URL => text.into_owned(),
-        _ => format!("{}…", &text[..text.floor_char_boundary(LONGEST_URL)]),
+        ..=MAX_TEXT_BYTES => text.into_owned(),
+        _ => format!("{}…", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]),
     }
 }
 
@@ -36,8 +36,10 @@ pub(super) fn preview(operations: &[Operation]) -> Vec<RedactedField> {
         if let Body::Fields(fields) = &operation.body
             && preview.len() < PREVIEW_FIELDS
         {
-            let most = PREVIEW_FIELDS - preview.len();
-            preview.extend(redact::fields_beside(fields, &operation.query, most, PREVIEW_VALUE).0);
+            let limit = PREVIEW_FIELDS - preview.len();
+            preview.extend(
+                redact::fields_beside(fields, &operation.query, limit, PREVIEW_VALUE_LENGTH).0,
+            );
         }
     }
     preview
@@ -58,19 +60,19 @@ pub(super) fn operations(
     }
 }
 
-/// In their own order if all fit. Otherwise one of each kind comes first, and then the strictest, so
+/// Keeps their order if all fit. Otherwise one of each kind comes first, and then the strictest, so
 /// that filler cannot push what matters out of sight.
 fn strictest(
     operations: &[Operation],
     verdict: &Verdict,
-    most: usize,
+    limit: usize,
 ) -> Vec<(usize, OperationFacts)> {
     let mut judged: Vec<_> = operations
         .iter()
         .zip(&verdict.operations)
         .enumerate()
         .collect();
-    if judged.len() > most {
+    if judged.len() > limit {
         let mut kinds = HashSet::new();
         judged.sort_by_cached_key(|(_, (operation, verdict))| {
             let first_of_kind = kinds.insert((
@@ -80,12 +82,12 @@ fn strictest(
             ));
             Reverse((first_of_kind, verdict.tier))
         });
-        judged.truncate(most);
+        judged.truncate(limit);
     }
     let facts = |operation: &Operation, verdict: &OperationVerdict| OperationFacts {
         method: operation.method.clone(),
-        path: clip(redact::path(&operation.path)),
-        name: operation.name.as_deref().map(redact::text).map(clip),
+        path: truncate(redact::path(&operation.path)),
+        name: operation.name.as_deref().map(redact::text).map(truncate),
         tier: verdict.tier,
         rule: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.id)),
     };
@@ -103,23 +105,22 @@ pub(super) fn card(
 ) -> Card {
     let judged = strictest(operations, verdict, CARD_OPERATIONS);
     let more_operations = operations.len() - judged.len();
-    let most = (CARD_FIELDS / judged.len().max(1)).max(8);
+    let limit = (CARD_FIELDS / judged.len().max(1)).max(8);
     let shown = judged.into_iter().map(|(index, facts)| {
         let operation = &operations[index];
-        let ((fields, more_fields), unread) = match &operation.body {
-            Body::Fields(fields) => (
-                redact::fields_beside(fields, &operation.query, most, CARD_VALUE),
-                None,
-            ),
-            Body::Empty => Default::default(),
-            Body::File => (Default::default(), Some("it is a file".to_owned())),
-            Body::Unreadable(why) => (Default::default(), Some(why.clone())),
-        };
         let body: &[Field] = match &operation.body {
             Body::Fields(fields) => fields,
             _ => &[],
         };
-        let (query, more_query) = redact::fields_beside(&operation.query, body, most, CARD_VALUE);
+        let unread = match &operation.body {
+            Body::Fields(_) | Body::Empty => None,
+            Body::File => Some("it is a file".to_owned()),
+            Body::Unreadable(why) => Some(why.clone()),
+        };
+        let (fields, more_fields) =
+            redact::fields_beside(body, &operation.query, limit, CARD_VALUE_LENGTH);
+        let (query, more_query) =
+            redact::fields_beside(&operation.query, body, limit, CARD_VALUE_LENGTH);
         CardOperation {
             index,
             facts,

@@ -1,4 +1,4 @@
-//! The body of a site's answer. It frees its connection at its end, and fails if the site falls silent.
+//! The body of a site's response. It frees its connection at its end, and fails if the site falls silent.
 
 use std::io;
 use std::pin::Pin;
@@ -10,49 +10,49 @@ use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
 use tokio::time::{Sleep, sleep};
 
 use super::ClientHandle;
-use super::link::HttpConnection;
+use super::http_connection::HttpConnection;
 use crate::system::body::{self, Body};
 use crate::system::limits::Timeout;
 
-struct Answer {
+struct ResponseBody {
     body: Incoming,
     /// An HTTP/1.1 connection, which can carry nothing else until this body ends.
-    link: Option<HttpConnection>,
+    connection: Option<HttpConnection>,
     client: ClientHandle,
-    longest_silence: Timeout,
-    silence: Option<Pin<Box<Sleep>>>,
+    idle_timeout: Timeout,
+    idle_timer: Option<Pin<Box<Sleep>>>,
 }
 
-pub(super) fn body(
+pub(super) fn wrap(
     body: Incoming,
-    link: HttpConnection,
+    connection: HttpConnection,
     client: &ClientHandle,
-    silence: Timeout,
+    idle_timeout: Timeout,
 ) -> Body {
-    let mut answer = Answer {
+    let mut response = ResponseBody {
         body,
-        link: Some(link).filter(|link| !link.is_http2()),
+        connection: Some(connection).filter(|connection| !connection.is_http2()),
         client: client.clone(),
-        longest_silence: silence,
-        silence: None,
+        idle_timeout,
+        idle_timer: None,
     };
-    if answer.is_end_stream() {
-        answer.free_link();
-        return body::boxed(answer.body);
+    if response.is_end_stream() {
+        response.release_connection();
+        return body::boxed(response.body);
     }
-    answer.boxed()
+    response.boxed()
 }
 
-impl Answer {
+impl ResponseBody {
     /// Done before the client has the last byte, so that its next request finds the connection.
-    fn free_link(&mut self) {
-        if let Some(link) = self.link.take() {
-            self.client.keep(link);
+    fn release_connection(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            self.client.keep(connection);
         }
     }
 }
 
-impl HttpBody for Answer {
+impl HttpBody for ResponseBody {
     type Data = Bytes;
     type Error = io::Error;
 
@@ -61,17 +61,19 @@ impl HttpBody for Answer {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, io::Error>>> {
         let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) else {
-            let limit = self.longest_silence;
-            let silence = self.silence.get_or_insert_with(|| Box::pin(sleep(limit.0)));
-            ready!(silence.as_mut().poll(cx));
+            let limit = self.idle_timeout;
+            let idle_timer = self
+                .idle_timer
+                .get_or_insert_with(|| Box::pin(sleep(limit.0)));
+            ready!(idle_timer.as_mut().poll(cx));
             let why = format!("the site was silent for {limit} (--stream-timeout)");
             return Poll::Ready(Some(Err(io::Error::other(why))));
         };
-        self.silence = None;
+        self.idle_timer = None;
         match &frame {
-            Some(Err(_)) => self.link = None,
+            Some(Err(_)) => self.connection = None,
             Some(Ok(frame)) if frame.is_data() && !self.is_end_stream() => {}
-            _ => self.free_link(),
+            _ => self.release_connection(),
         }
         Poll::Ready(frame.map(|frame| frame.map_err(io::Error::other)))
     }

@@ -16,47 +16,51 @@ const PER_PROXY: u32 = 16;
 const PER_HTTP2_HOST: u32 = 200;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Row {
+enum Scope {
     Host(TaskId, Origin),
     Proxy(TaskId),
     Http2Host(TaskId, Origin),
 }
 
 #[derive(Default)]
-pub(super) struct ConnectionBudget(Mutex<HashMap<Row, u32>>);
+pub(super) struct ConnectionBudget(Mutex<HashMap<Scope, u32>>);
 
-pub(super) struct ConnectionSlot<'a>(&'a ConnectionBudget, Vec<(Row, u32)>);
+pub(super) struct ConnectionSlot<'a>(&'a ConnectionBudget, Vec<(Scope, u32)>);
 
 impl ConnectionBudget {
     pub fn take(&self, request: &Outbound, version: Version) -> Option<ConnectionSlot<'_>> {
         let is_browser = headers::text(&request.headers, USER_AGENT)
             .is_some_and(|agent| agent.starts_with("Mozilla/"));
-        let (task, origin) = (request.task.clone(), request.origin.clone());
-        let rows = match version {
+        let task = request.task.clone();
+        let origin = request.origin.clone();
+        let limits = match version {
             _ if !is_browser || request.opens_websocket => vec![],
-            Version::HTTP_2 => vec![(Row::Http2Host(task, origin), PER_HTTP2_HOST)],
+            Version::HTTP_2 => vec![(Scope::Http2Host(task, origin), PER_HTTP2_HOST)],
             _ => vec![
-                (Row::Host(task.clone(), origin), PER_HOST),
-                (Row::Proxy(task), PER_PROXY),
+                (Scope::Host(task.clone(), origin), PER_HOST),
+                (Scope::Proxy(task), PER_PROXY),
             ],
         };
         let mut taken = self.0.lock();
-        if rows.iter().any(|(row, most)| taken.get(row) >= Some(most)) {
+        if limits
+            .iter()
+            .any(|(scope, limit)| taken.get(scope) >= Some(limit))
+        {
             return None;
         }
-        for (row, _) in &rows {
-            *taken.entry(row.clone()).or_default() += 1;
+        for (scope, _) in &limits {
+            *taken.entry(scope.clone()).or_default() += 1;
         }
-        Some(ConnectionSlot(self, rows))
+        Some(ConnectionSlot(self, limits))
     }
 }
 
 impl Drop for ConnectionSlot<'_> {
     fn drop(&mut self) {
         let mut taken = self.0.0.lock();
-        for (row, _) in self.1.drain(..) {
-            if let Some(count @ 2..) = taken.remove(&row) {
-                taken.insert(row, count - 1);
+        for (scope, _) in self.1.drain(..) {
+            if let Some(count @ 2..) = taken.remove(&scope) {
+                taken.insert(scope, count - 1);
             }
         }
     }

@@ -11,9 +11,9 @@ use http::header::CONTENT_TYPE;
 use crate::model::{Content, Request, headers, random_bytes};
 use crate::upstream::Outbound;
 
-/// The same for copies of one request.
+/// Equal for a request and its retries.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Fingerprint(pub String);
+pub(in crate::gate) struct Fingerprint(pub String);
 
 pub(super) struct DigestKey(hmac::Key);
 
@@ -28,7 +28,7 @@ impl DigestKey {
         Ok(digest.finish())
     }
 
-    /// Of every byte that would be sent.
+    /// Covers every byte that would be sent.
     pub fn request(&self, request: &Request<'_>, body_digest: Option<&str>) -> String {
         let mut digest = self.begin();
         digest.request_line(request);
@@ -51,7 +51,7 @@ impl DigestKey {
         let mut counted: Vec<_> = request
             .headers
             .iter()
-            .filter(|(name, _)| !differs_between_copies(name))
+            .filter(|(name, _)| !differs_between_retries(name))
             .collect();
         counted.retain(|(name, _)| boundary.is_none() || *name != CONTENT_TYPE);
         counted.sort_by_key(|(name, _)| name.as_str());
@@ -61,11 +61,16 @@ impl DigestKey {
         match boundary {
             None => digest.parts([self.body(&request.body)?.as_bytes()]),
             Some(boundary) => {
-                // No client can spell the stand-in, so different bodies stay different.
-                let stand_in = hmac::sign(&self.0, b"boundary");
+                // Each retry has a new boundary. No client can guess the placeholder that
+                // replaces it, so different bodies stay different.
+                let placeholder = hmac::sign(&self.0, b"boundary");
                 let finder =
                     AhoCorasick::new([format!("--{boundary}")]).map_err(io::Error::other)?;
-                finder.try_stream_replace_all(request.body.reader(), &mut digest, &[stand_in])?;
+                finder.try_stream_replace_all(
+                    request.body.reader(),
+                    &mut digest,
+                    &[placeholder],
+                )?;
             }
         }
         Ok(Fingerprint(digest.finish()))
@@ -76,7 +81,7 @@ impl DigestKey {
     }
 }
 
-fn differs_between_copies(name: &HeaderName) -> bool {
+fn differs_between_retries(name: &HeaderName) -> bool {
     const NAMES: &[&str] = &[
         "baggage",
         "cache-control",
@@ -120,7 +125,7 @@ impl Digest {
         );
     }
 
-    /// With their lengths, so that no two lists of parts look alike.
+    /// Prefixes each part with its length, so that no two lists of parts look alike.
     fn parts<const N: usize>(&mut self, parts: [&[u8]; N]) {
         for part in parts {
             self.0.update(&(part.len() as u64).to_be_bytes());

@@ -10,20 +10,22 @@ use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, REFERRER_POLICY, 
 use http::{HeaderValue, Method, Response, StatusCode};
 use serde_json::json;
 
-use super::answer::{Page, own_answer};
-use super::ending::Ending;
-use super::held::{Held, Progress};
-use super::{Gate, ReplyFormat};
+use super::HeldRequests;
+use super::held::{HeldRequest, Stage};
+use super::result::HoldResult;
+use crate::gate::ReplyFormat;
+use crate::gate::answer::{Page, own_answer};
 use crate::model::Decision;
 use crate::system::body::Body;
 use crate::upstream::{Outbound, SendError};
 
-/// On every origin. Nothing below it reaches a site.
+/// The gate answers this path on every origin. Nothing below it reaches a site.
 const RESERVED: &str = "/.well-known/writegate/";
 
-impl Progress {
-    /// The page stays in view when the answer is a download or a 204, so it must stay true.
-    fn in_words(&self) -> (&'static str, &'static str) {
+impl Stage {
+    /// The page stays in view when the answer is a download or a 204, so these
+    /// words must still be true then.
+    fn title_and_detail(&self) -> (&'static str, &'static str) {
         match self {
             Self::Recording | Self::Pending => (
                 "Waiting for a person to approve",
@@ -36,17 +38,17 @@ impl Progress {
                 "A person approved this request, and it is being sent once. Do not send it again. \
                 This page gives way to the site's answer by itself.",
             ),
-            Self::Ended(ending) => match **ending {
-                Ending::Refused(_) => ("Not approved", "Nothing was sent to the site."),
-                Ending::Failed(SendError::Unanswered(_)) => (
+            Self::Ended(result) => match **result {
+                HoldResult::Refused(_) => ("Not approved", "Nothing was sent to the site."),
+                HoldResult::Failed(SendError::Unanswered(_)) => (
                     "Approved, but the site did not answer",
                     "The outcome is unknown: the site may have acted on it. Do not send it again.",
                 ),
-                Ending::Failed(_) => (
+                HoldResult::Failed(_) => (
                     "Approved, but the site did not answer",
                     "Do not send it again.",
                 ),
-                Ending::Whole(_) | Ending::Streaming(_) => (
+                HoldResult::Buffered(_) | HoldResult::Streaming(_) => (
                     "Approved and sent",
                     "The site has answered. If this page stays, the answer was a download or had no content. Do not send it again.",
                 ),
@@ -55,10 +57,10 @@ impl Progress {
     }
 }
 
-impl Held {
-    pub(super) fn waiting_page(&self, reply_format: &ReplyFormat) -> Response<Body> {
-        self.page_seen();
-        let (title, detail) = self.progress.borrow().in_words();
+impl HeldRequest {
+    pub(super) fn waiting_page(&self, format: &ReplyFormat) -> Response<Body> {
+        self.page_polled();
+        let (title, detail) = self.stage.borrow().title_and_detail();
         let page = Page {
             request: Some(&format!("{} {}", self.facts.method, self.facts.url)),
             rule: self.facts.rule.as_deref(),
@@ -66,48 +68,48 @@ impl Held {
             ticket: Some(&format!("{RESERVED}{}/{}", self.id, self.ticket)),
             ..Page::new(title, detail)
         };
-        page.answer(StatusCode::ACCEPTED, Some(Decision::Pending), reply_format)
+        page.answer(StatusCode::ACCEPTED, Some(Decision::Pending), format)
     }
 }
 
-impl Gate {
-    /// Returns once each waiting page whose request left has loaded the outcome, or has gone.
-    pub(super) async fn pages_told(&self) {
+impl HeldRequests {
+    /// Returns once each waiting page whose request was sent has loaded the result, or has closed.
+    pub async fn wait_for_pages(&self) {
         while self
             .registry
             .lock()
             .holds()
-            .any(|held| held.owes_page_an_outcome())
+            .any(|held| held.page_awaits_result())
         {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
 
     /// The answer to a request that a waiting page made, if this is one.
-    pub(super) fn answer_waiting_page(
+    pub fn answer_waiting_page(
         &self,
         request: &Outbound,
-        reply_format: &ReplyFormat,
+        format: &ReplyFormat,
     ) -> Option<Response<Body>> {
         if let Some(ticket) = request.target.path().strip_prefix(RESERVED) {
-            return Some(self.answer_ticket(request, ticket, reply_format).unwrap_or_else(|| {
+            return Some(self.answer_ticket(request, ticket, format).unwrap_or_else(|| {
                 let detail = "The gate no longer knows this hold. Ask a person what became of it, and do not send it again.";
-                Page::new("Unknown hold", detail).answer(StatusCode::GONE, None, reply_format)
+                Page::new("Unknown hold", detail).answer(StatusCode::GONE, None, format)
             }));
         }
-        if !reply_format.navigation || request.method != Method::GET {
+        if !format.navigation || request.method != Method::GET {
             return None;
         }
-        let held = self.registry.lock().answer_call(
+        let held = self.registry.lock().take_reserved(
             request.task.clone(),
             request.url(),
             Instant::now(),
         )?;
-        let Progress::Ended(ending) = held.progress.borrow().clone() else {
+        let Stage::Ended(result) = held.stage.borrow().clone() else {
             return None;
         };
-        held.page_answered();
-        let mut answer = self.hand_over(&held, &ending, reply_format);
+        held.page_got_result();
+        let mut answer = self.deliver(&held, &result, format);
         // It answers the held request, and must not be remembered as the answer to a GET.
         answer
             .headers_mut()
@@ -119,38 +121,38 @@ impl Gate {
         &self,
         request: &Outbound,
         ticket: &str,
-        reply_format: &ReplyFormat,
+        format: &ReplyFormat,
     ) -> Option<Response<Body>> {
         let (id, ticket) = ticket.split_once('/')?;
         let held = self.registry.lock().get(&id.into())?;
         verify_slices_are_equal(held.ticket.as_bytes(), ticket.as_bytes())
             .ok()
             .filter(|()| held.facts.task == request.task)?;
-        let progress = held.progress.borrow().clone();
-        let called = matches!(progress, Progress::Ended(_))
-            && self.registry.lock().call(
+        let stage = held.stage.borrow().clone();
+        let reserved = matches!(stage, Stage::Ended(_))
+            && self.registry.lock().reserve_url(
                 request.task.clone(),
                 held.url.clone(),
                 held.id.clone(),
                 Instant::now(),
             );
-        if reply_format.navigation && !called {
-            return Some(held.waiting_page(reply_format));
+        if format.navigation && !reserved {
+            return Some(held.waiting_page(format));
         }
-        held.page_seen();
-        let (title, detail) = progress.in_words();
+        held.page_polled();
+        let (title, detail) = stage.title_and_detail();
         // With scripts off, the page comes here by a refresh, and goes on by another.
-        if reply_format.navigation {
-            let mut page =
-                Page::new(title, detail).answer(StatusCode::ACCEPTED, None, reply_format);
+        if format.navigation {
+            let mut page = Page::new(title, detail).answer(StatusCode::ACCEPTED, None, format);
             let headers = page.headers_mut();
             headers.insert(REFRESH, format!("0; url={}", held.url).parse().ok()?);
             // This page's URL holds the ticket.
             headers.insert(REFERRER_POLICY, HeaderValue::from_static("origin"));
             return Some(page);
         }
-        let news = json!({ "title": title, "detail": detail, "url": called.then_some(&held.url) });
-        let mut answer = own_answer("application/json", news.to_string());
+        let status =
+            json!({ "title": title, "detail": detail, "url": reserved.then_some(&held.url) });
+        let mut answer = own_answer("application/json", status.to_string());
         // A page in a sandboxed frame has no origin of its own. The ticket is what guards this.
         answer
             .headers_mut()

@@ -18,8 +18,8 @@ use crate::system::limits::descriptors::Purpose;
 /// With a small window for all of a connection's streams, a few answers that the client does not
 /// read would stop the rest. Each stream's own window bounds the memory.
 const CONNECTION_WINDOW: u32 = 1 << 30;
-const MOST_ANSWER_HEADERS: usize = 1000;
-const LARGEST_HEAD: u32 = 256 << 10;
+const MAX_RESPONSE_HEADERS: usize = 1000;
+const MAX_HEAD_BYTES: u32 = 256 << 10;
 /// A connection is ready just after its answer ends, unless the site answered before it had read
 /// the whole request.
 const READY_WITHIN: Duration = Duration::from_secs(1);
@@ -31,8 +31,8 @@ pub(super) struct HttpConnection {
     sender: Sender,
     /// A login that binds to the connection was begun on it.
     pub has_login: bool,
-    /// It was opened when descriptors were short.
-    is_scarce: bool,
+    /// It was opened when few file descriptors were free, so it is not kept idle.
+    descriptors_were_short: bool,
 }
 
 enum Sender {
@@ -46,7 +46,7 @@ impl HttpConnection {
             let (sender, connection) = http2::Builder::new(TokioExecutor::new())
                 .timer(TokioTimer::new())
                 .initial_connection_window_size(CONNECTION_WINDOW)
-                .max_header_list_size(LARGEST_HEAD)
+                .max_header_list_size(MAX_HEAD_BYTES)
                 .handshake(io)
                 .await?;
             tokio::spawn(connection);
@@ -59,7 +59,7 @@ impl HttpConnection {
                 .allow_obsolete_multiline_headers_in_responses(true)
                 .allow_spaces_after_header_name_in_responses(true)
                 .ignore_invalid_headers_in_responses(true)
-                .max_headers(MOST_ANSWER_HEADERS)
+                .max_headers(MAX_RESPONSE_HEADERS)
                 .handshake(io)
                 .await?;
             tokio::spawn(connection.with_upgrades());
@@ -70,7 +70,7 @@ impl HttpConnection {
             origin: request.origin.clone(),
             sender,
             has_login: false,
-            is_scarce: !Purpose::Idle.has_room(),
+            descriptors_were_short: !Purpose::Idle.has_room(),
         })
     }
 
@@ -105,7 +105,7 @@ impl HttpConnection {
     }
 
     pub fn is_worth_keeping(&self) -> bool {
-        self.has_login || !self.is_scarce
+        self.has_login || !self.descriptors_were_short
     }
 
     pub fn is_closed(&self) -> bool {
@@ -126,8 +126,8 @@ impl HttpConnection {
         }
     }
 
-    /// Names the site as the connection's version of HTTP asks.
-    pub fn address(&self, request: &mut Request<Body>, to: &Outbound) -> http::Result<()> {
+    /// Sets the URI, and for HTTP/1.1 the `Host` header, from the origin that was judged.
+    pub fn set_target(&self, request: &mut Request<Body>, to: &Outbound) -> http::Result<()> {
         let authority = to.origin.authority();
         *request.uri_mut() = if self.is_http2() {
             Uri::builder()

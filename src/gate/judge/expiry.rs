@@ -1,4 +1,4 @@
-//! When a held request's token or signature runs out, where the request itself says so. Pure.
+//! Finds when a held request's token or signature expires, if the request says so. No I/O.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -20,16 +20,19 @@ pub(super) fn earliest(headers: &HeaderMap, query: &[Field]) -> Option<Expiry> {
             at: at?,
         })
     };
-    let in_query = query.iter().flat_map(|field| tokens(&field.value)).min();
+    let in_query = query
+        .iter()
+        .flat_map(|field| jwt_expiries(&field.value))
+        .min();
     let in_headers = headers
         .iter()
         .filter(|(name, _)| *name != COOKIE)
-        .flat_map(|(_, value)| tokens(value.to_str().unwrap_or_default()))
+        .flat_map(|(_, value)| jwt_expiries(value.to_str().unwrap_or_default()))
         .min();
-    // A site may use any of its cookies, so only the last to run out tells.
+    // A site may use any of its cookies, so only the last to expire counts.
     let in_cookies = headers::text(headers, COOKIE)
         .into_iter()
-        .flat_map(tokens)
+        .flat_map(jwt_expiries)
         .max();
     let found = [
         expiry("token", in_headers.or(in_query).or(in_cookies)),
@@ -40,7 +43,7 @@ pub(super) fn earliest(headers: &HeaderMap, query: &[Field]) -> Option<Expiry> {
 }
 
 /// The `exp` of each JSON Web Token in the text.
-fn tokens(text: &str) -> impl Iterator<Item = Timestamp> {
+fn jwt_expiries(text: &str) -> impl Iterator<Item = Timestamp> {
     text.split([' ', ';', '=', ',', '"'])
         .filter(|word| word.starts_with("eyJ"))
         .filter_map(|token| {
@@ -118,31 +121,23 @@ mod tests {
     #[test]
     fn tokens_and_signatures_say_when_they_run_out() {
         let bearer = format!("Bearer {}", token(60));
-        assert_eq!(
-            expires(&[("authorization", &bearer)], "").unwrap(),
-            "token 1970-01-01T00:01:00Z"
-        );
         let cookies = format!("a={}; b={}", token(60), token(120));
-        assert_eq!(
-            expires(&[("cookie", &cookies)], "").unwrap(),
-            "token 1970-01-01T00:02:00Z"
-        );
-        let signed = [
+        let aws = [
             ("authorization", "AWS4-HMAC-SHA256 x"),
             ("x-amz-date", "20260102T030000Z"),
         ];
-        assert_eq!(
-            expires(&signed, "").unwrap(),
-            "AWS signature 2026-01-02T03:15:00Z"
+        let presigned = "X-Amz-Date=20260102T030000Z&X-Amz-Expires=60";
+        let azure = "sig=a&se=2026-01-02T03:00:00Z";
+        let check = |headers: &[_], query, at| assert_eq!(expires(headers, query).unwrap(), at);
+        check(
+            &[("authorization", &*bearer)],
+            "",
+            "token 1970-01-01T00:01:00Z",
         );
-        assert_eq!(
-            expires(&[], "X-Amz-Date=20260102T030000Z&X-Amz-Expires=60").unwrap(),
-            "signed URL 2026-01-02T03:01:00Z"
-        );
-        assert_eq!(
-            expires(&[], "sig=a&se=2026-01-02T03:00:00Z").unwrap(),
-            "signed URL 2026-01-02T03:00:00Z"
-        );
+        check(&[("cookie", &*cookies)], "", "token 1970-01-01T00:02:00Z");
+        check(&aws, "", "AWS signature 2026-01-02T03:15:00Z");
+        check(&[], presigned, "signed URL 2026-01-02T03:01:00Z");
+        check(&[], azure, "signed URL 2026-01-02T03:00:00Z");
     }
 
     #[test]

@@ -1,38 +1,35 @@
-//! Watches the store, while this run has holds, for what approvers want of them.
+//! Watches the store, while this run has holds, for decisions and for requests to reveal a value.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 
-use super::reveal;
+use crate::gate::reveal;
 use crate::model::{HoldId, RunId};
 use crate::store::{Pool, Store};
 use crate::upstream::Subject;
 
-const RETRY: Duration = Duration::from_millis(500);
-/// Memory for all held requests together.
-pub(super) const HELD_MIB: usize = 128;
+/// How long to wait before trying a store that failed.
+pub(super) const RETRY: Duration = Duration::from_millis(500);
 
-pub(super) struct Watch {
+pub(super) struct StoreWatcher {
     run: RunId,
     holds: Mutex<HashMap<HoldId, (Arc<Notify>, Subject)>>,
-    grew: Notify,
-    pub room: Arc<Semaphore>,
+    hold_added: Notify,
 }
 
-impl Watch {
+impl StoreWatcher {
     pub fn start(store: Pool, run: RunId) -> Arc<Self> {
-        let watch = Arc::new(Self {
+        let watcher = Arc::new(Self {
             run,
             holds: Mutex::default(),
-            grew: Notify::new(),
-            room: Arc::new(Semaphore::new(HELD_MIB << 20)),
+            hold_added: Notify::new(),
         });
-        tokio::spawn(Arc::clone(&watch).poll(store));
-        watch
+        tokio::spawn(Arc::clone(&watcher).poll(store));
+        watcher
     }
 
     /// Returns what is notified when the store has a decision for the hold.
@@ -41,7 +38,7 @@ impl Watch {
         self.holds
             .lock()
             .insert(id, (Arc::clone(&decided), subject));
-        self.grew.notify_one();
+        self.hold_added.notify_one();
         decided
     }
 
@@ -53,25 +50,25 @@ impl Watch {
         let mut decision_signal = None;
         loop {
             while self.holds.lock().is_empty() {
-                self.grew.notified().await;
+                self.hold_added.notified().await;
             }
             // A gate that never holds anything needs no connection for it.
             decision_signal
                 .get_or_insert_with(|| store.decision_signal(&self.run))
                 .wait()
                 .await;
-            let watch = Arc::clone(&self);
-            if let Err(error) = store.call(move |store| watch.look(store)).await {
+            let watcher = Arc::clone(&self);
+            if let Err(error) = store.call(move |store| watcher.check(store)).await {
                 tracing::warn!("cannot read decisions from the store: {error:#}");
                 tokio::time::sleep(RETRY).await;
             }
         }
     }
 
-    fn look(&self, store: &Store) -> anyhow::Result<()> {
+    fn check(&self, store: &Store) -> anyhow::Result<()> {
         let waiting = store.waiting_holds(&self.run)?;
         for (id, (decided, _)) in self.holds.lock().iter() {
-            // One that is newer than the answer only looks for itself and goes on waiting.
+            // A hold that was added after the query is woken too, and just goes on waiting.
             if !waiting.contains(id) {
                 decided.notify_one();
             }
@@ -82,7 +79,7 @@ impl Watch {
                 .lock()
                 .get(&question.hold)
                 .map(|(_, subject)| subject.clone());
-            // An empty answer tells the asker that it failed, and ends the question.
+            // An empty answer tells the approver that it failed, and closes the request.
             store.answer_reveal(
                 question.id,
                 &reveal::answer(&question, held.as_ref()).unwrap_or_default(),

@@ -1,0 +1,307 @@
+//! Decides what the gate does with a request, and describes it for the ledger and the approver.
+
+mod describe;
+mod digest;
+mod expiry;
+mod reload;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use http::header::{CONTENT_ENCODING, REFERER};
+use tokio::sync::{Semaphore, broadcast};
+
+pub(super) use describe::truncate;
+pub(super) use digest::Fingerprint;
+
+use super::plans::Plans;
+use super::snapshots::PlannedSnapshot;
+use super::{Notice, Refusal, reply_format};
+use crate::ledger::{Judged, MayPass, MustHold};
+use crate::model::{
+    Card, FALLBACK, Inspection, Operation, Request, RequestFacts, TaskId, Tier, headers,
+};
+use crate::policy::{Policy, Snapshot, Verdict};
+use crate::redact;
+use crate::rules::LiveRules;
+use crate::upstream::{Outbound, Sendable};
+use digest::DigestKey;
+
+/// A larger body is read on a blocking thread, a few at a time to bound memory.
+const SMALL_BODY_BYTES: u64 = 32 << 10;
+const MAX_BLOCKING_JOBS: usize = 2;
+
+pub(crate) struct Judge {
+    rules: LiveRules,
+    read_only: bool,
+    plans: Arc<Plans>,
+    notices: broadcast::Sender<Notice>,
+    key: DigestKey,
+    next_request: AtomicU64,
+    blocking_jobs: Arc<Semaphore>,
+}
+
+pub(super) struct Judgement<T> {
+    pub facts: Arc<RequestFacts>,
+    pub action: Action<T>,
+    pub snapshot: Option<PlannedSnapshot>,
+}
+
+pub(super) enum Action<T> {
+    Pass(MayPass<T>),
+    Hold(MustHold<T>, Box<Card>),
+    Refuse(Refusal),
+}
+
+impl Judge {
+    pub(super) fn new(
+        rules: LiveRules,
+        read_only: bool,
+        plans: &Arc<Plans>,
+        notices: &broadcast::Sender<Notice>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            rules,
+            read_only,
+            plans: Arc::clone(plans),
+            notices: notices.clone(),
+            key: DigestKey::random(),
+            next_request: AtomicU64::new(1),
+            blocking_jobs: Arc::new(Semaphore::new(MAX_BLOCKING_JOBS)),
+        })
+    }
+
+    pub(super) fn policy(&self) -> Arc<Policy> {
+        self.rules.policy()
+    }
+
+    pub(super) async fn judge<T: Sendable>(self: &Arc<Self>, request: T) -> Judgement<T> {
+        if is_small(&request.subject().view()) {
+            return self.judge_now(request, None);
+        }
+        self.run_blocking(|judge| judge.judge_now(request, None))
+            .await
+    }
+
+    /// `snapshot_of` marks the gate's own read for that write. No plan applies to such a read.
+    pub(super) fn judge_now<T: Sendable>(
+        &self,
+        request: T,
+        snapshot_of: Option<u64>,
+    ) -> Judgement<T> {
+        let subject = request.subject();
+        let task = &subject.request.task;
+        let view = subject.view();
+        let inspection = subject.inspect();
+        let operations = inspection.as_deref().unwrap_or_default();
+
+        // The rules give the verdict. Whatever comes after them may only tighten it.
+        let (mut verdict, policy) = self.apply_rules(&inspection);
+        let mut snapshot = snapshot_by_rules(&policy, operations, &verdict);
+        let mut step = None;
+        if snapshot_of.is_none()
+            && let Some((id, info)) = self.plans.apply(task, operations, &mut verdict)
+        {
+            step = Some(id);
+            snapshot = info.snapshot.clone().or(snapshot);
+        }
+
+        // The verdict is final from here on.
+        let mut facts = RequestFacts {
+            step,
+            snapshot_of,
+            ..self.facts(task, &view, &inspection, &verdict, &policy)
+        };
+        let digested = self.add_digests(&mut facts, &view);
+        let facts = Arc::new(facts);
+        tracing::debug!(method = ?facts.method, url = ?facts.url, tier = %facts.tier, rule = ?facts.rule, "judged");
+
+        #[expect(clippy::disallowed_methods, reason = "this is the judge")]
+        let judged = Judged::new(request, Arc::clone(&facts));
+        let action = match judged {
+            _ if let Err(error) = &digested => Action::Refuse(unreadable_spool(error)),
+            Judged::Dropped => Action::Refuse(Refusal::dropped()),
+            Judged::Blocked => {
+                Action::Refuse(Refusal::blocked(verdict.reason.clone().unwrap_or_default()))
+            }
+            _ if self.read_only && facts.tier >= Tier::Write => {
+                Action::Refuse(Refusal::read_only(facts.tier))
+            }
+            Judged::MayPass(request) => Action::Pass(request),
+            Judged::MustHold(request) => {
+                let card = describe::card(&facts, view.headers, operations, &verdict);
+                Action::Hold(request, Box::new(card))
+            }
+        };
+        let snapshot = snapshot
+            .and_then(|snapshot| PlannedSnapshot::new(snapshot, operations, &verdict, &facts));
+        Judgement {
+            facts,
+            action,
+            snapshot,
+        }
+    }
+
+    /// The verdict that a request would get now. Nothing changes.
+    pub async fn dry_run(
+        self: &Arc<Self>,
+        task: TaskId,
+        inspect: impl FnOnce() -> Inspection + Send + 'static,
+    ) -> Verdict {
+        self.run_blocking(move |judge| {
+            let inspection = inspect();
+            let mut verdict = judge.policy().judge(&inspection);
+            if let Some(progress) = judge.plans.progress(&task) {
+                progress.apply(inspection.as_deref().unwrap_or_default(), &mut verdict);
+            }
+            verdict
+        })
+        .await
+    }
+
+    /// A rule that was taught a moment ago counts for the very next request. Only what was blocked
+    /// is ever taught, so a read that another rule passes need not check the file of taught rules.
+    fn apply_rules(&self, inspection: &Inspection) -> (Verdict, Arc<Policy>) {
+        let policy = self.policy();
+        let verdict = policy.judge(inspection);
+        if verdict.tier == Tier::Read
+            && let Some(rule) = &verdict.rule
+            && !self.rules.is_taught(&rule.source)
+        {
+            return (verdict, policy);
+        }
+        self.announce(self.rules.refresh_taught());
+        let latest = self.policy();
+        if Arc::ptr_eq(&latest, &policy) {
+            return (verdict, policy);
+        }
+        (latest.judge(inspection), latest)
+    }
+
+    fn facts(
+        &self,
+        task: &TaskId,
+        request: &Request<'_>,
+        inspection: &Inspection,
+        verdict: &Verdict,
+        policy: &Policy,
+    ) -> RequestFacts {
+        let operations = inspection.as_deref().unwrap_or_default();
+        let url = format!("{}{}", request.origin, redact::target(request.target));
+        let referer = headers::text(request.headers, REFERER);
+        RequestFacts {
+            tier: verdict.tier,
+            rule: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.id)),
+            source: match &verdict.rule {
+                Some(rule) => Some(Arc::clone(&rule.source)),
+                None => inspection.is_ok().then(|| FALLBACK.into()),
+            },
+            rules: Arc::clone(policy.digest()),
+            operations: describe::operations(request.method, operations, verdict),
+            preview: match verdict.tier {
+                Tier::Support | Tier::Drop => Vec::new(),
+                _ => describe::preview(operations),
+            },
+            summary: verdict.summary.clone(),
+            page: referer.map(redact::url).map(truncate),
+            navigation: reply_format::is_navigation(request.headers),
+            body_bytes: Some(request.body.size()).filter(|size| *size > 0),
+            ..self.unjudged_facts(task, request.method, url, Arc::clone(&request.origin.host))
+        }
+    }
+
+    /// The facts of something that is refused before any rule is asked.
+    pub(super) fn unjudged_facts(
+        &self,
+        task: &TaskId,
+        method: &str,
+        url: String,
+        host: Arc<str>,
+    ) -> RequestFacts {
+        RequestFacts {
+            request: self.next_request.fetch_add(1, Ordering::Relaxed),
+            task: task.clone(),
+            step: None,
+            method: truncate(method.into()),
+            url: truncate(url.into()),
+            host,
+            tier: Tier::Block,
+            rule: None,
+            source: None,
+            rules: Arc::clone(self.policy().digest()),
+            summary: None,
+            page: None,
+            navigation: false,
+            digest: None,
+            body_digest: None,
+            body_bytes: None,
+            preview: Vec::new(),
+            operations: Vec::new(),
+            snapshot_of: None,
+        }
+    }
+
+    fn add_digests(&self, facts: &mut RequestFacts, request: &Request<'_>) -> io::Result<()> {
+        if facts.body_bytes.is_some() {
+            facts.body_digest = Some(self.key.body(request.body)?);
+        }
+        if !facts.is_plain_read() {
+            facts.digest = Some(self.key.request(request, facts.body_digest.as_deref()));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn fingerprint(
+        self: &Arc<Self>,
+        request: &Arc<Outbound>,
+    ) -> Result<Fingerprint, Refusal> {
+        let fingerprint = if is_small(&request.view()) {
+            self.key.fingerprint(request)
+        } else {
+            let request = Arc::clone(request);
+            self.run_blocking(move |judge| judge.key.fingerprint(&request))
+                .await
+        };
+        fingerprint.map_err(|error| unreadable_spool(&error))
+    }
+
+    async fn run_blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let judge = Arc::clone(self);
+        let slot = Arc::clone(&self.blocking_jobs).acquire_owned().await;
+        let job = tokio::task::spawn_blocking(move || {
+            let _slot = slot;
+            work(&judge)
+        });
+        match job.await {
+            Ok(result) => result,
+            Err(failed) if failed.is_panic() => std::panic::resume_unwind(failed.into_panic()),
+            // The runtime is shutting down.
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+/// The deciding rule's snapshot. An irreversible operation may borrow another rule's.
+fn snapshot_by_rules(
+    policy: &Policy,
+    operations: &[Operation],
+    verdict: &Verdict,
+) -> Option<Arc<Snapshot>> {
+    let own = verdict.rule.as_ref().and_then(|rule| rule.snapshot.clone());
+    match (own, operations) {
+        (None, [only]) if verdict.tier == Tier::Irreversible => policy.snapshot_for(only),
+        (own, _) => own,
+    }
+}
+
+fn is_small(request: &Request<'_>) -> bool {
+    request.body.size() <= SMALL_BODY_BYTES && !request.headers.contains_key(CONTENT_ENCODING)
+}
+
+fn unreadable_spool(error: &io::Error) -> Refusal {
+    Refusal::blocked(format!("The spooled body cannot be read back: {error}."))
+}
