@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::formats::{Format, Line, Printer};
+use super::formats::{Format, Line};
 use crate::model::{Entry, Outcome, Record};
 use crate::store::{Search, Store};
 
@@ -20,9 +20,10 @@ pub(crate) fn print(
     mut search: Search,
     format: Format,
     follow: bool,
-    out: impl Write,
+    mut out: impl Write,
 ) -> Result<()> {
-    let mut printer = Printer::begin(out, format)?;
+    out.write_all(format.opening().as_bytes())?;
+    let mut is_first = true;
     loop {
         if follow {
             search.before = Some(store.settled()? + 1);
@@ -34,14 +35,18 @@ pub(crate) fn print(
                 caught_up = true;
                 break;
             }
-            printer.print(&Line { id, entry })?;
+            if let Some(text) = format.entry(&Line { id, entry }, is_first)? {
+                out.write_all(text.as_bytes())?;
+                is_first = false;
+            }
             search.after = Some(id);
         }
         if caught_up && !follow {
-            return printer.end();
+            out.write_all(format.closing().as_bytes())?;
+            return Ok(out.flush()?);
         }
         if caught_up {
-            printer.flush()?;
+            out.flush()?;
             std::thread::sleep(POLL);
         }
     }

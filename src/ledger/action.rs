@@ -77,18 +77,8 @@ pub(crate) fn ask_to_reveal(
 
 fn add_run(store: &Store, signer: &Signer, actions: Vec<Action>) -> Result<()> {
     let run = RunId::random();
-    let start = Start {
-        version: env!("CARGO_PKG_VERSION").into(),
-        listen: String::new(),
-        admin: String::new(),
-        read_only: false,
-        task: None,
-        confined: false,
-        actions_only: true,
-        key: signer.public_key(),
-        previous: store.last_run()?,
-    };
-    store.expect_entries()?;
+    let start = Start::of_actions(signer.public_key(), store.last_run()?);
+    store.announce_entries()?;
     let mut batch = Batch::after(ChainHead::default(), store, &run, signer);
     store.add_run(&run, &start, batch.now)?;
     // The three parts are signed apart, so that pruning can remove the actions and keep the ends.

@@ -66,7 +66,7 @@ impl<'a> Batch<'a> {
             appended: Vec::new(),
             needs_lease: false,
             task_statuses: HashMap::new(),
-            statuses_as_of: store.changes(),
+            statuses_as_of: store.change_count(),
         }
     }
 
@@ -107,8 +107,8 @@ impl<'a> Batch<'a> {
 
     /// Cached for the batch, and read again once the batch has changed anything but entries.
     pub fn task_status(&mut self, task: &TaskId) -> Result<&TaskStatus> {
-        if self.statuses_as_of != self.store.changes() {
-            self.statuses_as_of = self.store.changes();
+        if self.statuses_as_of != self.store.change_count() {
+            self.statuses_as_of = self.store.change_count();
             self.task_statuses.clear();
         }
         Ok(match self.task_statuses.entry(task.clone()) {

@@ -178,7 +178,7 @@ impl Unrecorded {
                 store.is_signed_with(&self.run, signer.public_key())?,
                 "the run was signed with another key than this state folder's"
             );
-            store.expect_entries()?;
+            store.announce_entries()?;
             let mut batch = Batch::after(head, store, &self.run, &signer);
             let mut lost = self.count;
             for line in BufReader::new(file).split(b'\n') {

@@ -14,15 +14,8 @@ async fn entries_that_overflow_while_the_store_is_locked_are_counted_as_lost() {
     let state = StateDir::locate(Some(folder.path())).unwrap();
     let signer = super::Signer::ephemeral();
     let start = Start {
-        version: String::new(),
-        listen: String::new(),
-        admin: String::new(),
-        read_only: false,
-        task: None,
-        confined: false,
         actions_only: false,
-        key: signer.public_key(),
-        previous: None,
+        ..Start::of_actions(signer.public_key(), None)
     };
     let ledger = Ledger::start(Store::open(&state, None).unwrap(), &state, signer, start).unwrap();
     let other = Connection::open(state.join("ledger.db")).unwrap();

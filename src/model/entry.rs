@@ -202,6 +202,23 @@ impl Decision {
     }
 }
 
+impl Start {
+    /// The start of a run that is no gate's, and only records what a person did.
+    pub fn of_actions(key: PublicKey, previous: Option<RunLink>) -> Self {
+        Self {
+            version: env!("CARGO_PKG_VERSION").into(),
+            listen: String::new(),
+            admin: String::new(),
+            read_only: false,
+            task: None,
+            confined: false,
+            actions_only: true,
+            key,
+            previous,
+        }
+    }
+}
+
 impl Event {
     pub fn new(decision: Decision) -> Self {
         Self {

@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Labels;
-use super::value::{Row, Value};
+use super::value::{Row, ToValue, Value};
 use crate::model::{ChainHead, HoldId, RunId};
 
 /// The longest wait for a lock after `shorten_lock_waits`.
 pub(crate) const SHORT_LOCK_WAIT: Duration = Duration::from_millis(50);
+pub(super) const ENTRY_COLUMNS: usize = 12;
 
 pub(super) trait Database: Send {
     /// Returns how many rows it changed. Parameters are written `?1`.
@@ -90,4 +91,25 @@ pub(crate) struct NewEntry {
     pub body: String,
     pub signature: Option<Vec<u8>>,
     pub labels: Labels,
+}
+
+impl NewEntry {
+    /// In the order of both databases' INSERT statements.
+    pub(super) fn columns(&self) -> [Value<'_>; ENTRY_COLUMNS] {
+        let labels = &self.labels;
+        [
+            self.id.to_value(),
+            self.run.to_value(),
+            self.head.seq.to_value(),
+            self.body.to_value(),
+            self.head.hash.to_value(),
+            self.signature.to_value(),
+            labels.request.to_value(),
+            labels.task.to_value(),
+            labels.host.to_value(),
+            labels.tier.to_value(),
+            labels.decision.to_value(),
+            labels.outcome.to_value(),
+        ]
+    }
 }

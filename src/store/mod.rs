@@ -58,7 +58,7 @@ use value::{FromValue, Row, Value};
 pub(crate) struct Store {
     db: Box<dyn Database>,
     location: Location,
-    changes: Cell<u64>,
+    change_count: Cell<u64>,
 }
 
 impl Store {
@@ -87,7 +87,7 @@ impl Store {
         Ok(Self {
             db: connect().with_context(|| format!("cannot open the store {location}"))?,
             location,
-            changes: Cell::default(),
+            change_count: Cell::default(),
         })
     }
 
@@ -133,8 +133,8 @@ impl Store {
     }
 
     /// Counts the statements with which this connection has changed anything other than entries.
-    pub fn changes(&self) -> u64 {
-        self.changes.get()
+    pub fn change_count(&self) -> u64 {
+        self.change_count.get()
     }
 
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<()> {
@@ -143,7 +143,7 @@ impl Store {
 
     /// Returns how many rows it changed.
     fn execute_counted(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
-        self.changes.update(|count| count + 1);
+        self.change_count.update(|count| count + 1);
         self.db.execute(sql, values)
     }
 

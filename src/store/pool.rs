@@ -1,19 +1,18 @@
-//! The store, for async code.
+//! Connections to the store for async code.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 
 use super::{Location, Store, postgres};
 use crate::model::RunId;
 
 const CONNECTIONS: usize = 4;
-/// A file tells nobody when it changes.
+/// SQLite has no notifications, so it is polled often.
 const POLL_FILE: Duration = Duration::from_millis(50);
-/// All that a missed notification costs.
+/// The longest delay after a missed notification.
 const POLL_SERVER: Duration = Duration::from_secs(2);
 
 /// Tells a run when to look for decisions.
@@ -31,30 +30,29 @@ impl DecisionSignal {
 }
 
 #[derive(Clone)]
-pub(crate) struct Pool(Arc<Shared>);
-
-struct Shared {
+pub(crate) struct Pool {
     location: Location,
-    idle: Mutex<Vec<Store>>,
-    turns: Arc<Semaphore>,
+    /// Each slot connects on first use, so that its caller gets the error if that fails.
+    slots: deadpool::unmanaged::Pool<Option<Store>>,
 }
 
 impl Pool {
+    /// Opens further connections to the same store, as they are needed.
     pub fn beside(store: &Store) -> Self {
-        Self(Arc::new(Shared {
+        Self {
             location: store.location.clone(),
-            idle: Mutex::default(),
-            turns: Arc::new(Semaphore::new(CONNECTIONS)),
-        }))
+            slots: [const { None }; CONNECTIONS].into(),
+        }
     }
 
     pub fn decision_signal(&self, run: &RunId) -> DecisionSignal {
         let notified = Arc::default();
-        let poll = match &self.0.location {
+        let poll = match &self.location {
             Location::File(_) => POLL_FILE,
             Location::Server(address) => {
+                let address = Arc::clone(address);
                 tokio::spawn(postgres::listen(
-                    Arc::clone(address),
+                    address,
                     run.clone(),
                     Arc::clone(&notified),
                 ));
@@ -68,14 +66,12 @@ impl Pool {
         &self,
         work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let shared = Arc::clone(&self.0);
-        let turn = Arc::clone(&shared.turns).acquire_owned().await?;
+        let mut slot = self.slots.get().await?;
+        let location = self.location.clone();
         tokio::task::spawn_blocking(move || {
-            let idle = shared.idle.lock().pop();
-            let store = idle.map_or_else(|| Store::connect(shared.location.clone()), Ok)?;
+            let store = slot.take().map_or_else(|| Store::connect(location), Ok)?;
             let result = work(&store);
-            shared.idle.lock().push(store);
-            drop(turn);
+            *slot = Some(store);
             result
         })
         .await?

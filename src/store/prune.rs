@@ -21,7 +21,7 @@ impl Store {
         let ChainHead { seq, hash } = cut.head;
         let removed = self.execute_counted(
             sql!("prune_entries"),
-            params![cut.run, seq as i64, cut.through, cut.after],
+            params![cut.run, seq, cut.through, cut.after],
         )?;
         let mark = PruneMark {
             seq,
@@ -36,7 +36,7 @@ impl Store {
     pub(super) fn set_pruned(&self, run: &RunId, mark: &PruneMark) -> Result<()> {
         self.execute(
             sql!("set_pruned"),
-            params![run, mark.seq as i64, mark.hash, mark.signature[..]],
+            params![run, mark.seq, mark.hash, mark.signature],
         )
     }
 

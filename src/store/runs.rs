@@ -30,7 +30,7 @@ impl Store {
 
     /// Replaces `renew` in a transaction that adds entries but holds no lease. It keeps `settled`
     /// from moving past those entries. No run has this id, so no lease is touched.
-    pub fn expect_entries(&self) -> Result<()> {
+    pub fn announce_entries(&self) -> Result<()> {
         self.db.renew(&RunId::from(""))
     }
 
@@ -135,7 +135,7 @@ impl Store {
     ) -> Result<()> {
         self.execute(
             sql!("set_head"),
-            params![run, head.seq as i64, head.hash, last_request, entry],
+            params![run, head.seq, head.hash, last_request, entry],
         )
     }
 }

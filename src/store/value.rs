@@ -54,12 +54,13 @@ macro_rules! to_value {
 
 to_value! {
     i64 => |number| Value::Int(*number);
+    u64 => |number| Value::Int(number.cast_signed());
     bool, u16, u32 => |number| Value::Int(i64::from(*number));
     Timestamp => |time| Value::Int(time.as_millisecond());
-    str, String, std::borrow::Cow<'_, str> => |text| Value::Text(text);
+    str, String, std::sync::Arc<str>, std::borrow::Cow<'_, str> => |text| Value::Text(text);
     RunId, HoldId, TaskId => |id| Value::Text(id.as_str());
     HoldState, TaskState, NoteKind => |word| Value::Text(word.into());
-    [u8], [u8; 32] => |bytes| Value::Bytes(bytes);
+    [u8], [u8; 32], Vec<u8> => |bytes| Value::Bytes(bytes);
 }
 
 impl<T: ToValue + ?Sized> ToValue for &T {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::line::{Line, state};
 use crate::model::{Decision, Outcome};
 
-pub(super) const CLOSING: &str = "\n]}}";
+pub(super) const CLOSING: &str = "\n]}}\n";
 
 pub(super) fn opening() -> String {
     let creator = json!({ "name": "writegate", "version": env!("CARGO_PKG_VERSION") });

@@ -4,8 +4,6 @@ mod har;
 mod line;
 mod logfmt;
 
-use std::io::Write;
-
 use anyhow::Result;
 
 pub(crate) use line::Line;
@@ -25,95 +23,50 @@ pub(crate) enum Format {
     Har,
 }
 
-const CSV_COLUMNS: [&str; 22] = [
-    "ts",
-    "run",
-    "seq",
-    "kind",
-    "task",
-    "step",
-    "method",
-    "url",
-    "tier",
-    "rule",
-    "source",
-    "decision",
-    "decided_by",
-    "decided_at",
-    "hold",
-    "body_digest",
-    "preview",
-    "page",
-    "attempt",
-    "outcome",
-    "status",
-    "reason",
-];
+const CSV_HEADER: &str = "ts,run,seq,kind,task,step,method,url,tier,rule,source,decision,\
+    decided_by,decided_at,hold,body_digest,preview,page,attempt,outcome,status,reason";
 
-pub(crate) struct Printer<W> {
-    out: W,
-    format: Format,
-    printed: bool,
-}
-
-impl<W: Write> Printer<W> {
-    pub fn begin(mut out: W, format: Format) -> Result<Self> {
-        match format {
-            Format::Csv => out.write_all(&csv_row(CSV_COLUMNS.map(String::from))?)?,
-            Format::Har => write!(out, "{}", har::opening())?,
-            _ => {}
+impl Format {
+    pub(super) fn opening(self) -> String {
+        match self {
+            Self::Csv => format!("{CSV_HEADER}\n"),
+            Self::Har => har::opening(),
+            _ => String::new(),
         }
-        Ok(Self {
-            out,
-            format,
-            printed: false,
-        })
     }
 
-    pub fn print(&mut self, line: &Line) -> Result<()> {
-        match self.format {
-            Format::Text => writeln!(self.out, "{}", printable(&line.sentence()))?,
-            Format::Logfmt => writeln!(self.out, "{}", logfmt::render(line))?,
-            Format::Json => writeln!(self.out, "{}", terminal::json(&line.json()?)?)?,
-            Format::Csv => self.out.write_all(&csv_line(line)?)?,
-            Format::Har => {
+    /// None if the format leaves this entry out.
+    pub(super) fn entry(self, line: &Line, is_first: bool) -> Result<Option<String>> {
+        Ok(Some(match self {
+            Self::Text => format!("{}\n", printable(&line.sentence())),
+            Self::Logfmt => logfmt::render(line) + "\n",
+            Self::Json => terminal::json(&line.json()?)? + "\n",
+            Self::Csv => csv_row(line)?,
+            Self::Har => {
                 let Some(entry) = har::entry(line) else {
-                    return Ok(());
+                    return Ok(None);
                 };
-                let separator = if self.printed { "," } else { "" };
-                write!(self.out, "{separator}\n{}", terminal::json(&entry)?)?;
+                let separator = if is_first { "" } else { "," };
+                format!("{separator}\n{}", terminal::json(&entry)?)
             }
-        }
-        self.printed = true;
-        Ok(())
+        }))
     }
 
-    pub fn flush(&mut self) -> Result<()> {
-        Ok(self.out.flush()?)
-    }
-
-    pub fn end(mut self) -> Result<()> {
-        if self.format == Format::Har {
-            writeln!(self.out, "{}", har::CLOSING)?;
-        }
-        self.flush()
+    pub(super) fn closing(self) -> &'static str {
+        if self == Self::Har { har::CLOSING } else { "" }
     }
 }
 
-fn csv_line(line: &Line) -> Result<Vec<u8>> {
+fn csv_row(line: &Line) -> Result<String> {
     let mut json = line.json()?;
     json["preview"] = line.preview().into();
     if let Record::Action(action) = &line.entry.record {
         json["decided_by"] = action.by.clone().into();
         json["reason"] = action.sentence().into();
     }
-    csv_row(CSV_COLUMNS.map(|column| cell(&json[column])))
-}
-
-fn csv_row(cells: impl IntoIterator<Item = String>) -> Result<Vec<u8>> {
     let mut row = csv::Writer::from_writer(Vec::new());
-    row.write_record(cells)?;
-    Ok(row.into_inner()?)
+    row.write_record(CSV_HEADER.split(',').map(|column| cell(&json[column])))?;
+    Ok(String::from_utf8(row.into_inner()?)?)
 }
 
 /// The apostrophe keeps a spreadsheet from running the cell as a formula.

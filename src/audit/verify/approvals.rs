@@ -19,6 +19,17 @@ pub(crate) struct RequestEntry {
     pub event: Event,
 }
 
+impl RequestEntry {
+    fn has_same_bytes(&self, other: &Self) -> bool {
+        self.facts.request == other.facts.request
+            && self.facts.digest == other.facts.digest
+            && self.facts.url == other.facts.url
+    }
+}
+
+/// The request's final state if an entry ends it, or why no correct gate would write that entry.
+type Checked = Result<Option<RequestEntry>, &'static str>;
+
 /// One run's requests that are under way. What has ended is forgotten, so memory stays flat.
 #[derive(Default)]
 pub(super) struct OpenRequests {
@@ -28,42 +39,26 @@ pub(super) struct OpenRequests {
 }
 
 impl OpenRequests {
-    /// Returns the request's final state if this entry ends it. In a `pruned` run its earlier
-    /// entries may be gone. An approval and its send share a commit, so they are pruned together.
-    pub fn add(
-        &mut self,
-        entry: RequestEntry,
-        pruned: bool,
-    ) -> Result<Option<RequestEntry>, &'static str> {
+    /// In a `pruned` run a request's earlier entries may be gone. An approval and its send share a
+    /// commit, so they are pruned together.
+    pub fn add(&mut self, entry: RequestEntry, pruned: bool) -> Checked {
         let RequestEntry { facts, event, .. } = &entry;
-        let same = |earlier: &RequestEntry| {
-            earlier.facts.request == facts.request
-                && earlier.facts.digest == facts.digest
-                && earlier.facts.url == facts.url
-        };
-        // A run writes the end of a dead run's hold under the number 0.
+        // A run records the end of a dead run's hold under the number 0.
         let is_first = facts.request == 0 || self.seen.insert(facts.request);
-        let earlier_hold = event.hold.as_ref().and_then(|hold| self.holds.remove(hold));
-        if earlier_hold.as_ref().is_some_and(|earlier| !same(earlier)) {
+        let held = event.hold.as_ref().and_then(|hold| self.holds.remove(hold));
+        if held
+            .as_ref()
+            .is_some_and(|held| !held.has_same_bytes(&entry))
+        {
             return Err("it names a hold of other bytes than its own");
         }
-        let held_as = earlier_hold.map(|earlier| earlier.event.decision);
+        let held_as = held.map(|held| held.event.decision);
         match (event.outcome, event.decision) {
-            (Outcome::NotSent, Decision::Pending | Decision::Approved) => {
-                let is_in_order = match event.decision {
-                    Decision::Pending => is_first,
-                    _ => {
-                        event.decided_by.is_some()
-                            && (held_as == Some(Decision::Pending) || (pruned && is_first))
-                    }
-                };
-                let hold = event
-                    .hold
-                    .clone()
-                    .filter(|_| is_in_order)
-                    .ok_or("it holds or approves a request that was not waiting for that")?;
-                self.holds.insert(hold, entry);
-                Ok(None)
+            (Outcome::NotSent, Decision::Pending) => self.keep_hold(entry, is_first),
+            (Outcome::NotSent, Decision::Approved) => {
+                let was_pending = held_as == Some(Decision::Pending) || (pruned && is_first);
+                let is_in_order = was_pending && event.decided_by.is_some();
+                self.keep_hold(entry, is_in_order)
             }
             (Outcome::NotSent, _) if self.sending.contains_key(&facts.request) => {
                 Err("it refuses a request that had already left")
@@ -82,26 +77,33 @@ impl OpenRequests {
                 self.sending.insert(facts.request, entry);
                 Ok(None)
             }
-            (outcome, decision)
-                if outcome.may_have_left()
-                    && !matches!(decision, Decision::Approved | Decision::Passed) =>
-            {
-                Err("it was sent though it was stopped")
+            (Outcome::Failed, _) | (_, Decision::Approved | Decision::Passed) => {
+                let may_be_alone = is_first && (facts.is_plain_read() || pruned);
+                self.end_send(entry, may_be_alone)
             }
-            (outcome, _) => match self.sending.remove(&facts.request) {
-                Some(permit) if same(&permit) => Ok(Some(RequestEntry {
-                    id: permit.id,
-                    ts: permit.ts,
-                    ..entry
-                })),
-                None if outcome == Outcome::Failed
-                    || (is_first && (facts.is_plain_read() || pruned)) =>
-                {
-                    Ok(Some(entry))
-                }
-                _ => Err("it was sent without being recorded first"),
-            },
+            _ => Err("it was sent though it was stopped"),
         }
+    }
+
+    fn keep_hold(&mut self, entry: RequestEntry, is_in_order: bool) -> Checked {
+        let Some(hold) = entry.event.hold.clone().filter(|_| is_in_order) else {
+            return Err("it holds or approves a request that was not waiting for that");
+        };
+        self.holds.insert(hold, entry);
+        Ok(None)
+    }
+
+    /// `may_be_alone` allows an outcome with no `sending` entry before it.
+    fn end_send(&mut self, mut entry: RequestEntry, may_be_alone: bool) -> Checked {
+        match self.sending.remove(&entry.facts.request) {
+            Some(sending) if sending.has_same_bytes(&entry) => {
+                entry.id = sending.id;
+                entry.ts = sending.ts;
+            }
+            None if may_be_alone || entry.event.outcome == Outcome::Failed => {}
+            _ => return Err("it was sent without being recorded first"),
+        }
+        Ok(Some(entry))
     }
 
     /// The holds that are still pending and the sends that have no outcome, oldest first.

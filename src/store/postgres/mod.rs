@@ -18,10 +18,10 @@ use anyhow::{Context, Result, ensure};
 pub(crate) use address::Address;
 pub(super) use listen::listen;
 
-use super::database::{Access, Database, Lease, Lock, NewEntry};
+use super::database::{Access, Database, ENTRY_COLUMNS, Lease, Lock, NewEntry};
 use super::migrations_after;
 use super::value::{Row, Value};
-use crate::model::{RunId, TaskId};
+use crate::model::RunId;
 use session::Session;
 
 /// Each step takes the schema from its position to the next version.
@@ -160,23 +160,15 @@ impl Database for Postgres {
     fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
         let mut last = 0;
         for entries in entries.chunks(ENTRIES_PER_STATEMENT) {
-            let added = self.session()?.query(
-                include_str!("add_entries.sql"),
-                &[
-                    &column(entries, |it| it.id),
-                    &column(entries, |it| it.run.as_str()),
-                    &column(entries, |it| it.head.seq as i64),
-                    &column(entries, |it| &it.body),
-                    &column(entries, |it| &it.head.hash[..]),
-                    &column(entries, |it| &it.signature),
-                    &column(entries, |it| it.labels.request.map(u64::cast_signed)),
-                    &column(entries, |it| it.labels.task.as_ref().map(TaskId::as_str)),
-                    &column(entries, |it| it.labels.host.as_deref()),
-                    &column(entries, |it| it.labels.tier),
-                    &column(entries, |it| it.labels.decision),
-                    &column(entries, |it| it.labels.outcome),
-                ],
-            )?;
+            // The statement takes one array for each column.
+            let mut columns = [const { Vec::new() }; ENTRY_COLUMNS];
+            for entry in entries {
+                for (column, value) in columns.iter_mut().zip(entry.columns()) {
+                    column.push(value);
+                }
+            }
+            let sql = include_str!("add_entries.sql");
+            let added = self.session()?.query(sql, &values::bind(&columns))?;
             last = added.first().context("no entry was added")?.try_get(0)?;
         }
         if entries.iter().any(|entry| entry.id.is_some()) {
@@ -219,8 +211,4 @@ impl Database for Postgres {
     fn claim_dead(&self, run: &RunId) -> Result<bool> {
         Ok(self.number(include_str!("claim_dead.sql"), params![run])? != 0)
     }
-}
-
-fn column<'a, T>(entries: &'a [NewEntry], value: impl Fn(&'a NewEntry) -> T) -> Vec<T> {
-    entries.iter().map(value).collect()
 }

@@ -9,7 +9,7 @@ use crate::store::value::Value;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Sync + Send>>;
 
-pub(super) fn bind<'a>(values: &'a [Value<'a>]) -> Vec<&'a (dyn ToSql + Sync)> {
+pub(super) fn bind(values: &[impl ToSql + Sync]) -> Vec<&(dyn ToSql + Sync)> {
     values.iter().map(|value| value as _).collect()
 }
 
@@ -19,7 +19,10 @@ impl ToSql for Value<'_> {
             Self::Null => Ok(IsNull::Yes),
             Self::Int(number) => number.to_sql_checked(kind, out),
             // PostgreSQL refuses NUL in text, and a client's note must not fail a whole commit.
-            Self::Text(text) => text.replace('\0', "\u{fffd}").to_sql_checked(kind, out),
+            Self::Text(text) if text.contains('\0') => {
+                text.replace('\0', "\u{fffd}").to_sql_checked(kind, out)
+            }
+            Self::Text(text) => text.to_sql_checked(kind, out),
             Self::Bytes(bytes) => bytes.to_sql_checked(kind, out),
         }
     }

@@ -168,23 +168,8 @@ impl Database for Sqlite {
     fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
         let mut statement = self.db.prepare_cached(include_str!("add_entry.sql"))?;
         for entry in entries {
-            let labels = &entry.labels;
-            statement
-                .execute(params_from_iter(params![
-                    entry.id,
-                    entry.run,
-                    entry.head.seq as i64,
-                    entry.body,
-                    entry.head.hash,
-                    entry.signature.as_deref(),
-                    labels.request.map(u64::cast_signed),
-                    labels.task,
-                    labels.host.as_deref(),
-                    labels.tier,
-                    labels.decision,
-                    labels.outcome
-                ]))
-                .map_err(|error| self.explain(error))?;
+            let added = statement.execute(params_from_iter(entry.columns()));
+            added.map_err(|error| self.explain(error))?;
         }
         Ok(self.db.last_insert_rowid())
     }
