@@ -8,17 +8,10 @@ const UNUSED = "A client that does not use this proxy is not gated. Check its pr
 
 /** @param {Gate} gate */
 function gateRow({ id, listen, started, last_request: last }) {
-  return el(
-    "div",
-    "row",
-    el(
-      "div",
-      "",
-      el("h3", "", `Proxy at ${listen}`, last ? pill("good", "in use") : pill("warn", "no traffic yet")),
-      el("p", "quiet", `Run ${id} · started `, since(started), " ago", last && el("span", "", " · last request ", since(last), " ago")),
-      !last && el("p", "warning", UNUSED),
-    ),
-  );
+  const title = el("h3", "", `Proxy at ${listen}`, last ? pill("good", "in use") : pill("warn", "no traffic yet"));
+  const lastRequest = last && el("span", "", " · last request ", since(last), " ago");
+  const times = el("p", "quiet", `Run ${id} · started `, since(started), " ago", lastRequest);
+  return el("div", "row", el("div", "", title, times, !last && el("p", "warning", UNUSED)));
 }
 
 on("gates", (gates) => redraw(byId("gate-rows"), gates, () => gates.map(gateRow)));

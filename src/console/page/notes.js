@@ -50,16 +50,9 @@ function screenshot(note) {
 export function noteRow(note) {
   const inline = note.kind === "revealed";
   const action = ` ${ACTIONS[note.kind] ?? note.kind} ${inline ? (note.text ?? "") : ""}`;
-  return el(
-    "div",
-    "note",
-    clock(note.ts),
-    el(
-      "div",
-      "",
-      el("p", "", el("b", "", note.by ?? "The client"), action, note.by === null && pill("claim", "Client's own claim")),
-      !inline && note.text && el("blockquote", "", lines(note.text)),
-      note.kind === "screenshot" && screenshot(note),
-    ),
-  );
+  const claim = note.by === null && pill("claim", "Client's own claim");
+  const headline = el("p", "", el("b", "", note.by ?? "The client"), action, claim);
+  const quote = !inline && note.text && el("blockquote", "", lines(note.text));
+  const image = note.kind === "screenshot" && screenshot(note);
+  return el("div", "note", clock(note.ts), el("div", "", headline, quote, image));
 }

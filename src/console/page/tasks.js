@@ -28,17 +28,9 @@ export function taskRow(task) {
   const { id, state, reason, changed_by: by, changed_at: at } = task;
   const calling = state === "needs_human";
   const why = reason && (calling ? ` · The client says: ${reason}` : ` · ${reason}`);
-  return el(
-    "div",
-    "row",
-    el(
-      "div",
-      "",
-      el("h3", "", link({ task: id }, id), pill(toneOf(state), calling ? "needs a person" : state)),
-      state !== "active" && at && el("p", "quiet", since(at), " ago", by && ` by ${by}`, why),
-    ),
-    el("div", "buttons", ...taskButtons(task)),
-  );
+  const title = el("h3", "", link({ task: id }, id), pill(toneOf(state), calling ? "needs a person" : state));
+  const lastChange = state !== "active" && at && el("p", "quiet", since(at), " ago", by && ` by ${by}`, why);
+  return el("div", "row", el("div", "", title, lastChange), el("div", "buttons", ...taskButtons(task)));
 }
 
 on("tasks", ({ all_paused: paused, tasks }) => {
