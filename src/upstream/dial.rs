@@ -9,11 +9,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use http::Uri;
 use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::dns::Name;
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
@@ -89,7 +88,6 @@ fn reaches(address: SocketAddr, own: SocketAddr) -> bool {
     own.ip().to_canonical() == ip || ip.is_unspecified() || reaches_any()
 }
 
-#[derive(Clone)]
 pub(super) struct Dialer {
     tls: TlsConnector,
     own: Arc<OwnAddresses>,
@@ -201,7 +199,7 @@ impl Dialer {
         if !origin.secure {
             return Ok(SiteConnection {
                 io: TokioIo::new(Box::new(tcp)),
-                h2: false,
+                is_http2: false,
             });
         }
         let site = &origin.authority();
@@ -215,10 +213,10 @@ impl Dialer {
                 _ => DialError::Tls(site.into(), error),
             }
         })?;
-        let h2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
+        let is_http2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
         Ok(SiteConnection {
             io: TokioIo::new(Box::new(tls)),
-            h2,
+            is_http2,
         })
     }
 }
@@ -235,26 +233,7 @@ async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     super::lookup::addresses(host, port).await
 }
 
-impl Service<Uri> for Dialer {
-    type Response = SiteConnection;
-    type Error = DialError;
-    type Future = BoxFuture<'static, Result<SiteConnection, DialError>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), DialError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, uri: Uri) -> Self::Future {
-        let dialer = self.clone();
-        Box::pin(async move {
-            let site = uri.authority().map(ToString::to_string).unwrap_or_default();
-            let origin = Origin::parse(uri.scheme_str() == Some("https"), &site)
-                .map_err(|error| DialError::Connect(site, error.to_string()))?;
-            dialer.dial(&origin).await
-        })
-    }
-}
-
+/// A resolver that gives the addresses that were already checked.
 #[derive(Clone)]
 struct Resolved(Vec<SocketAddr>);
 
@@ -277,17 +256,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 pub(super) struct SiteConnection {
     io: TokioIo<Box<dyn Stream>>,
-    h2: bool,
-}
-
-impl Connection for SiteConnection {
-    fn connected(&self) -> Connected {
-        if self.h2 {
-            Connected::new().negotiated_h2()
-        } else {
-            Connected::new()
-        }
-    }
+    pub is_http2: bool,
 }
 
 impl Read for SiteConnection {

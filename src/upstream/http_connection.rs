@@ -6,7 +6,6 @@ use http::header::HOST;
 use http::{HeaderValue, Request, Response, Uri};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
-use hyper_util::client::legacy::connect::Connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use super::Outbound;
@@ -42,7 +41,7 @@ enum Sender {
 
 impl HttpConnection {
     pub async fn open(io: SiteConnection, request: &Outbound) -> hyper::Result<Self> {
-        let sender = if io.connected().is_negotiated_h2() {
+        let sender = if io.is_http2 {
             let (sender, connection) = http2::Builder::new(TokioExecutor::new())
                 .timer(TokioTimer::new())
                 .initial_connection_window_size(CONNECTION_WINDOW)

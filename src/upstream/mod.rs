@@ -104,28 +104,21 @@ impl Upstream {
     /// adding `with_answer_timeout` only once the read is slow.
     pub async fn send(&self, permit: Permit<Arc<Outbound>>) -> Reply {
         let (request, route) = permit.into_parts();
-        let once = async {
-            Reply {
-                response: self.exchange(&request, route).await,
-                attempts: 1,
-            }
-        };
-        if route != Route::Read {
-            if self.given_up.is_cancelled() {
-                return Reply::failed(SendError::NotConnected("the gate stopped".into()));
-            }
-            return self.with_answer_timeout(once).await;
+        if route != Route::Read && self.given_up.is_cancelled() {
+            return Reply::once(Err(SendError::NotConnected("the gate stopped".into())));
         }
-        match once.await {
-            // A site may close an idle connection just as it is reused. A browser would try again.
-            Reply {
-                response: Err(SendError::Unanswered(_)),
-                ..
-            } if !request.opens_websocket => Reply {
-                response: Box::pin(self.exchange(&request, Route::Fresh)).await,
-                attempts: 2,
-            },
-            reply => reply,
+        let first = async { Reply::once(self.exchange(&request, route).await) };
+        if route != Route::Read {
+            return self.with_answer_timeout(first).await;
+        }
+        let reply = first.await;
+        if request.opens_websocket || !matches!(reply.response, Err(SendError::Unanswered(_))) {
+            return reply;
+        }
+        // A site may close an idle connection just as it is reused. A browser would try again.
+        Reply {
+            response: Box::pin(self.exchange(&request, Route::Fresh)).await,
+            attempts: 2,
         }
     }
 
@@ -136,7 +129,7 @@ impl Upstream {
             Ok(None) => "the gate stopped first, so the outcome is unknown".into(),
             Err(_) => format!("the site was silent for {limit} (--answer-timeout)"),
         };
-        Reply::failed(SendError::Unanswered(why))
+        Reply::once(Err(SendError::Unanswered(why)))
     }
 
     async fn exchange(
@@ -150,12 +143,13 @@ impl Upstream {
         let mut kept = client.take(request, only_with_login);
         let mut first_to_dial = None;
         if kept.is_none() && !only_with_login && request.origin.secure {
+            // If another request is dialling, it may bring an HTTP/2 connection for this one too.
             first_to_dial = client.first_to_dial().await;
             kept = client.take(request, false);
             first_to_dial.take_if(|_| kept.is_some());
         }
-        if let Some(mut connection) =
-            kept.filter(|connection| !(request.opens_websocket && connection.is_http2()))
+        if let Some(mut connection) = kept
+            && !(request.opens_websocket && connection.is_http2())
             && connection.becomes_ready().await
         {
             match self.send_on(connection, request).await {
@@ -174,10 +168,10 @@ impl Upstream {
             true => &self.socket_dialer,
             false => &self.dialer,
         };
-        let io = dialer.dial(&request.origin).await;
-        let connection =
-            HttpConnection::open(io.map_err(|error| SendError::from(&error))?, request).await;
-        let connection = connection.map_err(|error| SendError::NotConnected(root_cause(&error)))?;
+        let io = dialer.dial(&request.origin).await?;
+        let connection = HttpConnection::open(io, request)
+            .await
+            .map_err(|error| SendError::NotConnected(root_cause(&error)))?;
         if let Some(shared) = connection.share() {
             request.client.keep(shared);
         }
@@ -225,16 +219,16 @@ impl Upstream {
 }
 
 impl Reply {
-    fn failed(error: SendError) -> Self {
+    fn once(response: Result<Response<Body>, SendError>) -> Self {
         Self {
-            response: Err(error),
+            response,
             attempts: 1,
         }
     }
 }
 
-impl From<&DialError> for SendError {
-    fn from(error: &DialError) -> Self {
+impl From<DialError> for SendError {
+    fn from(error: DialError) -> Self {
         match error {
             DialError::OwnAddress => Self::OwnAddress,
             failure => Self::NotConnected(failure.to_string()),

@@ -1,24 +1,24 @@
 //! The one way to a remote host that needs no `Permit`. It can only POST to the URL that it was
 //! made for, which the operator gives.
 
-use std::error::Error;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use http::header::HOST;
 use http::{Request, Response, Uri};
 use hyper::body::Incoming;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
+use hyper::client::conn::http1;
 use rustls::pki_types::CertificateDer;
 
-use super::dial::{DialError, Dialer};
+use super::dial::Dialer;
 use super::{ParentProxy, SendError, root_cause, trust};
-use crate::system::body::{self, Body};
+use crate::model::Origin;
+use crate::system::body;
 use crate::system::limits::Limits;
 
 pub(crate) struct WebhookClient {
     url: Uri,
-    client: Client<Dialer, Body>,
+    dialer: Dialer,
 }
 
 impl WebhookClient {
@@ -29,15 +29,11 @@ impl WebhookClient {
     ) -> Result<Self> {
         let tls = trust::client_config(extra_roots)?;
         let dialer = Dialer::new(tls, Arc::default(), parent_proxy, Limits::default());
-        #[expect(clippy::disallowed_methods, reason = "it dials with our own dialer")]
-        let client = Client::builder(TokioExecutor::new())
-            .pool_max_idle_per_host(0)
-            .build(dialer);
         // The URL is often the receiver's only secret, so no message repeats it.
         let url = (url.trim().parse().ok())
             .filter(is_usable)
             .context("--webhook takes an http or https URL with no user name")?;
-        Ok(Self { url, client })
+        Ok(Self { url, dialer })
     }
 
     pub fn host(&self) -> &str {
@@ -45,20 +41,21 @@ impl WebhookClient {
     }
 
     pub async fn post(&self, headers: &[(&str, &str)], body: String) -> Result<Response<Incoming>> {
-        let mut request = Request::post(&self.url);
+        let authority = self.url.authority().map_or("", |it| it.as_str());
+        let origin = Origin::parse(self.url.scheme_str() == Some("https"), authority)?;
+        let target = self.url.path_and_query().map(ToString::to_string);
+        let mut request = Request::post(target.as_deref().unwrap_or("/"));
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let response = self.client.request(request.body(body::full(body))?).await;
-        Ok(response.map_err(|error| {
-            match error
-                .source()
-                .and_then(|cause| cause.downcast_ref::<DialError>())
-            {
-                Some(failure) => failure.into(),
-                None => SendError::Unanswered(root_cause(&error)),
-            }
-        })?)
+        let request = request
+            .header(HOST, origin.authority())
+            .body(body::full(body))?;
+        let io = self.dialer.dial(&origin).await.map_err(SendError::from)?;
+        let unanswered = |error: hyper::Error| SendError::Unanswered(root_cause(&error));
+        let (mut sender, connection) = http1::handshake(io).await.map_err(unanswered)?;
+        tokio::spawn(connection);
+        Ok(sender.send_request(request).await.map_err(unanswered)?)
     }
 }
 

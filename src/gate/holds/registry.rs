@@ -13,7 +13,9 @@ const RESERVATION_TIME: Duration = Duration::from_secs(15);
 
 pub(super) struct HoldRegistry<H> {
     holds: HashMap<HoldId, Slot<H>>,
+    /// The holds that an identical request would join.
     open: HashMap<Fingerprint, HoldId>,
+    /// By task and URL: the hold whose page is about to load that URL, and its deadline.
     reserved: HashMap<(TaskId, String), (HoldId, Instant)>,
 }
 

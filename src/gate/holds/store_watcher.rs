@@ -73,17 +73,12 @@ impl StoreWatcher {
                 decided.notify_one();
             }
         }
-        for question in store.open_reveals(&self.run)? {
-            let held = self
-                .holds
-                .lock()
-                .get(&question.hold)
-                .map(|(_, subject)| subject.clone());
+        for request in store.open_reveals(&self.run)? {
+            let held = self.holds.lock().get(&request.hold).cloned();
+            let subject = held.as_ref().map(|(_, subject)| subject);
             // An empty answer tells the approver that it failed, and closes the request.
-            store.answer_reveal(
-                question.id,
-                &reveal::answer(&question, held.as_ref()).unwrap_or_default(),
-            )?;
+            let answer = reveal::answer(&request, subject).unwrap_or_default();
+            store.answer_reveal(request.id, &answer)?;
         }
         Ok(())
     }

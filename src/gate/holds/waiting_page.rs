@@ -1,6 +1,6 @@
 //! The waiting page. A pending navigation freezes browser automation, so a held one is answered at
 //! once with a page that watches a reserved URL. When the hold ends, the page loads the held URL,
-//! and the gate answers that load with the kept answer: the address bar, relative links and cookie
+//! and the gate answers that load with the hold's result: the address bar, relative links and cookie
 //! paths are then as the site meant them.
 
 use std::time::{Duration, Instant};
@@ -125,9 +125,10 @@ impl HeldRequests {
     ) -> Option<Response<Body>> {
         let (id, ticket) = ticket.split_once('/')?;
         let held = self.registry.lock().get(&id.into())?;
-        verify_slices_are_equal(held.ticket.as_bytes(), ticket.as_bytes())
-            .ok()
-            .filter(|()| held.facts.task == request.task)?;
+        verify_slices_are_equal(held.ticket.as_bytes(), ticket.as_bytes()).ok()?;
+        if held.facts.task != request.task {
+            return None;
+        }
         let stage = held.stage.borrow().clone();
         let reserved = matches!(stage, Stage::Ended(_))
             && self.registry.lock().reserve_url(
@@ -141,7 +142,7 @@ impl HeldRequests {
         }
         held.page_polled();
         let (title, detail) = stage.title_and_detail();
-        // With scripts off, the page comes here by a refresh, and goes on by another.
+        // With scripts off, the page polls by refreshing, so a refresh also leads to the result.
         if format.navigation {
             let mut page = Page::new(title, detail).answer(StatusCode::ACCEPTED, None, format);
             let headers = page.headers_mut();

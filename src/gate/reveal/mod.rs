@@ -1,5 +1,5 @@
 //! Shows an approver a masked part of a held request. Only the hold's own run has it, in memory, and
-//! the approver may be in another process. So the question goes through the store with a one-time
+//! the approver may be in another process. So the request goes through the store with a one-time
 //! public key, and the answer comes back sealed to it.
 
 mod seal;
@@ -14,12 +14,12 @@ use crate::model::{Body, Field, HoldId, RevealTarget};
 use crate::store::{NotDecided, Pool, RevealRequest};
 use crate::upstream::Subject;
 
-const POLL: Duration = Duration::from_millis(25);
-const POLLS: u32 = 200;
-const LONGEST_VALUE: usize = 64 << 10;
-const MOST_VALUES: usize = 100;
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+const MAX_POLLS: u32 = 200;
+const MAX_VALUE_BYTES: usize = 64 << 10;
+const MAX_VALUES: usize = 100;
 
-/// Every value of that name. The caller has checked that `by` is a signed-in approver.
+/// Returns every value of that name. The caller has checked that `by` is a signed-in approver.
 pub(crate) async fn ask(
     store: &Pool,
     signer: Signer,
@@ -29,43 +29,38 @@ pub(crate) async fn ask(
 ) -> Result<Result<Vec<String>, NotDecided>> {
     let key = seal::Recipient::new()?;
     let public_key = key.public_key()?;
-    let question = match store
-        .call(move |store| ask_to_reveal(store, &hold, &by, &wanted, &public_key, &signer))
-        .await?
-    {
-        Ok(question) => question,
+    let asked =
+        store.call(move |store| ask_to_reveal(store, &hold, &by, &wanted, &public_key, &signer));
+    let id = match asked.await? {
+        Ok(id) => id,
         Err(refused) => return Ok(Err(refused)),
     };
     let mut sealed = None;
-    for _ in 0..POLLS {
-        tokio::time::sleep(POLL).await;
-        sealed = store
-            .call(move |store| store.reveal_answer(question))
-            .await?;
+    for _ in 0..MAX_POLLS {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        sealed = store.call(move |store| store.reveal_answer(id)).await?;
         if sealed.is_some() {
             break;
         }
     }
-    store
-        .call(move |store| store.remove_reveal(question))
-        .await?;
+    store.call(move |store| store.remove_reveal(id)).await?;
     let Some(sealed) = sealed else {
         bail!("the gate that holds the request did not answer")
     };
     Ok(Ok(serde_json::from_slice(&key.open(&sealed)?)?))
 }
 
-/// `held` is none if the hold has ended since the question was asked.
-pub(crate) fn answer(question: &RevealRequest, held: Option<&Subject>) -> Result<Vec<u8>> {
-    let mut values = held
-        .map(|held| find(held, &question.wanted))
-        .transpose()?
-        .unwrap_or_default();
-    values.truncate(MOST_VALUES);
+/// `held` is none if the hold has ended since the approver asked.
+pub(crate) fn answer(request: &RevealRequest, held: Option<&Subject>) -> Result<Vec<u8>> {
+    let mut values = match held {
+        Some(held) => find(held, &request.wanted)?,
+        None => Vec::new(),
+    };
+    values.truncate(MAX_VALUES);
     for value in &mut values {
-        value.truncate(value.floor_char_boundary(LONGEST_VALUE));
+        value.truncate(value.floor_char_boundary(MAX_VALUE_BYTES));
     }
-    seal::seal(&question.public_key, serde_json::to_vec(&values)?)
+    seal::seal(&request.public_key, serde_json::to_vec(&values)?)
 }
 
 fn find(held: &Subject, wanted: &RevealTarget) -> Result<Vec<String>> {
@@ -80,32 +75,21 @@ fn find(held: &Subject, wanted: &RevealTarget) -> Result<Vec<String>> {
     Ok(match wanted {
         RevealTarget::Url => vec![held.request.url()],
         RevealTarget::Body => {
-            let mut start = Vec::new();
-            held.view()
-                .body
-                .reader()
-                .take(LONGEST_VALUE as u64)
-                .read_to_end(&mut start)?;
-            vec![lossy(&start)]
+            let mut prefix = Vec::new();
+            let body = held.view().body.reader();
+            body.take(MAX_VALUE_BYTES as u64).read_to_end(&mut prefix)?;
+            vec![lossy(&prefix)]
         }
-        RevealTarget::Header { name } => held
-            .request
-            .headers
-            .get_all(name)
-            .iter()
-            .map(|value| lossy(value.as_bytes()))
-            .collect(),
-        RevealTarget::Query { operation, name } => held
-            .inspect()?
-            .get(*operation)
-            .map(|operation| named(&operation.query, name))
-            .unwrap_or_default(),
-        RevealTarget::Field { operation, name } => match held
-            .inspect()?
-            .get(*operation)
-            .map(|operation| &operation.body)
-        {
-            Some(Body::Fields(fields)) => named(fields, name),
+        RevealTarget::Header { name } => {
+            let values = held.request.headers.get_all(name).iter();
+            values.map(|value| lossy(value.as_bytes())).collect()
+        }
+        RevealTarget::Query { operation, name } => match held.inspect()?.get(*operation) {
+            Some(operation) => named(&operation.query, name),
+            None => Vec::new(),
+        },
+        RevealTarget::Field { operation, name } => match held.inspect()?.get(*operation) {
+            Some(operation) if let Body::Fields(fields) = &operation.body => named(fields, name),
             _ => Vec::new(),
         },
     })
