@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::load::{self, LoadError, Loaded, Texts};
+use super::LoadError;
+use super::load::{self, Loaded, Texts};
 use super::saving::{SaveState, SaveTracker};
 use crate::policy::Policy;
 use crate::system::StateDir;

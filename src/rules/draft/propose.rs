@@ -1,4 +1,4 @@
-//! The tier that a request's words suggest. In doubt, it is held.
+//! The tier that a request's words suggest. When in doubt, the request is held.
 
 use super::Call;
 use super::words::{self, Words};
@@ -21,7 +21,7 @@ const THINGS: [(&str, &str); 3] = [
 #[derive(Clone, Copy)]
 pub(super) struct Proposal {
     pub tier: Tier,
-    /// Of a stop.
+    /// Only for a request that is held.
     pub category: Option<&'static str>,
     pub why: &'static str,
 }
@@ -47,7 +47,8 @@ impl Proposal {
 const DANGEROUS: &str = "Its words suggest a change that cannot be taken back.";
 
 pub(super) fn propose(call: &Call) -> Proposal {
-    let (method, path) = (&*call.endpoint.method, &call.endpoint.path);
+    let method = &*call.endpoint.method;
+    let path = &call.endpoint.path;
     let name = call.example.name.as_deref().unwrap_or_default();
     let (protocol, own_name) = name.rsplit_once(':').unwrap_or(("", name));
     let last = Words::of(path.rsplit('/').next().unwrap_or_default());

@@ -72,12 +72,8 @@ fn a_shadow_field_stops_but_never_passes() {
             shadow: true,
             in_form: false,
         };
-        assert_eq!(
-            policy
-                .on(with_body("POST /", Body::Fields([field].into())))
-                .tier,
-            tier
-        );
+        let request = with_body("POST /", Body::Fields([field].into()));
+        assert_eq!(policy.on(request).tier, tier);
     }
 }
 
@@ -116,9 +112,15 @@ fn booleans_and_numbers_are_values_and_presence_is_apart() {
 #[test]
 fn headers_match_by_name_in_any_case() {
     let policy = rules(&["id='a', tier='read', headers={ X-Action='list*' }"]);
-    let tier = |headers: &[_]| policy.on(with_headers("POST /", headers)).tier;
-    assert_eq!(tier(&[("x-action", "list-all")]), Read);
-    assert_eq!(tier(&[("x-action", "list"), ("x-action", "delete")]), Block);
+    let tier = |values: &[&str]| {
+        let mut sample = Sample::new("POST", "https://site.test/").unwrap();
+        for value in values {
+            sample.add_header("x-action", value).unwrap();
+        }
+        policy.judge(&sample.inspect()).tier
+    };
+    assert_eq!(tier(&["list-all"]), Read);
+    assert_eq!(tier(&["list", "delete"]), Block);
     assert_eq!(tier(&[]), Block);
 }
 

@@ -89,7 +89,7 @@ fn a_pack_can_be_limited_to_hosts_and_included_twice() {
     policy.gives(Block, &["GET c.test/"]);
     assert_eq!(
         policy.rule_count(),
-        crate::rules::load_policy(&["builtin:default".into()])
+        load_policy(&["builtin:default".into()])
             .unwrap()
             .rule_count()
     );
@@ -153,7 +153,7 @@ fn every_built_in_stop_explains_itself() {
         let Some(pack) = name.strip_suffix(".toml") else {
             continue;
         };
-        let policy = crate::rules::load_policy(&[format!("builtin:{pack}")]).unwrap();
+        let policy = load_policy(&[format!("builtin:{pack}")]).unwrap();
         assert_eq!(policy.warnings(), [""; 0]);
         for rule in policy.rules().iter().filter(|rule| rule.tier.stops()) {
             let info = &rule.info;

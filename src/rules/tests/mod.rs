@@ -6,14 +6,21 @@ mod matching;
 mod properties;
 mod respelling;
 
-use std::sync::Arc;
+use proptest::test_runner::{Config, RngSeed};
 
-use bytes::Bytes;
-use http::{HeaderMap, HeaderName};
-
-use crate::inspect;
-use crate::model::{Operation, Origin, Request, Tier};
+use super::load_policy;
+use super::sample::Sample;
+use crate::model::{Operation, Origin, Tier};
 use crate::policy::{Policy, Verdict};
+
+fn repeatable(cases: u32, seed: u64) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
 
 /// Writes the files to one folder, and loads the first.
 fn load(files: &[(&str, &str)]) -> Result<Policy, String> {
@@ -22,7 +29,7 @@ fn load(files: &[(&str, &str)]) -> Result<Policy, String> {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let prefix = format!("{}/", folder.path().display());
-    crate::rules::load_policy(&[format!("{prefix}{}", files[0].0)])
+    load_policy(&[format!("{prefix}{}", files[0].0)])
         .map_err(|error| error.to_string().replace(&prefix, ""))
 }
 
@@ -41,37 +48,23 @@ fn operation(request: &str) -> Operation {
     let method = words.next().unwrap();
     let url = words.next().unwrap();
     let body = words.next().unwrap_or_default();
-    let (host, target) = url.split_at(url.find('/').unwrap());
-    let mut headers = HeaderMap::new();
-    let kind = if body.starts_with('{') {
-        "json"
+    let host = if url.starts_with('/') {
+        "site.test"
     } else {
-        "x-www-form-urlencoded"
+        ""
     };
+    let mut sample = Sample::new(method, &format!("https://{host}{url}")).unwrap();
+    // `Sample::new` would put the method in upper case.
+    sample.method = method.into();
+    if body.starts_with('{') {
+        sample
+            .add_header_line("content-type: application/json")
+            .unwrap();
+    }
     if !body.is_empty() {
-        headers.insert(
-            "content-type",
-            format!("application/{kind}").parse().unwrap(),
-        );
+        sample.set_data(body).unwrap();
     }
-    let request = Request {
-        method,
-        origin: &Origin::parse(true, if host.is_empty() { "site.test" } else { host }).unwrap(),
-        target,
-        headers: &headers,
-        body: &Bytes::from(body.to_owned()),
-    };
-    inspect::request(request).unwrap().remove(0)
-}
-
-fn with_headers(request: &str, headers: &[(&'static str, &str)]) -> Operation {
-    let pairs = headers
-        .iter()
-        .map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap()));
-    Operation {
-        headers: Arc::new(pairs.collect()),
-        ..operation(request)
-    }
+    sample.inspect().unwrap().remove(0)
 }
 
 trait Judge {

@@ -1,18 +1,19 @@
 //! However a stopped case of any pack is spelled, it stays stopped.
 
 use std::io::Write;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http::HeaderName;
 use proptest::prelude::*;
 use proptest::sample::{Index, subsequence};
-use proptest::test_runner::RngSeed;
 use serde_json::{Map, Value, json};
 
 use super::*;
-use crate::model::MESSAGE_METHOD;
-
-const FORM: &str = "application/x-www-form-urlencoded";
+use crate::inspect;
+use crate::model::{MESSAGE_METHOD, Request};
+use crate::rules::sample::FORM;
 
 #[derive(Clone, Debug)]
 struct Case {
@@ -177,7 +178,8 @@ fn reverse_keys(case: &mut Case, _: usize) -> Option<()> {
 
 /// Gives a key once more, before or after the rest, with a harmless value.
 fn repeat_key(case: &mut Case, at: usize) -> Option<()> {
-    let (first, at) = (at.is_multiple_of(2), at / 2);
+    let first = at.is_multiple_of(2);
+    let at = at / 2;
     if let Some(mut pairs) = case.form() {
         let key = pairs[at.checked_rem(pairs.len())?].0.clone();
         pairs.insert(if first { 0 } else { pairs.len() }, (key, "draft".into()));
@@ -203,12 +205,9 @@ fn escape_json(case: &mut Case, _: usize) -> Option<()> {
         format!("\"{}\"", units.collect::<String>())
     };
     let pieces = text.split('"').enumerate();
-    let pieces = pieces.map(|(at, piece)| {
-        if at % 2 == 1 {
-            escape(piece)
-        } else {
-            piece.into()
-        }
+    let pieces = pieces.map(|(at, piece)| match at % 2 {
+        1 => escape(piece),
+        _ => piece.into(),
     });
     case.body = pieces.collect::<String>().into();
     Some(())
@@ -234,13 +233,12 @@ fn override_method(case: &mut Case, at: usize) -> Option<()> {
         "PUT" | "PATCH" | "DELETE" => std::mem::replace(&mut case.method, "POST".into()),
         _ => return None,
     };
-    match [
+    let headers = [
         "x-http-method-override",
         "x-http-method",
         "x-method-override",
-    ]
-    .get(at % 4)
-    {
+    ];
+    match headers.get(at % 4) {
         Some(name) => case.set_header(name, &claimed),
         None => case.query += &format!("&_method={}", claimed.to_lowercase()),
     }
@@ -257,7 +255,8 @@ fn compress(case: &mut Case, _: usize) -> Option<()> {
 }
 
 fn wrap_in_batch(case: &mut Case, at: usize) -> Option<()> {
-    let (method, url) = (&case.method, case.target());
+    let method = &case.method;
+    let url = case.target();
     let (kind, body) = if at.is_multiple_of(2) {
         let line = |(name, value): &(String, String)| format!("{name}: {value}\r\n");
         let headers: String = case.headers.iter().map(line).collect();
@@ -294,8 +293,7 @@ static STOPPED: LazyLock<Vec<(Arc<Policy>, Case)>> = LazyLock::new(|| {
     let mut stopped = Vec::new();
     for file in files {
         let pack = format!("builtin:{}", file.file_stem().unwrap().display());
-        let policy =
-            Arc::new(crate::rules::load_policy(&["builtin:default".into(), pack]).unwrap());
+        let policy = Arc::new(load_policy(&["builtin:default".into(), pack]).unwrap());
         let text = std::fs::read_to_string(file).unwrap();
         for line in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
             let line = line.unwrap();
@@ -326,12 +324,7 @@ fn no_one_respelling_lets_a_stopped_case_pass() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 2000,
-        rng_seed: RngSeed::Fixed(4),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(repeatable(2000, 4))]
 
     #[test]
     fn no_mix_of_respellings_lets_a_stopped_case_pass(
