@@ -199,7 +199,7 @@ fn flatten(name: &str, value: &Value, fields: &mut Vec<Field>) {
     }
 }
 
-pub(crate) fn field(name: &str, value: String) -> Field {
+fn field(name: &str, value: String) -> Field {
     Field {
         key: field_key(name),
         name: name.into(),

@@ -74,12 +74,12 @@ impl Step {
 /// Also true if that depends on a body that cannot be read. A path with too many readings matches
 /// widely, but not narrowly.
 fn any_may_match<'a>(
-    requests: impl Iterator<Item = &'a StepRequest>,
+    mut requests: impl Iterator<Item = &'a StepRequest>,
     operation: &Operation,
     mode: Mode,
 ) -> bool {
     let readings = std::cell::LazyCell::new(|| Readings::of(operation));
-    requests.into_iter().any(|request| match &*readings {
+    requests.any(|request| match &*readings {
         Ok(readings) => request.matcher.evaluate(operation, readings, mode) != MatchResult::No,
         Err(_) => matches!(mode, Mode::Wide),
     })

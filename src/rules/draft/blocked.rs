@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::Draft;
-use crate::model::{Body, Entry, Operation, Record, RequestFacts, printable};
-use crate::policy::snapshot::field;
+use crate::inspect::field_key;
+use crate::model::{Body, Entry, Field, Operation, Record, RequestFacts, printable};
 use crate::rules::sample::Sample;
 
 pub(crate) fn add_all(entries: Vec<Entry>, task: Option<&str>, draft: &mut Draft) -> Result<()> {
@@ -48,7 +48,13 @@ fn unmatched(facts: &RequestFacts) -> Option<Vec<Operation>> {
     request.method = facts.method.clone();
     request.name = None;
     if facts.operations.len() <= 1 && !facts.preview.is_empty() {
-        let fields = (facts.preview.iter()).map(|shown| field(&shown.name, shown.value.clone()));
+        let fields = facts.preview.iter().map(|shown| Field {
+            name: shown.name.clone(),
+            key: field_key(&shown.name),
+            value: shown.value.clone(),
+            shadow: false,
+            in_form: false,
+        });
         request.body = Body::Fields(fields.collect());
     }
     if facts.operations.is_empty() {
