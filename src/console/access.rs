@@ -11,15 +11,18 @@ use super::problem::Problem;
 use super::{Shared, token};
 use crate::model::hash_secret;
 
+/// Who is asking, and what their routes may use.
 #[derive(Clone)]
 pub(super) struct Approver {
     pub name: String,
+    pub shared: Shared,
     token_hash: String,
 }
 
 impl Approver {
-    pub async fn is_revoked(&self, shared: &Shared) -> Result<bool> {
-        Ok(name_of(shared, self.token_hash.clone()).await?.is_none())
+    pub async fn is_revoked(&self) -> Result<bool> {
+        let name = name_of(&self.shared, self.token_hash.clone()).await?;
+        Ok(name.is_none())
     }
 }
 
@@ -38,9 +41,12 @@ pub(super) async fn require_token(
     let name = name_of(&shared, token_hash.clone())
         .await?
         .ok_or_else(|| refused("The token is unknown or has been revoked."))?;
-    request
-        .extensions_mut()
-        .insert(Approver { name, token_hash });
+    let approver = Approver {
+        name,
+        shared,
+        token_hash,
+    };
+    request.extensions_mut().insert(approver);
     Ok(next.run(request).await)
 }
 

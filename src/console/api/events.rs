@@ -6,14 +6,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use axum::Extension;
-use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Approver, Shared, entries, tasks};
+use super::{Approver, entries, tasks};
 use crate::model::{Hold, RunId};
 use crate::store::{ChangeCursor, Search, Store};
 
@@ -30,15 +29,11 @@ struct Subscription {
     last_sent: HashMap<&'static str, String>,
 }
 
-pub(super) async fn stream(
-    State(shared): State<Shared>,
-    Extension(approver): Extension<Approver>,
-) -> impl IntoResponse {
+pub(super) async fn stream(Extension(approver): Extension<Approver>) -> impl IntoResponse {
     let batches = stream::unfold(Subscription::default(), move |subscription| {
-        let shared = shared.clone();
         let approver = approver.clone();
         async move {
-            let next = next(&shared, &approver, subscription).await;
+            let next = next(&approver, subscription).await;
             next.inspect_err(|error| tracing::warn!("an event stream ended: {error:#}"))
                 .ok()?
         }
@@ -48,7 +43,6 @@ pub(super) async fn stream(
 }
 
 async fn next(
-    shared: &Shared,
     approver: &Approver,
     mut subscription: Subscription,
 ) -> Result<Option<(Vec<Event>, Subscription)>> {
@@ -56,9 +50,9 @@ async fn next(
         tokio::time::sleep(POLL).await;
     }
     let poll = move |store: &Store| Ok((subscription.poll(store)?, subscription));
-    let polled = shared.store.call(poll).await?;
+    let polled = approver.shared.store.call(poll).await?;
     // Checked last, so that nothing that happened after a revocation is sent.
-    Ok((!approver.is_revoked(shared).await?).then_some(polled))
+    Ok((!approver.is_revoked().await?).then_some(polled))
 }
 
 impl Subscription {

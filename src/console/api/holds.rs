@@ -12,7 +12,7 @@ use super::{Answer, Approver, Problem, Shared};
 use crate::gate::reveal;
 use crate::ledger::with_actions;
 use crate::model::{Hold, HoldId, HoldState, RevealTarget, TaskChange};
-use crate::store::{HoldDecision, NotDecided, Store, TaskCommand};
+use crate::store::{HoldDecision, NotDecided, Store};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -45,60 +45,41 @@ pub(super) async fn one(State(shared): State<Shared>, Path(id): Path<HoldId>) ->
 }
 
 pub(super) async fn approve(
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
     Input(approval): Input<Approval>,
 ) -> Answer<Hold> {
-    let decision = HoldDecision {
-        state: HoldState::Approved,
-        by: by.name,
-        reason: None,
-    };
-    let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &decision);
-    with_checked_digest(&shared, id, &approval.digest, decide).await
+    decide(by, id, &approval.digest, HoldState::Approved, None).await
 }
 
 pub(super) async fn deny(
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
     Input(denial): Input<Denial>,
 ) -> Answer<Hold> {
-    let decision = HoldDecision {
-        state: HoldState::Denied,
-        by: by.name,
-        reason: denial.reason.0,
-    };
-    let decide = move |store: &Store, hold: Hold| store.decide(&hold.id, &decision);
-    with_checked_digest(&shared, id, &denial.digest, decide).await
+    decide(by, id, &denial.digest, HoldState::Denied, denial.reason.0).await
 }
 
 pub(super) async fn ask(
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
     Input(ScreenshotRequest { digest, message }): Input<ScreenshotRequest>,
 ) -> Answer<Hold> {
-    with_checked_digest(&shared, id, &digest, move |store, hold| {
-        store.ask_for_screenshot(&hold.id, &by.name, message.0.as_deref())
-    })
-    .await
+    let hold = find_with_digest(&by.shared, id, &digest).await?;
+    let ask =
+        move |store: &Store| store.ask_for_screenshot(&hold.id, &by.name, message.0.as_deref());
+    Ok(Json(by.shared.store.call(ask).await??))
 }
 
 pub(super) async fn cancel_task(
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
     Input(denial): Input<Denial>,
 ) -> Answer<Hold> {
-    let command = TaskCommand {
-        change: TaskChange::Cancel,
-        by: Some(by.name),
-        reason: denial.reason.0,
-    };
-    let signer = shared.signer().await?;
-    with_checked_digest(&shared, id, &denial.digest, move |store, hold| {
+    let command = by.task_command(TaskChange::Cancel, denial.reason);
+    let signer = by.shared.signer().await?;
+    let hold = find_with_digest(&by.shared, id, &denial.digest).await?;
+    let cancelled = by.shared.store.call(move |store| {
         with_actions(store, &signer, |actions| {
             store.lock_tasks()?;
             let hold = store.locked_hold(&hold.id)?.unwrap_or(hold);
@@ -108,19 +89,35 @@ pub(super) async fn cancel_task(
             store.apply_command(&hold.card.facts.task, &command, actions)??;
             Ok(Ok(store.hold(&hold.id)?.unwrap_or(hold)))
         })
-    })
-    .await
+    });
+    Ok(Json(cancelled.await??))
 }
 
 pub(super) async fn reveal(
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
     Input(target): Input<RevealTarget>,
 ) -> Answer<Value> {
-    let signer = shared.signer().await?;
-    let values = reveal::ask(&shared.store, signer, id, by.name, target).await??;
+    let signer = by.shared.signer().await?;
+    let values = reveal::ask(&by.shared.store, signer, id, by.name, target).await??;
     Ok(Json(json!({ "values": values })))
+}
+
+async fn decide(
+    by: Approver,
+    id: HoldId,
+    digest: &str,
+    state: HoldState,
+    reason: Option<String>,
+) -> Answer<Hold> {
+    let hold = find_with_digest(&by.shared, id, digest).await?;
+    let decision = HoldDecision {
+        state,
+        by: by.name,
+        reason,
+    };
+    let decide = move |store: &Store| store.decide(&hold.id, &decision);
+    Ok(Json(by.shared.store.call(decide).await??))
 }
 
 async fn find(shared: &Shared, id: HoldId) -> Result<Hold, Problem> {
@@ -129,16 +126,11 @@ async fn find(shared: &Shared, id: HoldId) -> Result<Hold, Problem> {
 }
 
 /// The digest ties a decision to the request that the approver saw. A hold's digest never changes.
-async fn with_checked_digest(
-    shared: &Shared,
-    id: HoldId,
-    digest: &str,
-    action: impl FnOnce(&Store, Hold) -> Result<Result<Hold, NotDecided>> + Send + 'static,
-) -> Answer<Hold> {
+async fn find_with_digest(shared: &Shared, id: HoldId, digest: &str) -> Result<Hold, Problem> {
     let hold = find(shared, id).await?;
     if hold.card.facts.digest.as_deref() != Some(digest) {
         let detail = format!("that is not the digest of hold {}", hold.id);
         return Err(Problem::new(StatusCode::CONFLICT, detail));
     }
-    Ok(Json(shared.store.call(|store| action(store, hold)).await??))
+    Ok(hold)
 }

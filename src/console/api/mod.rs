@@ -58,8 +58,8 @@ fn public_routes() -> Vec<Route> {
 }
 
 fn approver_routes() -> Vec<Route> {
-    let one = |change| move |shared, by, id, body| tasks::change(change, shared, by, id, body);
-    let all = |change| move |shared, by, body| tasks::change_all(change, shared, by, body);
+    let one = |change| move |by, id, body| tasks::change(change, by, id, body);
+    let all = |change| move |by, body| tasks::change_all(change, by, body);
     vec![
         route(GET, "/api/me", me),
         route(GET, "/api/holds", holds::pending),

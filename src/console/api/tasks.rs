@@ -47,16 +47,15 @@ pub(super) async fn one(State(shared): State<Shared>, Path(id): Path<String>) ->
 
 pub(super) async fn change(
     change: TaskChange,
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<String>,
     Input(body): Input<ChangeBody>,
 ) -> Answer<Task> {
     let id: TaskId = id.parse().map_err(Problem::bad_request)?;
-    let command = command(change, by, body);
-    let signer = shared.signer().await?;
+    let command = by.task_command(change, body.reason);
+    let signer = by.shared.signer().await?;
     let apply = move |store: &Store| ledger::change_task(store, &id, &command, &signer);
-    let changed = shared.store.call(apply).await?;
+    let changed = by.shared.store.call(apply).await?;
     changed
         .map(Json)
         .map_err(|refused| Problem::new(StatusCode::CONFLICT, refused))
@@ -64,24 +63,25 @@ pub(super) async fn change(
 
 pub(super) async fn change_all(
     change: TaskChange,
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Input(body): Input<ChangeBody>,
 ) -> Answer<Value> {
-    let command = command(change, by, body);
-    let signer = shared.signer().await?;
+    let command = by.task_command(change, body.reason);
+    let signer = by.shared.signer().await?;
     let apply = move |store: &Store| {
         ledger::change_all_tasks(store, &command, &signer)?;
         overview(store)
     };
-    Ok(Json(shared.store.call(apply).await?))
+    Ok(Json(by.shared.store.call(apply).await?))
 }
 
-fn command(change: TaskChange, by: Approver, body: ChangeBody) -> TaskCommand {
-    TaskCommand {
-        change,
-        by: Some(by.name),
-        reason: body.reason.0,
+impl Approver {
+    pub(super) fn task_command(&self, change: TaskChange, reason: Remark) -> TaskCommand {
+        TaskCommand {
+            change,
+            by: Some(self.name.clone()),
+            reason: reason.0,
+        }
     }
 }
 

@@ -44,41 +44,39 @@ pub(super) async fn list(State(shared): State<Shared>) -> Answer<Vec<Taught>> {
 }
 
 pub(super) async fn add(
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Input(new_rule): Input<NewRule>,
 ) -> Answer<Value> {
-    let edit = with_taught_file(&shared, move |state| teach::add(state, new_rule)).await?;
-    let rule = save(&shared, by, edit, |taught| ActionEvent::Teach { taught }).await?;
-    let file = taught_file(&shared.state).display().to_string();
+    let edit = with_taught_file(&by.shared, move |state| teach::add(state, new_rule)).await?;
+    let rule = save(&by, edit, |taught| ActionEvent::Teach { taught }).await?;
+    let file = taught_file(&by.shared.state).display().to_string();
     Ok(Json(json!({ "rule": rule.id, "file": file })))
 }
 
 pub(super) async fn remove(
-    State(shared): State<Shared>,
     Extension(by): Extension<Approver>,
     Path(id): Path<String>,
 ) -> Answer<Taught> {
-    let edit = with_taught_file(&shared, move |state| teach::remove(state, &id)).await?;
-    let removed = save(&shared, by, edit, |taught| ActionEvent::Unteach { taught });
+    let edit = with_taught_file(&by.shared, move |state| teach::remove(state, &id)).await?;
+    let removed = save(&by, edit, |taught| ActionEvent::Unteach { taught });
     Ok(Json(removed.await?))
 }
 
 /// A file cannot join a transaction, so the entry comes first: no rule is in force unrecorded.
 async fn save(
-    shared: &Shared,
-    by: Approver,
+    by: &Approver,
     edit: Edit,
     event: fn(TaughtRule) -> ActionEvent,
 ) -> Result<Taught, Problem> {
-    let signer = shared.signer().await?;
+    let signer = by.shared.signer().await?;
+    let name = by.name.clone();
     let taught = redacted(&edit.rule);
     // One call, so that a client that disconnects cannot separate the entry from the change.
     let record_and_save = move |store: &Store| {
         let record = |event| {
             with_actions(store, &signer, |actions| {
                 actions.push(Action {
-                    by: Some(by.name.clone()),
+                    by: Some(name.clone()),
                     task: None,
                     event,
                 });
@@ -92,7 +90,7 @@ async fn save(
         }
         Ok(saved)
     };
-    Ok(shared.store.call(record_and_save).await??)
+    Ok(by.shared.store.call(record_and_save).await??)
 }
 
 fn redacted(rule: &Taught) -> TaughtRule {
