@@ -10,8 +10,9 @@ use crate::model::{
 use crate::redact;
 use crate::store::{NotChanged, NotDecided, Store, TaskCommand};
 
-/// Runs `work` and records the actions that it lists, in one transaction. Only a gate may add to its
-/// own chain, and none may be running, so the actions get a run of their own that closes at once.
+/// Runs `work` and records the actions that it lists, in one transaction. Only a gate may add to
+/// its own chain, and none may be running, so the actions get a run of their own that closes at
+/// once.
 pub(crate) fn with_actions<T>(
     store: &Store,
     signer: &Signer,

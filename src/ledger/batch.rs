@@ -26,7 +26,8 @@ pub(crate) struct Batch<'a> {
     last_request: Option<Timestamp>,
     pub(super) corrections: Vec<Correction>,
     appended: Vec<Record>,
-    /// If set, the commit fails when it outlasts the lease, since other gates then saw the run as dead.
+    /// If set, the commit fails when it outlasts the lease, since other gates then saw the run as
+    /// dead.
     pub needs_lease: bool,
     task_statuses: HashMap<TaskId, TaskStatus>,
     statuses_as_of: u64,
@@ -97,7 +98,8 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// A commit can succeed while the confirmation is lost. If so, `correction` runs first in the next.
+    /// A commit can succeed while the confirmation is lost. If so, `correction` runs first in the
+    /// next.
     pub fn on_unconfirmed_commit(
         &mut self,
         correction: impl Fn(&mut Batch<'_>) -> Result<()> + Send + 'static,

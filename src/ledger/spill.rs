@@ -102,7 +102,8 @@ pub(crate) struct Unrecorded {
 pub(crate) fn recover(store: &Store, state: &StateDir) -> Result<Vec<Unrecorded>> {
     let folder = state.join(FOLDER);
     let mut found = list(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
-    // A kill can leave an older count beside a newer one. Only the first to be added fits the chain.
+    // A kill can leave an older count beside a newer one. Only the first to be added fits the
+    // chain.
     found.sort_by_key(|file| Reverse(file.count));
     let mut waiting = Vec::<Unrecorded>::new();
     for file in found {

@@ -92,7 +92,8 @@ impl Ledger {
         self.enqueue(record, usize::MAX);
     }
 
-    /// Runs `correction` in the next commit, ahead of every entry, including the refusal that it explains.
+    /// Runs `correction` in the next commit, ahead of every entry, including the refusal that it
+    /// explains.
     pub(super) fn correct_first(&self, correction: Correction) {
         self.0.queue.lock().abandoned.push(correction);
         self.0.wake.notify_one();
@@ -174,8 +175,8 @@ impl Shared {
         }
     }
 
-    /// Waits up to `pause` for a job, and moves the queued entries to the backlog. Returns the jobs,
-    /// and whether they are the last.
+    /// Waits up to `pause` for a job, and moves the queued entries to the backlog. Returns the
+    /// jobs, and whether they are the last.
     fn take_work(&self, backlog: &mut Backlog, pause: Duration) -> (Vec<Box<dyn Job>>, bool) {
         let mut queue = self.queue.lock();
         queue.taken = backlog.entries.len();

@@ -1,4 +1,5 @@
-//! Entries for what was done to a task, a hold or the taught rules. Everything in them is already redacted.
+//! Entries for what was done to a task, a hold or the taught rules. Everything in them is already
+//! redacted.
 
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +34,8 @@ pub(crate) enum ActionEvent {
     Unteach {
         taught: TaughtRule,
     },
-    /// The file of taught rules could not be replaced, so the last entry on this rule had no effect.
+    /// The file of taught rules could not be replaced, so the last entry on this rule had no
+    /// effect.
     NotSaved {
         taught: TaughtRule,
     },

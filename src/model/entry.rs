@@ -38,8 +38,8 @@ pub(crate) enum Record {
         progress: TaskEvent,
     },
     Action(Action),
-    /// Links to the newest run of actions, so that removing that run is detected even before a later
-    /// run links to it.
+    /// Links to the newest run of actions, so that removing that run is detected even before a
+    /// later run links to it.
     Witness {
         of: RunLink,
     },
@@ -268,7 +268,8 @@ impl Outcome {
 }
 
 impl RequestFacts {
-    /// False if it was refused before any rule was tried, such as a browser's own calls to other hosts.
+    /// False if it was refused before any rule was tried, such as a browser's own calls to other
+    /// hosts.
     pub fn was_judged(&self) -> bool {
         self.source.is_some() || self.digest.is_some()
     }

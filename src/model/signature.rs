@@ -12,7 +12,8 @@ use super::{ChainHead, RunId};
 pub(crate) const PUBLIC_FILE: &str = "ledger.pub";
 const PREFIX: &str = "ed25519:";
 
-/// What is signed. Each kind has its own prefix, so that a signature of one cannot serve for another.
+/// What is signed. Each kind has its own prefix, so that a signature of one cannot serve for
+/// another.
 pub(crate) enum Statement<'a> {
     /// The run's chain up to here.
     Checkpoint(&'a RunId, ChainHead),

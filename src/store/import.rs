@@ -92,7 +92,8 @@ impl Import<'_> {
         Ok(())
     }
 
-    /// A run that was live when it was exported cannot continue in this store, so it counts as crashed.
+    /// A run that was live when it was exported cannot continue in this store, so it counts as
+    /// crashed.
     fn finish(mut self) -> Result<u64> {
         self.flush()?;
         for (run, end) in &self.ends {

@@ -27,7 +27,8 @@ impl Location {
                 return Ok(Self::Server(Arc::new(address)));
             }
             ("sqlite", path) => path.unwrap_or(rest),
-            // A mistyped address must not be taken for a file name, which would create an unused ledger.
+            // A mistyped address must not be taken for a file name, which would create an unused
+            // ledger.
             (_, Some(_)) | ("postgres" | "postgresql", _) => bail!(
                 "a `{scheme}` store is not supported; --store takes sqlite:PATH or postgres://USER@HOST/DATABASE"
             ),

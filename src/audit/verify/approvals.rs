@@ -11,7 +11,8 @@ use crate::model::{Decision, Event, HoldId, Outcome, RequestFacts, RunId, Tier};
 /// An entry about a request.
 #[derive(Clone, Debug)]
 pub(crate) struct RequestEntry {
-    /// Its position in the store. Once a send has ended, `id` and `ts` are those of its `sending` entry.
+    /// Its position in the store. Once a send has ended, `id` and `ts` are those of its `sending`
+    /// entry.
     pub id: i64,
     pub ts: Timestamp,
     pub run: RunId,

@@ -111,7 +111,8 @@ impl Chains {
         }
     }
 
-    /// Checks the end of each run. Every commit ends with a signature, so no run has an unsigned tail.
+    /// Checks the end of each run. Every commit ends with a signature, so no run has an unsigned
+    /// tail.
     pub fn finish(&mut self) -> Result<(), Failure> {
         for chain in &mut self.chains {
             chain.check_signature()?;

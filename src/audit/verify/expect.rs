@@ -34,7 +34,8 @@ impl Expectation {
         }
     }
 
-    /// A request counts as stopped even if a person then approved it, or a read-only gate refused it.
+    /// A request counts as stopped even if a person then approved it, or a read-only gate refused
+    /// it.
     pub(super) fn is_met_by(&self, RequestEntry { facts, .. }: &RequestEntry) -> bool {
         let Self::Held(name) = self else {
             return false;

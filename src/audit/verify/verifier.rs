@@ -183,7 +183,8 @@ impl<'a> Verifier<'a> {
         if let Some(chosen) = chosen {
             return *chosen == run.id;
         }
-        // A task's run counts even with no traffic left in it: it may have been pruned, or unconfined.
+        // A task's run counts even with no traffic left in it: it may have been pruned, or
+        // unconfined.
         let run_task = self
             .chains
             .get(&run.id)

@@ -1,4 +1,5 @@
-//! Compares the ledger with a site's access log: each write in the log must be a send in the ledger.
+//! Compares the ledger with a site's access log: each write in the log must be a send in the
+//! ledger.
 
 mod line;
 mod pairing;
@@ -41,7 +42,8 @@ pub(crate) struct LogFindings {
     pub escaped: Vec<Escaped>,
     /// The lines whose send is far from them in time.
     pub far_apart: Vec<u64>,
-    /// Where the matched sends went. A send to one host may be wrongly matched with a write to another.
+    /// Where the matched sends went. A send to one host may be wrongly matched with a write to
+    /// another.
     pub hosts: BTreeSet<String>,
     /// Sends, other than reads by GET, HEAD or OPTIONS, that the log does not have.
     pub unlogged: u64,
