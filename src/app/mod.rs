@@ -1,11 +1,39 @@
-//! Puts the parts together: a running gate, the demo, and the checks of `doctor`.
+//! Puts the parts together: a running gate, a console alone, `run`, the demo and `doctor`.
 
+pub(crate) mod approver;
+pub(crate) mod console;
 pub(crate) mod demo;
 pub(crate) mod doctor;
+pub(crate) mod locate;
+pub(crate) mod mcp_config;
+pub(crate) mod run;
 pub(crate) mod server;
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::runner::shell_word;
 use crate::system::StateDir;
+
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    // A blocked DNS look-up or read of standard input must not keep the process alive.
+    runtime.shutdown_background();
+    result
+}
+
+/// Catches SIGINT and SIGTERM from now on. The future completes at the first of them.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
 
 /// What to type in another terminal to run writegate on the same state folder and store.
 fn invocation(state: &StateDir, store: Option<&str>) -> String {

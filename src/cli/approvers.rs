@@ -1,16 +1,15 @@
 //! `writegate approver`
 
-use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::StoreArg;
+use super::{JsonAndStore, print};
 use crate::console::token::{self, OWNER};
 use crate::model::TaskId;
 use crate::system::StateDir;
-use crate::system::terminal::{self, say};
+use crate::system::terminal::say;
 
 /// Add, list and revoke the people who may use the console and the API
 #[derive(clap::Args)]
@@ -27,7 +26,7 @@ enum Command {
     /// Print a token for a new approver, whose name the ledger gives with each decision
     Add(Named),
     /// List the approvers
-    List(Output),
+    List(JsonAndStore),
     /// End an approver's access at once; `owner` gets a new token in approver.token
     Revoke(Named),
 }
@@ -37,19 +36,10 @@ struct Named {
     #[arg(value_parser = name)]
     name: String,
     #[command(flatten)]
-    output: Output,
+    common: JsonAndStore,
 }
 
-#[derive(clap::Args)]
-struct Output {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    store: StoreArg,
-}
-
-/// Like a task's, so it has no `:` and cannot pass for `cli:USER`.
+/// The same syntax as a task's name. It has no `:`, so nobody can pose as `cli:USER`.
 fn name(text: &str) -> Result<String, String> {
     match text.parse::<TaskId>() {
         Ok(_) if text.eq_ignore_ascii_case(OWNER) => Ok(OWNER.into()),
@@ -60,53 +50,50 @@ fn name(text: &str) -> Result<String, String> {
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     match args.command {
-        Command::Add(Named { name, output }) => {
-            ensure!(
-                name != OWNER,
-                "the token of `{OWNER}` is approver.token in the state folder; choose another name"
-            );
-            let added = output.store.open(state)?.add_approver(&name)?;
-            let token = added.with_context(|| {
-                format!("{name} is an approver already; for a new token, first run `writegate approver revoke {name}`")
-            })?;
-            if !output.json {
-                say(format_args!(
-                    "The token of {name}, shown only now. To sign in, add #token=TOKEN to the console's URL."
-                ));
-            }
-            output.print(&json!({ "name": name, "token": token }), &token)
-        }
-        Command::List(output) => {
-            let mut listed = vec![json!({ "name": OWNER, "added": null })];
-            let mut text = format!("{OWNER}  (approver.token in the state folder)");
-            for (name, added) in output.store.open(state)?.approvers()? {
-                text += &format!("\n{name}  (added {added:.0})");
-                listed.push(json!({ "name": name, "added": added }));
-            }
-            output.print(&listed.into(), &text)
-        }
-        Command::Revoke(Named { name, output }) => {
-            let mut text = format!("The token of {name} no longer works.");
-            if name == OWNER {
-                token::rotate(state)?;
-                text += " A new one is in approver.token in the state folder.";
-            } else {
-                ensure!(
-                    output.store.open(state)?.remove_approver(&name)?,
-                    "there is no approver called {name}; see `writegate approver list`"
-                );
-            }
-            output.print(&json!({ "name": name, "rotated": name == OWNER }), &text)
-        }
+        Command::Add(approver) => add(approver, state),
+        Command::List(common) => list(common, state),
+        Command::Revoke(approver) => revoke(approver, state),
     }
 }
 
-impl Output {
-    fn print(&self, json: &Value, text: &str) -> Result<ExitCode> {
-        match self.json {
-            true => writeln!(stdout(), "{}", terminal::json(json)?)?,
-            false => writeln!(stdout(), "{text}")?,
-        }
-        Ok(ExitCode::SUCCESS)
+fn add(Named { name, common }: Named, state: &StateDir) -> Result<ExitCode> {
+    ensure!(
+        name != OWNER,
+        "the token of `{OWNER}` is approver.token in the state folder; choose another name"
+    );
+    let token = common.store.open(state)?.add_approver(&name)?.with_context(|| {
+        format!("{name} is an approver already; for a new token, first run `writegate approver revoke {name}`")
+    })?;
+    if !common.json {
+        say(format_args!(
+            "The token of {name}, shown only now. To sign in, add #token=TOKEN to the console's URL."
+        ));
     }
+    let added = json!({ "name": name, "token": token });
+    print(common.json, &added, &[token])
+}
+
+fn list(common: JsonAndStore, state: &StateDir) -> Result<ExitCode> {
+    let mut approvers = vec![json!({ "name": OWNER, "added": null })];
+    let mut lines = vec![format!("{OWNER}  (approver.token in the state folder)")];
+    for (name, added) in common.store.open(state)?.approvers()? {
+        lines.push(format!("{name}  (added {added:.0})"));
+        approvers.push(json!({ "name": name, "added": added }));
+    }
+    print(common.json, &approvers, &lines)
+}
+
+fn revoke(Named { name, common }: Named, state: &StateDir) -> Result<ExitCode> {
+    let mut text = format!("The token of {name} no longer works.");
+    if name == OWNER {
+        token::rotate(state)?;
+        text += " A new one is in approver.token in the state folder.";
+    } else {
+        ensure!(
+            common.store.open(state)?.remove_approver(&name)?,
+            "there is no approver called {name}; see `writegate approver list`"
+        );
+    }
+    let revoked = json!({ "name": name, "rotated": name == OWNER });
+    print(common.json, &revoked, &[text])
 }

@@ -1,30 +1,26 @@
 //! `writegate browser`
 
-use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use url::Url;
 
 use super::StoreArg;
 use super::ca::CaArgs;
-use crate::proxy::ca::CaSource;
-use crate::runner::{ProxyAddress, chromium, find, profile};
+use crate::app::locate;
+use crate::runner::browser::{self, Launch};
+use crate::runner::{ProxyAddress, chromium};
 use crate::system::StateDir;
-use crate::system::terminal::say;
-
-const EXAMPLES: &str = "\
-Examples:
-  writegate browser https://cms.example.com/admin
-  writegate browser --proxy 127.0.0.1:8080 --profile ./cms-login
-  writegate browser --headless -- --remote-debugging-port=9222";
 
 /// Start Chromium or Chrome behind a running gate
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+#[command(after_help = "\
+Examples:
+  writegate browser https://cms.example.com/admin
+  writegate browser --proxy 127.0.0.1:8080 --profile ./cms-login
+  writegate browser --headless -- --remote-debugging-port=9222")]
+pub(super) struct Args {
     /// The page to open; https:// if it names no scheme
     #[arg(value_parser = chromium::start_page)]
     url: Option<Url>,
@@ -49,59 +45,18 @@ pub(crate) struct Args {
     extra: Vec<String>,
 }
 
-pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     chromium::check_extra(&args.extra)?;
-    let proxy = args
-        .proxy
-        .map_or_else(|| newest_gate(state, &args.store), Ok)?;
-    let browser = find::browser(args.browser.as_deref())?;
-    let mut switches = args
-        .extra
-        .iter()
-        .filter_map(|each| chromium::switch_name(each));
-    let picks_display =
-        switches.any(|name| matches!(name, "headless" | "display" | "ozone-platform"));
-    ensure!(
-        args.headless || picks_display || find::has_display(),
-        "there is no display to open a window on; set DISPLAY, or pass --headless"
-    );
-
-    let as_root = rustix::process::geteuid().is_root();
-    let flags = chromium::flags(
-        &proxy,
-        &CaSource::from(args.ca).anchor(state)?.spki_hash(),
-        as_root,
-    );
-    let profile = match args.profile {
-        Some(named) => std::path::absolute(named)?,
-        None => profile::default_for(&browser, state),
+    let proxy = match args.proxy {
+        Some(proxy) => proxy,
+        None => locate::newest_gate(&args.store.open(state)?, state)?,
     };
-    profile::claim(&profile, &flags)?;
-    let mut profile_flag = OsString::from("--user-data-dir=");
-    profile_flag.push(&profile);
-
-    say(format_args!(
-        "Starting {} behind the gate at {proxy}",
-        browser.display()
-    ));
-    let failure = Command::new(&browser)
-        .args(flags)
-        .arg(profile_flag)
-        .args(args.headless.then_some("--headless"))
-        .args(args.extra)
-        .arg(args.url.as_ref().map_or("about:blank", Url::as_str))
-        .exec();
-    Err(failure).with_context(|| format!("cannot start {}", browser.display()))
-}
-
-fn newest_gate(state: &StateDir, store: &StoreArg) -> Result<ProxyAddress> {
-    let newest = crate::ledger::local_runs(&store.open(state)?, state)?
-        .pop()
-        .with_context(|| {
-            format!(
-                "no gate is running on {}; start one with `writegate serve`, or pass --proxy ADDR",
-                state.path().display()
-            )
-        })?;
-    Ok(newest.listen.parse()?)
+    let launch = Launch {
+        program: browser::find(args.browser.as_deref())?,
+        profile: args.profile,
+        headless: args.headless,
+        extra: args.extra,
+        url: args.url,
+    };
+    match launch.exec(&proxy, &args.ca.into(), state)? {}
 }

@@ -10,16 +10,14 @@ use crate::proxy::ca::{Anchor, CERTIFICATE_VARIABLE, CaSource, KEY_VARIABLE};
 use crate::runner::shell_word;
 use crate::system::StateDir;
 
-const EXAMPLES: &str = "\
+/// Print what clients need to trust the gate, making the CA if there is none
+#[derive(clap::Args)]
+#[command(after_help = "\
 Examples:
   writegate ca
   writegate ca --pem > writegate-ca.crt
-  export NODE_EXTRA_CA_CERTS=\"$(writegate ca --json | jq -r .path)\"";
-
-/// Print what clients need to trust the gate, making the CA if there is none
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+  export NODE_EXTRA_CA_CERTS=\"$(writegate ca --json | jq -r .path)\"")]
+pub(super) struct Args {
     /// Print `path`, `fingerprint` and `spki` as JSON
     #[arg(long, conflicts_with = "pem")]
     json: bool,
@@ -49,7 +47,7 @@ impl From<CaArgs> for CaSource {
     }
 }
 
-pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let ca = CaSource::from(args.source).anchor(state)?;
     let text = if args.pem {
         ca.pem()
@@ -68,8 +66,10 @@ pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 }
 
 fn describe(ca: &Anchor) -> String {
-    let (path, word) = (ca.path().display(), shell_word(ca.path()));
-    let (fingerprint, spki) = (ca.fingerprint(), ca.spki_hash());
+    let path = ca.path().display();
+    let quoted = shell_word(ca.path());
+    let fingerprint = ca.fingerprint();
+    let spki = ca.spki_hash();
     format!(
         "\
 Certificate  {path}
@@ -78,9 +78,9 @@ SPKI hash    {spki}
 
 Trust it in the client that goes through the gate, not in the whole system:
   Chromium   --ignore-certificate-errors-spki-list={spki}
-  curl       --cacert {word}
-  Node       export NODE_EXTRA_CA_CERTS={word}
-  Python     export SSL_CERT_FILE={word} REQUESTS_CA_BUNDLE={word}
+  curl       --cacert {quoted}
+  Node       export NODE_EXTRA_CA_CERTS={quoted}
+  Python     export SSL_CERT_FILE={quoted} REQUESTS_CA_BUNDLE={quoted}
 
 `writegate browser` starts Chromium with this trust and the proxy already set.
 "

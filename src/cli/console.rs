@@ -1,28 +1,19 @@
 //! `writegate console`
 
-use std::io::Write;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use askama::Template;
-use tempfile::NamedTempFile;
-use tokio::process::Command;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::StoreArg;
 use super::retain::Retention;
-use crate::app::server::Port;
-use crate::audit::retention::Pruner;
-use crate::console::{self, Console, Exposure};
+use crate::app::block_on;
+use crate::app::console::{Options, serve};
+use crate::console::{self, Exposure};
 use crate::model::Origin;
 use crate::store::Pool;
 use crate::system::StateDir;
-use crate::system::diagnostics::{self, NOTICE};
-use crate::system::terminal::say;
-
-const USUAL_PORT: u16 = 8081;
 
 /// Serve the console alone, for every gate on the store
 #[derive(clap::Args)]
@@ -67,97 +58,23 @@ impl ExposureArgs {
 }
 
 fn public_origin(text: &str) -> Result<Origin> {
-    let shape = "write a scheme and a host with no path, such as https://gate.example.com";
-    let url = url::Url::parse(text).context(shape)?;
+    let syntax = "write a scheme and a host with no path, such as https://gate.example.com";
+    let url = url::Url::parse(text).context(syntax)?;
     let is_bare = url.path() == "/" && url.query().is_none() && url.fragment().is_none();
-    ensure!(is_bare && matches!(url.scheme(), "http" | "https"), shape);
-    Origin::parse(url.scheme() == "https", url.authority()).context(shape)
+    ensure!(is_bare && matches!(url.scheme(), "http" | "https"), syntax);
+    Origin::parse(url.scheme() == "https", url.authority()).context(syntax)
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let pruner = args.retention.check(state, args.store.store.clone())?;
     let exposure = args.exposure.exposure()?;
-    let store = Pool::beside(&args.store.open(state)?);
-    super::runtime()?.block_on(async {
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        let reserve = |address| Port::reserve(address, "--admin");
-        let on = |port| reserve((Ipv4Addr::LOCALHOST, port).into());
-        let port = match args.admin {
-            Some(address) => {
-                exposure.check(address)?;
-                reserve(address)?
-            }
-            None => on(USUAL_PORT).or_else(|_| on(0))?,
-        };
-        // Whoever waits for the port to accept reads the token next.
-        console::token::ensure(state)?;
-        let listener = match args.admin {
-            Some(_) => port.listen()?,
-            None => port.listen().or_else(|_| on(0)?.listen())?,
-        };
-        let console = Console::new(listener, exposure, state, store)?;
-        let opened = args.open.then(|| open(&console.sign_in_url, state));
-        print_banner(&console, state);
-        pruner.map(Pruner::start).transpose()?;
-        if let Some(Err(error)) = &opened {
-            say(format_args!("No browser was opened: {error:#}"));
-        }
-        let stopped = async {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        };
-        console.serve(None, stopped).await;
-        Ok(ExitCode::SUCCESS)
-    })
-}
-
-fn print_banner(console: &Console, state: &StateDir) {
-    let (version, state) = (env!("CARGO_PKG_VERSION"), state.path().display());
-    let doing = "showing every gate on its store";
-    if diagnostics::is_json() {
-        let (event, console) = ("started", &console.url);
-        tracing::info!(target: NOTICE, event, version, console, %state, "{doing}");
-    } else {
-        say(format_args!(
-            "writegate {version} is {doing}\n  console  {}\n  state    {state}\n",
-            console.sign_in_url
-        ));
-    }
-}
-
-#[derive(Template)]
-#[template(path = "cli/sign_in.html")]
-struct SignIn<'a> {
-    url: &'a str,
-}
-
-/// Any user can read a command line, so the browser is given a private file that leads on.
-fn open(url: &str, state: &StateDir) -> Result<NamedTempFile> {
-    let mut file = tempfile::Builder::new()
-        .prefix("sign-in-")
-        .suffix(".html")
-        .tempfile_in(state.path())?;
-    file.write_all(SignIn { url }.render()?.as_bytes())?;
-    let usual = match cfg!(target_os = "macos") {
-        true => "open",
-        false => "xdg-open",
+    let options = Options {
+        admin: args.admin,
+        exposure,
+        store: Pool::beside(&args.store.open(state)?),
+        pruner,
+        open_browser: args.open,
     };
-    let named = std::env::var_os("BROWSER").filter(|name| !name.is_empty());
-    let opener = named.unwrap_or(usual.into());
-    Command::new(&opener)
-        .arg(file.path())
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(match diagnostics::is_json() {
-            true => Stdio::null(),
-            false => Stdio::inherit(),
-        })
-        // Ctrl-C here must not close the person's browser.
-        .process_group(0)
-        .spawn()
-        .with_context(|| format!("cannot start {}", opener.display()))?;
-    Ok(file)
+    block_on(serve(options, state))?;
+    Ok(ExitCode::SUCCESS)
 }

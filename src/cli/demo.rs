@@ -5,18 +5,17 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::app::block_on;
 use crate::app::demo::{self, Options};
 use crate::system::StateDir;
 
-const EXAMPLES: &str = "\
-Examples:
-  writegate demo
-  writegate --state ./demo-state demo --no-browser";
-
 /// Run a sample admin site behind a gate, and see a request held
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+#[command(after_help = "\
+Examples:
+  writegate demo
+  writegate --state ./demo-state demo --no-browser")]
+pub(super) struct Args {
     /// The proxy's address [default: 127.0.0.1:8080, or a free port]
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
@@ -33,7 +32,7 @@ pub(crate) struct Args {
     store: super::StoreArg,
 }
 
-pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
+pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let options = Options {
         listen: args.listen,
         admin: args.admin,
@@ -41,7 +40,7 @@ pub(crate) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         store: args.store.store,
         open_browser: !args.no_browser,
     };
-    super::runtime()?.block_on(demo::run(options, state))?;
+    block_on(demo::run(options, state))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,18 +1,16 @@
 //! `writegate doctor`
 
-use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::StoreArg;
 use super::ca::CaArgs;
-use crate::app::doctor::{self, Status};
-use crate::model::printable;
+use super::{StoreArg, print};
+use crate::app::doctor::{self, Check, Status};
 use crate::runner::confine::Confinement;
-use crate::system::{StateDir, terminal};
+use crate::system::StateDir;
 
 /// Check the state folder, CA, browser, confinement and store, and say how to mend each
 #[derive(clap::Args)]
@@ -32,37 +30,27 @@ pub(super) struct Args {
     ca: CaArgs,
     #[command(flatten)]
     store: StoreArg,
-    #[arg(long = doctor::REHEARSE, hide = true)]
-    rehearse: bool,
+    #[arg(long = doctor::DRY_RUN_FLAG, hide = true)]
+    dry_run: bool,
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    if args.rehearse {
+    if args.dry_run {
         return Confinement::prepare(state, None).map(|_| ExitCode::SUCCESS);
     }
-    let runtime = super::runtime()?;
-    let checks = [
-        doctor::permissions(state).named("state"),
-        doctor::disk(state).named("disk"),
-        doctor::ca(&args.ca.into(), state).named("ca"),
-        doctor::signing_key(state).named("key"),
-        (runtime.block_on(doctor::browser(args.browser.as_deref()))).named("browser"),
-        runtime.block_on(doctor::confinement()).named("confinement"),
-        doctor::store(state, args.store.store.as_deref()).named("store"),
-    ];
-    let ok = (checks.iter()).all(|check| check.finding.status != Status::Fail);
-    let mut out = stdout().lock();
-    if args.json {
-        let report = json!({ "ok": ok, "checks": checks });
-        writeln!(out, "{}", terminal::json(&report)?)?;
-    } else {
-        for doctor::Check { name, finding } in &checks {
-            let (status, found) = (finding.status.as_str(), printable(&finding.found));
-            writeln!(out, "{status:<4}  {name:<11}  {found}")?;
-            if let Some(mend) = &finding.mend {
-                writeln!(out, "{:19}to mend: {}", "", printable(mend))?;
-            }
+    let store = args.store.store.as_deref();
+    let checks = doctor::run(state, store, &args.ca.into(), args.browser.as_deref())?;
+    let mut lines = Vec::new();
+    for Check { name, finding } in &checks {
+        lines.push(format!(
+            "{:<4}  {name:<11}  {}",
+            finding.status, finding.found
+        ));
+        if let Some(mend) = &finding.mend {
+            lines.push(format!("{:19}to mend: {mend}", ""));
         }
     }
+    let ok = (checks.iter()).all(|check| check.finding.status != Status::Fail);
+    print(args.json, &json!({ "ok": ok, "checks": checks }), &lines)?;
     Ok(ExitCode::from(u8::from(!ok)))
 }

@@ -78,11 +78,10 @@ impl GateArgs {
         for warning in rules.policy().warnings() {
             diagnostics::warn(format_args!("{warning}"));
         }
-        let roots: Vec<_> = self
-            .upstream_ca
-            .iter()
-            .map(|path| read_roots(path))
-            .collect::<Result<_>>()?;
+        let mut upstream_roots = Vec::new();
+        for path in &self.upstream_ca {
+            upstream_roots.extend(read_roots(path)?);
+        }
         let parent_proxy = match &self.upstream_proxy {
             Some(url) => Some(Arc::new(
                 ParentProxy::parse(url, self.upstream_bypass).context(PROXY_SYNTAX)?,
@@ -92,7 +91,7 @@ impl GateArgs {
         Ok(Config {
             store: self.store.store,
             plan: self.plan.as_deref().map(load_plan).transpose()?,
-            upstream_roots: roots.concat(),
+            upstream_roots,
             parent_proxy,
             ca: self.ca.into(),
             only_hosts: self.only_host,

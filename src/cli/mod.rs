@@ -1,5 +1,6 @@
 //! The command line.
 
+mod agent;
 mod approvers;
 mod archive;
 mod browser;
@@ -14,7 +15,6 @@ mod init;
 mod keys;
 mod log;
 mod manual;
-mod mcp;
 mod plan;
 mod retain;
 mod review;
@@ -24,18 +24,18 @@ mod serve;
 mod tasks;
 mod verify;
 
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use serde::Serialize;
 
-use crate::model::TaskChange;
+use crate::model::{HoldState, TaskChange, printable};
 use crate::runner::environment;
 use crate::store::Store;
-use crate::system::StateDir;
-use crate::system::diagnostics;
+use crate::system::{StateDir, diagnostics, terminal};
 
 const LOG_FORMAT: &str = "WRITEGATE_LOG_FORMAT";
 const EXAMPLES: &str = "\
@@ -92,8 +92,18 @@ enum Command {
     Browser(browser::Args),
     Console(console::Args),
     Pending(holds::Pending),
-    Show(holds::Show),
-    Approve(holds::Approve),
+    /// Show what a held request would do, redacted
+    #[command(after_help = "Example:\n  writegate show 3f9a1c07be")]
+    Show(holds::HoldArg),
+    /// Send one held request, once
+    #[command(
+        after_help = "Example:\n  writegate approve 3f9a1c07be\n\nExits 1 if the hold is no longer pending."
+    )]
+    Approve(holds::HoldArg),
+    /// Refuse one held request
+    #[command(
+        after_help = "Example:\n  writegate deny 3f9a1c07be --reason 'Wrong article'\n\nExits 1 if the hold is no longer pending."
+    )]
     Deny(holds::Deny),
     Review(review::Args),
     /// Refuse a task's writes, or every task's, until `resume`
@@ -110,9 +120,9 @@ enum Command {
     Task(tasks::Args),
     Approver(approvers::Args),
     Plan(plan::Show),
-    Step(plan::Step),
+    Step(agent::Step),
     Report(plan::Report),
-    Mcp(mcp::Args),
+    Mcp(agent::Mcp),
     Init(init::Args),
     Log(log::Args),
     Verify(verify::Args),
@@ -151,6 +161,15 @@ impl StoreArg {
     }
 }
 
+#[derive(clap::Args)]
+struct JsonAndStore {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreArg,
+}
+
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -163,24 +182,17 @@ pub fn main() -> ExitCode {
         Err(usage) => usage.exit(),
     };
     diagnostics::start(cli.log_format == LogFormat::Json);
-    match run(cli) {
-        Ok(code) => code,
-        // A reader such as `head` has seen enough.
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
+    run(cli).unwrap_or_else(|error| {
+        // A reader such as `head` closes the pipe once it has read enough.
+        if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
         }
-        Err(error) => {
-            diagnostics::fail(format_args!("{error:#}"));
-            ExitCode::from(2)
-        }
-    }
+        diagnostics::fail(format_args!("{error:#}"));
+        ExitCode::from(2)
+    })
 }
 
-/// For a command line that does not parse.
+/// Finds `--log-format json` in a command line that does not parse, so that the error is JSON too.
 fn asks_for_json_logs() -> bool {
     let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
     let words: Vec<_> = words.take_while(|word| word != "--").collect();
@@ -194,7 +206,7 @@ fn asks_for_json_logs() -> bool {
 
 fn run(cli: Cli) -> Result<ExitCode> {
     let state = &StateDir::locate(cli.state.as_deref())?;
-    // A guard rail for an agent that would helpfully approve itself. Only confinement enforces it.
+    // Stops a well-meaning agent from approving its own requests. Only confinement can enforce this.
     let is_for_a_person = matches!(
         cli.command,
         Command::Approve(_)
@@ -215,12 +227,12 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Browser(args) => browser::run(args, state),
         Command::Console(args) => console::run(args, state),
         Command::Pending(args) => args.run(state),
-        Command::Show(args) => args.run(state),
-        Command::Approve(args) => args.run(state),
-        Command::Deny(args) => args.run(state),
-        Command::Pause(args) => args.run(TaskChange::Pause, state),
-        Command::Resume(args) => args.run(TaskChange::Resume, state),
-        Command::Cancel(args) => args.run(state),
+        Command::Show(hold) => hold.show(state),
+        Command::Approve(hold) => hold.decide(HoldState::Approved, None, state),
+        Command::Deny(args) => args.hold.decide(HoldState::Denied, args.reason, state),
+        Command::Pause(args) => args.change.apply(TaskChange::Pause, args.task, state),
+        Command::Resume(args) => args.change.apply(TaskChange::Resume, args.task, state),
+        Command::Cancel(args) => args.change.apply(TaskChange::Cancel, args.task, state),
         Command::Task(args) => tasks::run(args, state),
         Command::Review(args) => review::run(args, state),
         Command::Approver(args) => approvers::run(args, state),
@@ -234,7 +246,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Plan(args) => args.run(),
         Command::Step(args) => args.run(state),
         Command::Report(args) => args.run(state),
-        Command::Mcp(args) => mcp::run(args, state),
+        Command::Mcp(args) => args.run(state),
         Command::Init(args) => init::run(args, state),
         Command::Log(args) => log::run(args, state),
         Command::Rules(args) => rules::run(args, state),
@@ -245,8 +257,19 @@ fn run(cli: Cli) -> Result<ExitCode> {
     }
 }
 
-fn runtime() -> Result<tokio::runtime::Runtime> {
-    Ok(tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .build()?)
+/// Prints a command's result on standard output: `value` if JSON was asked for, otherwise `lines`.
+fn print(as_json: bool, value: &impl Serialize, lines: &[String]) -> Result<ExitCode> {
+    match as_json {
+        true => writeln!(io::stdout(), "{}", terminal::json(value)?)?,
+        false => print_lines(lines)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Escapes what could deceive a terminal, since the lines may quote traffic.
+fn print_lines(lines: &[String]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    lines
+        .iter()
+        .try_for_each(|line| writeln!(out, "{}", printable(line)))
 }

@@ -8,16 +8,18 @@ use std::time::Duration;
 use anyhow::Result;
 use rustix::termios::{QueueSelector, tcflush};
 
-use super::holds::{acted_on, local_user};
-use super::{StoreArg, card};
+use super::{StoreArg, card, print_lines};
+use crate::app::approver::{self, local_user};
 use crate::ledger::{self, Signer};
-use crate::model::{Hold, HoldState, TaskChange, printable};
-use crate::store::{HoldDecision, Store, TaskCommand};
+use crate::model::{Hold, HoldState, TaskChange};
+use crate::store::{Store, TaskCommand};
 use crate::system::StateDir;
 
 const POLL: Duration = Duration::from_millis(250);
 const CHOICES: &str =
     "[a]pprove  [d]eny  ask for a [s]creenshot  [c]ancel the task  [l]ater  [q]uit > ";
+const REASON: &str = "Reason for the client (optional) > ";
+const SUBJECT: &str = "Of what? (optional) > ";
 
 /// Decide the queue, card by card
 #[derive(clap::Args)]
@@ -34,40 +36,33 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    // `yes a | writegate review` would be an approve-all.
+    // `yes a | writegate review` would approve everything.
     anyhow::ensure!(
         stdin().is_terminal(),
         "review is for a person at a terminal; a program can use `pending --json` and `approve ID`"
     );
     let store = args.store.open(state)?;
-    let (mut shown, mut said_empty) = (HashSet::new(), false);
+    let mut shown = HashSet::new();
+    let mut said_empty = false;
     loop {
-        let mut queue = store.pending_holds()?;
-        queue.retain(|hold| {
-            args.task
-                .as_ref()
-                .is_none_or(|task| task == hold.card.facts.task.as_str())
-        });
-        // A hold comes round again when its client has added something.
+        let queue = approver::pending_holds(&store, args.task.as_deref())?;
+        // A hold is shown again when its client has added a note or a screenshot.
         let claims = |hold: &Hold| hold.notes.iter().filter(|note| note.by.is_none()).count();
-        if let Some(hold) = queue
-            .iter()
-            .find(|hold| shown.insert((hold.id.clone(), claims(hold))))
-        {
+        let is_new = |hold: &&Hold| shown.insert((hold.id.clone(), claims(hold)));
+        if let Some(hold) = queue.iter().find(is_new) {
             said_empty = false;
-            writeln!(stdout(), "\n{}\n", card::whole(hold))?;
-            match review(&store, state, hold)? {
-                Some(result) => writeln!(stdout(), "{}", printable(&result))?,
-                None => return Ok(ExitCode::SUCCESS),
-            }
+            writeln!(stdout())?;
+            print_lines(&card::details(hold))?;
+            writeln!(stdout())?;
+            let Some(choice) = ask_choice()? else {
+                return Ok(ExitCode::SUCCESS);
+            };
+            print_lines(&[apply(choice, hold, &store, state)?])?;
             continue;
         }
         if !std::mem::replace(&mut said_empty, true) {
-            writeln!(
-                stdout(),
-                "Nothing more to review. Still pending: {}.",
-                queue.len()
-            )?;
+            let left = queue.len();
+            writeln!(stdout(), "Nothing more to review. Still pending: {left}.")?;
         }
         if !args.follow {
             return Ok(ExitCode::SUCCESS);
@@ -76,72 +71,62 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     }
 }
 
-/// What came of it, or none to quit.
-fn review(store: &Store, state: &StateDir, hold: &Hold) -> Result<Option<String>> {
-    // What was typed before the card appeared is no answer to it.
+enum Choice {
+    Decide(HoldState, Option<String>),
+    AskForScreenshot(Option<String>),
+    CancelTask(Option<String>),
+    Later,
+}
+
+/// None to quit. Ctrl-D quits at any prompt, and decides nothing.
+fn ask_choice() -> Result<Option<Choice>> {
+    // Discards what was typed before the card appeared, since it cannot be an answer to it.
     tcflush(stdin(), QueueSelector::IFlush)?;
-    let (id, by) = (&hold.id, local_user());
-    let decide = |state, reason| -> Result<String> {
-        Ok(
-            match store.decide(
-                id,
-                &HoldDecision {
-                    state,
-                    by: local_user(),
-                    reason,
-                },
-            )? {
-                Ok(hold) => format!("{id}: {}", acted_on(store, hold)?.progress()),
-                Err(refused) => refused.to_string(),
-            },
-        )
-    };
-    loop {
-        let Some(choice) = ask(CHOICES)? else {
-            return Ok(None);
-        };
-        let choice = choice.to_lowercase();
-        let remark = match choice.as_str() {
-            "d" | "deny" | "c" | "cancel" => ask("Reason for the client (optional) > ")?,
-            "s" | "screenshot" => ask("Of what? (optional) > ")?,
-            _ => Some(String::new()),
-        };
-        // Ctrl-D quits at any prompt, and decides nothing.
-        let Some(remark) = remark else {
-            return Ok(None);
-        };
-        let remark = Some(remark).filter(|text| !text.is_empty());
-        return Ok(Some(match choice.as_str() {
-            "a" | "approve" => decide(HoldState::Approved, None)?,
-            "d" | "deny" => decide(HoldState::Denied, remark)?,
-            "s" | "screenshot" => match store.ask_for_screenshot(id, &by, remark.as_deref())? {
-                Ok(_) => format!("{id}: still pending; the console will show the screenshot"),
-                Err(refused) => refused.to_string(),
-            },
-            "c" | "cancel" => {
-                let order = TaskCommand {
-                    change: TaskChange::Cancel,
-                    by: Some(by),
-                    reason: remark,
-                };
-                let signer = Signer::for_actions(store, state)?;
-                let task = ledger::change_task(store, &hold.card.facts.task, &order, &signer)??;
-                format!("task {} is {}", task.id, task.state)
+    let optional = |text: String| Some(text).filter(|text| !text.is_empty());
+    while let Some(answer) = ask(CHOICES)? {
+        return Ok(match answer.to_lowercase().as_str() {
+            "a" | "approve" => Some(Choice::Decide(HoldState::Approved, None)),
+            "d" | "deny" => {
+                ask(REASON)?.map(|why| Choice::Decide(HoldState::Denied, optional(why)))
             }
-            "l" | "later" => format!("{id}: still pending"),
-            "q" | "quit" => return Ok(None),
+            "s" | "screenshot" => ask(SUBJECT)?.map(optional).map(Choice::AskForScreenshot),
+            "c" | "cancel" => ask(REASON)?.map(optional).map(Choice::CancelTask),
+            "l" | "later" => Some(Choice::Later),
+            "q" | "quit" => None,
             _ => continue,
-        }));
+        });
     }
+    Ok(None)
+}
+
+/// Returns a line that says what happened.
+fn apply(choice: Choice, hold: &Hold, store: &Store, state: &StateDir) -> Result<String> {
+    let id = &hold.id;
+    let result = match choice {
+        Choice::Decide(to, reason) => approver::decide(store, id, to, reason)?
+            .map(|hold| format!("{id}: {}", hold.progress())),
+        Choice::AskForScreenshot(subject) => store
+            .ask_for_screenshot(id, &local_user(), subject.as_deref())?
+            .map(|_| format!("{id}: still pending; the console will show the screenshot")),
+        Choice::CancelTask(reason) => {
+            let command = TaskCommand {
+                change: TaskChange::Cancel,
+                by: Some(local_user()),
+                reason,
+            };
+            let signer = Signer::for_actions(store, state)?;
+            let task = ledger::change_task(store, &hold.card.facts.task, &command, &signer)??;
+            Ok(format!("task {} is {}", task.id, task.state))
+        }
+        Choice::Later => Ok(format!("{id}: still pending")),
+    };
+    Ok(result.unwrap_or_else(|refused| refused.to_string()))
 }
 
 /// None at the end of input.
 fn ask(prompt: &str) -> Result<Option<String>> {
     write!(stdout(), "{prompt}")?;
     stdout().flush()?;
-    Ok(stdin()
-        .lines()
-        .next()
-        .transpose()?
-        .map(|line| line.trim().to_owned()))
+    let line = stdin().lines().next().transpose()?;
+    Ok(line.map(|line| line.trim().to_owned()))
 }

@@ -6,21 +6,16 @@ use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use tokio::process::Command;
+use anyhow::Result;
 
 use super::gate_flags::GateArgs;
-use super::keys::Keys;
 use super::verify::{Expect, Format};
-use crate::app::server::{Config, Server};
-use crate::audit::verify::{self, Criteria};
-use crate::model::{RunId, TaskId, TaskState, random_hex};
-use crate::runner::child::Signals;
-use crate::runner::confine::{Confinement, Helper};
-use crate::runner::{environment, shims};
-use crate::store::{OneRun, Store};
+use crate::app::run::{self, Options};
+use crate::app::server::Config;
+use crate::model::TaskId;
+use crate::runner::confine::Helper;
+use crate::system::StateDir;
 use crate::system::terminal::say;
-use crate::system::{StateDir, diagnostics};
 
 /// Run a command behind a gate of its own, then verify what left
 #[derive(clap::Args)]
@@ -89,137 +84,24 @@ impl Confined {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    // The rule files are frozen, since the command could edit them.
+    // The rule files are not reloaded, since the command could edit them.
     let config = args.gate.config(state, false)?;
-    let task = args
-        .task
-        .or_else(|| config.plan.as_ref()?.task.clone())
-        .unwrap_or_else(|| format!("run-{}", random_hex::<4>()).as_str().into());
-
+    let options = Options {
+        task: args.task,
+        command: args.command,
+        wait_for_holds: args.wait,
+        junit: args.junit,
+    };
     let config = Config {
         listen: args.listen,
         admin: args.admin,
-        task: Some(task.clone()),
         confined: args.confine,
         ..config
     };
-    if let Some(key) = config.ca.key.as_ref().filter(|_| config.confined) {
-        ensure!(
-            state.holds(key),
-            "--confine hides only the state folder, so the command could read {}; move it into {}",
-            key.display(),
-            state.path().display()
-        );
-    }
-    let store = Store::open(state, config.store.as_deref())?;
-    warn_if_stopped(&store, &task)?;
-    let confinement = (config.confined)
-        .then(|| Confinement::prepare(state, config.store.as_deref()))
-        .transpose()?;
-    // Emptied first, so that a bad path is found at once and no earlier verdict is left standing.
-    let write_junit = |text: &str| {
-        let Some(path) = &args.junit else {
-            return Ok(());
-        };
-        confinement
-            .as_ref()
-            .map(|confinement| confinement.check_output(path))
-            .transpose()?;
-        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
-    };
-    write_junit("")?;
-    let runtime = super::runtime()?;
-    let ran = runtime.block_on(run_behind_gate(
-        config,
-        confinement.as_ref(),
-        &task,
-        &args.command,
-        args.wait,
-    ));
-    runtime.shutdown_background();
-    let (run, code) = ran?;
-
-    let criteria = Criteria {
-        run: Some(run.clone()),
-        alone: true,
-        ..args
-            .expect
-            .criteria(Keys::default().trusted(state, &store)?)
-    };
-    let findings = verify::verify(&OneRun(&store, run), &criteria, &mut |_| {})?;
-    say(format_args!(
-        "{}",
-        args.format.render(&findings)?.trim_end()
-    ));
-    write_junit(&Format::Junit.render(&findings)?)?;
-    Ok(ExitCode::from(if findings.ok { code } else { 1 }))
-}
-
-fn warn_if_stopped(store: &Store, task: &TaskId) -> Result<()> {
-    let state = store.task(task)?.state;
-    if state != TaskState::Active {
-        diagnostics::warn(format_args!(
-            "task {task} is {state}, so its writes will be refused"
-        ));
-    }
-    Ok(())
-}
-
-async fn run_behind_gate(
-    config: Config,
-    confinement: Option<&Confinement>,
-    task: &TaskId,
-    words: &[OsString],
-    wait: bool,
-) -> Result<(RunId, u8)> {
-    let mut signals = Signals::catch()?;
-    let server = Server::start(config).await?;
-    let run = server.run().clone();
-    // No link that signs in, since the command can often read this terminal or log.
-    say(format_args!(
-        "writegate: task {task} runs behind http://{}; `writegate console --open` shows its holds",
-        server.listen
-    ));
-    let ended = async {
-        let folder = tempfile::Builder::new()
-            .prefix("writegate-run-")
-            .tempdir()?;
-        // A copy, so that the command has no business in the state folder.
-        let ca_file = folder.path().join("ca.pem");
-        std::fs::write(&ca_file, server.ca.anchor().pem())?;
-        let (program, arguments) = words.split_first().context("no command was given")?;
-        let mut command = Command::new(program);
-        for name in environment::CLEARED {
-            command.env_remove(name);
-        }
-        // Beside a file, it is for some database of the command's own.
-        if server.store.file().is_none() {
-            command.env_remove("PGPASSWORD");
-        }
-        command
-            .args(arguments)
-            .envs(environment::variables(server.listen, &ca_file, &run, task));
-        command.envs(shims::install(
-            folder.path(),
-            server.listen,
-            &server.ca.anchor().spki_hash(),
-        )?);
-        let child = match confinement {
-            Some(confinement) => confinement.spawn(&command, server.listen)?,
-            None => command
-                .spawn()
-                .with_context(|| format!("cannot run {}", program.display()))?,
-        };
-        let (code, asked_to_stop) = signals.wait_for(child).await?;
-        if wait && !asked_to_stop {
-            tokio::select! {
-                () = server.until_idle() => {}
-                () = signals.next() => {}
-            }
-        }
-        anyhow::Ok(code)
-    }
-    .await;
-    server.stop().await?;
-    Ok((run, ended?))
+    let expected = args.expect.criteria(Vec::new());
+    let code = run::run(config, options, expected, |findings| {
+        say(format_args!("{}", args.format.render(findings)?.trim_end()));
+        Ok(())
+    })?;
+    Ok(ExitCode::from(code))
 }

@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::console::ExposureArgs;
 use super::gate_flags::GateArgs;
 use super::retain::Retention;
-use crate::app::server::{Config, Server};
-use crate::audit::retention::Pruner;
+use crate::app::block_on;
+use crate::app::server::{self, Config};
 use crate::system::StateDir;
 
 /// Run the gate
@@ -48,15 +48,6 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         ..config
     };
     let pruner = args.retention.check(state, config.store.clone())?;
-    crate::system::limits::descriptors::raise_limit();
-    let runtime = super::runtime()?;
-    let served = runtime.block_on(async {
-        let server = Server::start(config).await?;
-        server.print_banner();
-        pruner.map(Pruner::start).transpose()?;
-        server.run_until_signal().await
-    });
-    // A DNS look-up that hangs must not keep the process alive.
-    runtime.shutdown_background();
-    served.map(|()| ExitCode::SUCCESS)
+    block_on(server::serve(config, pruner))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,4 +1,5 @@
-//! A shell command. What came from traffic reaches it only as JSON on standard input.
+//! Runs a shell command for a notification. Text from traffic reaches it only as JSON on standard
+//! input.
 
 use std::process::Stdio;
 
@@ -12,12 +13,12 @@ use crate::model::printable;
 use crate::system::diagnostics::{self, NOTICE};
 
 /// A longer line of a command's output is logged in pieces.
-const LONGEST_LINE: u64 = 8 << 10;
+const MAX_LINE_BYTES: u64 = 8 << 10;
 
-/// Ends a command that is given up on, with whatever it started.
-struct Running(Child);
+/// Kills a command that has timed out, and whatever it started.
+struct KillOnDrop(Child);
 
-impl Drop for Running {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
             kill_process_group(group, Signal::KILL).ok();
@@ -25,19 +26,17 @@ impl Drop for Running {
     }
 }
 
-pub(super) async fn tell(command: &str, message: &Message) -> Result<()> {
+pub(super) async fn send(command: &str, message: &Message) -> Result<()> {
     let output = || match diagnostics::is_json() {
         true => Stdio::piped(),
         false => std::io::stderr().into(),
     };
+    let hold = message.hold.as_ref().map_or("", |hold| hold.as_str());
     let mut child = Command::new("/bin/sh")
         .args(["-c", command])
         .env("WRITEGATE_EVENT", message.event)
         .env("WRITEGATE_TASK", message.task.as_str())
-        .env(
-            "WRITEGATE_HOLD",
-            message.hold.as_ref().map_or("", |hold| hold.as_str()),
-        )
+        .env("WRITEGATE_HOLD", hold)
         .env("WRITEGATE_LINK", &message.link)
         .stdin(Stdio::piped())
         .stdout(output())
@@ -48,13 +47,11 @@ pub(super) async fn tell(command: &str, message: &Message) -> Result<()> {
         tokio::spawn(log_lines(out));
         tokio::spawn(log_lines(err));
     }
-    let mut running = Running(child);
+    let mut running = KillOnDrop(child);
     if let Some(mut input) = running.0.stdin.take() {
-        // A command need not read it.
-        input
-            .write_all(format!("{}\n", message.body).as_bytes())
-            .await
-            .ok();
+        let line = format!("{}\n", message.body);
+        // The command need not read its input.
+        input.write_all(line.as_bytes()).await.ok();
     }
     let status = running.0.wait().await?;
     ensure!(status.success(), "it ended with {status}");
@@ -62,11 +59,12 @@ pub(super) async fn tell(command: &str, message: &Message) -> Result<()> {
 }
 
 async fn log_lines(output: impl AsyncRead + Unpin) {
-    let (mut output, mut line) = (BufReader::new(output).take(LONGEST_LINE), Vec::new());
+    let mut output = BufReader::new(output).take(MAX_LINE_BYTES);
+    let mut line = Vec::new();
     while let Ok(1..) = output.read_until(b'\n', &mut line).await {
         let text = String::from_utf8_lossy(line.trim_ascii_end());
         tracing::info!(target: NOTICE, event = "notify.output", "{}", printable(&text));
         line.clear();
-        output.set_limit(LONGEST_LINE);
+        output.set_limit(MAX_LINE_BYTES);
     }
 }

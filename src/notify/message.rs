@@ -1,4 +1,5 @@
-//! What a receiver is told. Pure. It names the request and links to its card; the fields stay there.
+//! The content of a notification. It names the request and links to its card, but has none of the
+//! request's fields.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -7,7 +8,7 @@ use crate::gate::Notice;
 use crate::model::{Hold, HoldId, TaskId, printable, random_hex};
 
 pub(super) struct Message {
-    /// The same on every attempt, so that a receiver can tell a retry from news.
+    /// The same on every attempt, so that a receiver can tell a retry from a new message.
     pub id: String,
     pub event: &'static str,
     pub task: TaskId,
@@ -17,45 +18,33 @@ pub(super) struct Message {
 }
 
 impl Message {
-    /// None for what nobody needs to be called about.
+    /// None if the notice needs nobody to act.
     pub fn of(notice: &Notice, console: &str, now: Timestamp) -> Option<Self> {
-        let (event, task, hold, words) = match notice {
-            Notice::Held(hold) => (
-                "hold.pending",
-                &hold.card.facts.task,
-                Some(hold),
-                format!("is waiting for approval: {}", action(hold)),
-            ),
-            Notice::Overdue(hold) => (
-                "hold.overdue",
-                &hold.card.facts.task,
-                Some(hold),
-                format!("is still waiting for approval: {}", action(hold)),
-            ),
-            Notice::NeedsHuman(task) => (
-                "task.needs_human",
-                &task.id,
-                None,
-                format!(
-                    "needs a person: {}",
-                    task.reason.as_deref().unwrap_or_default()
-                ),
-            ),
+        let (event, task, hold, reason) = match notice {
+            Notice::Held(hold) => ("hold.pending", &hold.card.facts.task, Some(hold), None),
+            Notice::Overdue(hold) => ("hold.overdue", &hold.card.facts.task, Some(hold), None),
+            Notice::NeedsHuman(task) => {
+                ("task.needs_human", &task.id, None, task.reason.as_deref())
+            }
             Notice::Ended(_) | Notice::Rules(_) => return None,
         };
-        let console = console.trim_end_matches('/');
-        let link = hold.map_or_else(
-            || format!("{console}/"),
-            |hold| format!("{console}/#hold={}", hold.id),
-        );
+        let text = match notice {
+            Notice::Held(hold) => format!("is waiting for approval: {}", action(hold)),
+            Notice::Overdue(hold) => format!("is still waiting for approval: {}", action(hold)),
+            _ => format!("needs a person: {}", reason.unwrap_or_default()),
+        };
+        let mut link = format!("{}/", console.trim_end_matches('/'));
+        if let Some(hold) = hold {
+            link += &format!("#hold={}", hold.id);
+        }
         let body = json!({
             "type": event,
             "timestamp": now,
             "task": task,
             "link": link,
             "hold": hold.map(|hold| details(hold)),
-            "reason": if let Notice::NeedsHuman(task) = notice { task.reason.as_deref() } else { None },
-            "text": format!("Task {task} {}\n{link}", inert(&words)),
+            "reason": reason,
+            "text": format!("Task {task} {}\n{link}", escape_for_chat(&text)),
             // A chat that previews links would make the very request that is being held.
             "unfurl_links": false,
             "unfurl_media": false,
@@ -81,36 +70,28 @@ impl Message {
 }
 
 fn action(hold: &Hold) -> String {
-    let impact = hold
-        .card
-        .impact
-        .as_ref()
-        .map(|impact| format!(". {impact}"))
-        .unwrap_or_default();
-    format!("{}{impact}", hold.title())
+    match &hold.card.impact {
+        Some(impact) => format!("{}. {impact}", hold.title()),
+        None => hold.title(),
+    }
 }
 
 fn details(hold: &Hold) -> Value {
-    let (card, facts) = (&hold.card, &hold.card.facts);
+    let facts = &hold.card.facts;
     json!({
-        "id": hold.id, "method": facts.method, "url": facts.url, "summary": facts.summary, "rule": facts.rule,
-        "category": card.category, "impact": card.impact, "created": hold.created, "due": hold.due,
+        "id": hold.id, "method": facts.method, "url": facts.url, "summary": facts.summary,
+        "rule": facts.rule, "category": hold.card.category, "impact": hold.card.impact,
+        "created": hold.created, "due": hold.due,
     })
 }
 
-/// Text that a chat shows as it is: no mention, no link, no markup.
-fn inert(text: &str) -> String {
-    let breaks = [
-        ("&", "&amp;"),
-        ("<", "&lt;"),
-        (">", "&gt;"),
-        ("@", "@\u{200b}"),
-        ("://", ":\u{200b}//"),
-        ("](", "]\u{200b}("),
-    ];
-    breaks
-        .iter()
-        .fold(printable(text).into_owned(), |text, (from, to)| {
-            text.replace(from, to)
-        })
+/// Stops a chat from reading the text as a mention, a link or markup.
+fn escape_for_chat(text: &str) -> String {
+    printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('@', "@\u{200b}")
+        .replace("://", ":\u{200b}//")
+        .replace("](", "]\u{200b}(")
 }

@@ -1,5 +1,5 @@
-//! Calls people to a hold, or to a task that needs them. Each receiver has a queue of its own, and
-//! nothing waits for any of them.
+//! Notifies people of holds, and of tasks that need them. Each receiver (a webhook or a command)
+//! has its own queue, so a slow one delays neither the gate nor the others.
 
 mod command;
 mod message;
@@ -35,25 +35,27 @@ enum Receiver {
     Command(String),
 }
 
-impl Receivers {
-    pub fn new(
-        options: &Options,
+impl Options {
+    /// Fails on a bad URL or secret, before the gate starts.
+    pub fn receivers(
+        &self,
         state: &StateDir,
         roots: &[CertificateDer<'static>],
-        parent_proxy: Option<Arc<ParentProxy>>,
-    ) -> Result<Self> {
-        let webhooks = options.webhooks.iter().map(|url| {
+        parent_proxy: &Option<Arc<ParentProxy>>,
+    ) -> Result<Receivers> {
+        let mut receivers = Vec::new();
+        for url in &self.webhooks {
             #[expect(clippy::disallowed_methods, reason = "the operator gave this URL")]
             let client = WebhookClient::new(url, roots, parent_proxy.clone())?;
-            Ok(Receiver::Webhook(Box::new(Webhook::new(client, state)?)))
-        });
-        let commands = options
-            .commands
-            .iter()
-            .map(|command| Ok(Receiver::Command(command.clone())));
-        Ok(Self(webhooks.chain(commands).collect::<Result<_>>()?))
+            let webhook = Webhook::new(client, state)?;
+            receivers.push(Receiver::Webhook(Box::new(webhook)));
+        }
+        receivers.extend(self.commands.iter().cloned().map(Receiver::Command));
+        Ok(Receivers(receivers))
     }
+}
 
+impl Receivers {
     /// `console` is the console's address, with no token.
     pub fn start(self, notices: &broadcast::Receiver<Notice>, console: &str, store: &Pool) {
         for receiver in self.0 {
@@ -64,10 +66,10 @@ impl Receivers {
 }
 
 impl Receiver {
-    async fn tell(&self, message: &Message) -> Result<(), Failure> {
+    async fn send(&self, message: &Message) -> Result<(), Failure> {
         match self {
-            Self::Webhook(webhook) => webhook.tell(message).await,
-            Self::Command(line) => Ok(command::tell(line, message).await?),
+            Self::Webhook(webhook) => webhook.send(message).await,
+            Self::Command(line) => Ok(command::send(line, message).await?),
         }
     }
 

@@ -1,4 +1,4 @@
-//! One receiver's notices: each is tried on a schedule of its own.
+//! Delivers one receiver's messages. Each is retried on its own schedule.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,14 +15,14 @@ use crate::gate::Notice;
 use crate::model::HoldState;
 use crate::store::Pool;
 
-const ATTEMPT: Duration = Duration::from_secs(15);
-/// For every notice. That of a pending hold gets as many more as it needs.
-const ATTEMPTS: usize = 4;
-const AT_ONCE: usize = 8;
-/// Fewer than `AT_ONCE`, so that a new notice never waits behind retries.
-const RETRIES_AT_ONCE: usize = 4;
-/// Beyond so many, only the notices of pending holds are kept, and those have their own limit.
-const MOST_UNDELIVERED: usize = 4096;
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
+/// A message about a hold is retried beyond this for as long as the hold is pending.
+const MAX_ATTEMPTS: usize = 4;
+const MAX_CONCURRENT: usize = 8;
+/// Fewer than `MAX_CONCURRENT`, so that a new message never waits behind retries.
+const MAX_CONCURRENT_RETRIES: usize = 4;
+/// Past this, only messages about pending holds are kept. The number of holds has its own limit.
+const MAX_UNDELIVERED: usize = 4096;
 
 pub(super) struct Queue {
     receiver: Receiver,
@@ -37,8 +37,8 @@ impl Queue {
         Arc::new(Self {
             receiver,
             store,
-            attempts: Semaphore::new(AT_ONCE),
-            retries: Semaphore::new(RETRIES_AT_ONCE),
+            attempts: Semaphore::new(MAX_CONCURRENT),
+            retries: Semaphore::new(MAX_CONCURRENT_RETRIES),
             undelivered: AtomicUsize::new(0),
         })
     }
@@ -61,35 +61,35 @@ impl Queue {
 
     async fn deliver(self: Arc<Self>, message: Message) {
         self.undelivered.fetch_add(1, Ordering::Relaxed);
-        self.insist(&message).await;
+        self.send_with_retries(&message).await;
         self.undelivered.fetch_sub(1, Ordering::Relaxed);
     }
 
-    async fn insist(&self, message: &Message) {
+    async fn send_with_retries(&self, message: &Message) {
         let name = self.receiver.name();
         let event = message.event;
         let mut attempts = 0;
-        let mut last_error = anyhow!("it is {MOST_UNDELIVERED} notices behind");
+        let mut last_error = anyhow!("it is {MAX_UNDELIVERED} notices behind");
         loop {
             let retry = match attempts {
                 0 => None,
                 _ => self.retries.acquire().await.ok(),
             };
-            let turn = self.attempts.acquire().await;
-            if !self.is_worth_trying(message, attempts).await {
+            let slot = self.attempts.acquire().await;
+            if !self.should_try(message, attempts).await {
                 break;
             }
             let Err(failure) = self.attempt(message).await else {
                 return;
             };
-            drop((turn, retry));
+            drop((slot, retry));
             attempts += 1;
             let wait = failure.wait(attempts);
             last_error = failure.error;
-            if !self.is_worth_trying(message, attempts).await {
+            if !self.should_try(message, attempts).await {
                 break;
             }
-            if attempts == ATTEMPTS {
+            if attempts == MAX_ATTEMPTS {
                 tracing::warn!(
                     "cannot tell {name} of {event}, and will keep trying while the hold is pending: {last_error:#}"
                 );
@@ -101,8 +101,8 @@ impl Queue {
         );
     }
 
-    async fn is_worth_trying(&self, message: &Message, attempts: usize) -> bool {
-        if attempts < ATTEMPTS && self.undelivered.load(Ordering::Relaxed) <= MOST_UNDELIVERED {
+    async fn should_try(&self, message: &Message, attempts: usize) -> bool {
+        if attempts < MAX_ATTEMPTS && self.undelivered.load(Ordering::Relaxed) <= MAX_UNDELIVERED {
             return true;
         }
         let Some(id) = message.hold.clone() else {
@@ -110,14 +110,14 @@ impl Queue {
         };
         match self.store.call(move |store| store.hold(&id)).await {
             Ok(hold) => hold.is_some_and(|hold| hold.state == HoldState::Pending),
-            // A hold outlasts an outage of the store.
+            // The hold may well be pending still when the store is back.
             Err(_) => true,
         }
     }
 
     async fn attempt(&self, message: &Message) -> Result<(), Failure> {
-        tokio::time::timeout(ATTEMPT, self.receiver.tell(message))
+        tokio::time::timeout(ATTEMPT_TIMEOUT, self.receiver.send(message))
             .await
-            .map_err(|_| anyhow!("it took over {} seconds", ATTEMPT.as_secs()))?
+            .map_err(|_| anyhow!("it took over {} seconds", ATTEMPT_TIMEOUT.as_secs()))?
     }
 }

@@ -1,4 +1,4 @@
-//! When to try a receiver again. Pure.
+//! Decides when to try a receiver again.
 
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +10,7 @@ use crate::model::headers;
 /// After each failure, in seconds. The last repeats.
 const WAITS: [u64; 4] = [1, 4, 16, 60];
 /// The most that a receiver can ask for.
-const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
 
 /// An attempt that failed.
 pub(super) struct Failure {
@@ -30,20 +30,20 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 impl Failure {
     /// `attempts` counts this one.
     pub fn wait(&self, attempts: usize) -> Duration {
-        let usual = Duration::from_secs(WAITS[attempts.clamp(1, WAITS.len()) - 1]);
+        let scheduled = Duration::from_secs(WAITS[attempts.clamp(1, WAITS.len()) - 1]);
         let asked = self.retry_after.unwrap_or_default();
-        asked.clamp(usual, LONGEST_WAIT)
+        asked.clamp(scheduled, MAX_WAIT)
     }
 }
 
-/// A date is measured by the receiver's own clock, if the answer shows that.
-pub(super) fn retry_after(answer: &HeaderMap, now: SystemTime) -> Option<Duration> {
-    let asked = headers::text(answer, RETRY_AFTER)?.trim();
+/// A date is measured by the receiver's own clock, if the response has a `Date`.
+pub(super) fn retry_after(response: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let asked = headers::text(response, RETRY_AFTER)?.trim();
     if !asked.is_empty() && asked.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(Duration::from_secs(asked.parse().unwrap_or(u64::MAX)));
     }
     let date = |text: &str| httpdate::parse_http_date(text).ok();
-    let now = headers::text(answer, DATE).and_then(date).unwrap_or(now);
+    let now = headers::text(response, DATE).and_then(date).unwrap_or(now);
     date(asked)?.duration_since(now).ok()
 }
 
@@ -66,10 +66,10 @@ mod tests {
             ("Sun, 06 Nov 1994 08:00:00 GMT", 1, 1),
             ("Fri, 31 Dec 9999 23:59:59 GMT", 1, 900),
         ] {
-            let answer = HeaderMap::from_iter([(RETRY_AFTER, asked.parse().unwrap())]);
+            let response = HeaderMap::from_iter([(RETRY_AFTER, asked.parse().unwrap())]);
             let failure = Failure {
                 error: anyhow::anyhow!("busy"),
-                retry_after: retry_after(&answer, now),
+                retry_after: retry_after(&response, now),
             };
             assert_eq!(failure.wait(attempts).as_secs(), seconds, "{asked}");
         }

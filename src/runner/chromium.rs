@@ -5,8 +5,8 @@ use url::Url;
 
 use super::ProxyAddress;
 
-/// Switches that would outrank or replace one that keeps the browser behind the gate.
-pub(super) const ROUTING: [&str; 9] = [
+/// Switches that would override one that keeps the browser behind the gate.
+pub(super) const ROUTING_SWITCHES: [&str; 9] = [
     "proxy-server",
     "proxy-bypass-list",
     "proxy-pac-url",
@@ -19,7 +19,7 @@ pub(super) const ROUTING: [&str; 9] = [
 ];
 
 /// `as_root` turns the sandbox off, because Chromium does not start as root with it on.
-pub(crate) fn flags(proxy: &ProxyAddress, spki_hash: &str, as_root: bool) -> Vec<String> {
+pub(super) fn flags(proxy: &ProxyAddress, spki_hash: &str, as_root: bool) -> Vec<String> {
     let mut flags = vec![
         format!("--proxy-server={proxy}"),
         format!("--ignore-certificate-errors-spki-list={spki_hash}"),
@@ -31,7 +31,7 @@ pub(crate) fn flags(proxy: &ProxyAddress, spki_hash: &str, as_root: bool) -> Vec
         // Full Chromium reads only the first of these two, and the headless shell only the second.
         "--webrtc-ip-handling-policy=disable_non_proxied_udp",
         "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-        // The browser's own traffic would crowd the ledger.
+        // The browser's own traffic would clutter the ledger.
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-sync",
@@ -47,7 +47,7 @@ pub(crate) fn flags(proxy: &ProxyAddress, spki_hash: &str, as_root: bool) -> Vec
 /// Refuses a user's own argument that would undo [`flags`] or change the profile.
 pub(crate) fn check_extra(arguments: &[String]) -> Result<()> {
     for name in arguments.iter().filter_map(|each| switch_name(each)) {
-        if ROUTING.contains(&name) || name == "user-data-dir" {
+        if ROUTING_SWITCHES.contains(&name) || name == "user-data-dir" {
             bail!(
                 "--{name} could let the browser go around the gate; \
                  name the gate with --proxy and the profile with --profile"
@@ -57,8 +57,14 @@ pub(crate) fn check_extra(arguments: &[String]) -> Result<()> {
     Ok(())
 }
 
+/// Whether the user's own arguments say where the window goes, or that there is none.
+pub(super) fn chooses_display(arguments: &[String]) -> bool {
+    let mut names = arguments.iter().filter_map(|each| switch_name(each));
+    names.any(|name| matches!(name, "headless" | "display" | "ozone-platform"))
+}
+
 /// Chromium trims an argument, and takes one dash as well as two.
-pub(crate) fn switch_name(argument: &str) -> Option<&str> {
+fn switch_name(argument: &str) -> Option<&str> {
     let switch = argument.trim().strip_prefix('-')?.trim_start_matches('-');
     switch.split('=').next()
 }
@@ -97,10 +103,8 @@ mod tests {
             "--force-webrtc-ip-handling-policy=default",
             "--user-data-dir=x",
         ] {
-            assert!(
-                check_extra(&["--incognito".into(), bad.into()]).is_err(),
-                "{bad}"
-            );
+            let arguments = ["--incognito".into(), bad.into()];
+            assert!(check_extra(&arguments).is_err(), "{bad}");
         }
         check_extra(&["--window-size=800,600".into(), "proxy-server".into()]).unwrap();
     }

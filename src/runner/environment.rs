@@ -1,8 +1,9 @@
-//! The variables that point a command at its gate. Pure.
+//! The environment variables that point a command at its gate.
 
-use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::Path;
+
+use tokio::process::Command;
 
 use crate::model::{RunId, TaskId};
 
@@ -23,7 +24,7 @@ const PROXIES: [&str; 9] = [
     "npm_config_proxy",
     "npm_config_https_proxy",
 ];
-const TRUST: [&str; 10] = [
+const CA_FILES: [&str; 10] = [
     "WRITEGATE_CA",
     "SSL_CERT_FILE",
     "CURL_CA_BUNDLE",
@@ -36,9 +37,9 @@ const TRUST: [&str; 10] = [
     "DENO_CERT",
 ];
 /// A `no_proxy` that exempts no host, and ends Chromium's own exception for loopback.
-const NO_SITE: &str = "<-loopback>";
-/// Ways around the proxy, and the operator's secrets.
-pub(crate) const CLEARED: [&str; 7] = [
+const NO_EXEMPTIONS: &str = "<-loopback>";
+/// Removed from the command's environment: ways around the proxy, and the operator's secrets.
+const CLEARED: [&str; 7] = [
     "NO_PROXY",
     "npm_config_noproxy",
     "auto_proxy",
@@ -48,22 +49,17 @@ pub(crate) const CLEARED: [&str; 7] = [
     "WRITEGATE_CA_KEY",
 ];
 
-pub(crate) fn variables(
-    proxy: SocketAddr,
-    ca_file: &Path,
-    run: &RunId,
-    task: &TaskId,
-) -> Vec<(&'static str, OsString)> {
-    let proxies = PROXIES.map(|name| (name, format!("http://{proxy}").into()));
-    let trust = TRUST.map(|name| (name, ca_file.into()));
-    let others = [
-        (RUN, run.as_str()),
-        ("WRITEGATE_TASK", task.as_str()),
-        ("NODE_USE_ENV_PROXY", "1"),
-        ("no_proxy", NO_SITE),
+pub(crate) fn set(command: &mut Command, proxy: SocketAddr, ca: &Path, run: &RunId, task: &TaskId) {
+    for name in CLEARED {
+        command.env_remove(name);
+    }
+    command
+        .envs(PROXIES.map(|name| (name, format!("http://{proxy}"))))
+        .envs(CA_FILES.map(|name| (name, ca)))
+        .env(RUN, run.as_str())
+        .env("WRITEGATE_TASK", task.as_str())
+        .env("NODE_USE_ENV_PROXY", "1")
+        .env("no_proxy", NO_EXEMPTIONS)
         // Selenium's usage report is a POST that the user never wrote.
-        ("SE_AVOID_STATS", "true"),
-    ]
-    .map(|(name, value)| (name, value.into()));
-    proxies.into_iter().chain(trust).chain(others).collect()
+        .env("SE_AVOID_STATS", "true");
 }

@@ -1,23 +1,28 @@
-//! Starting clients behind a gate.
+//! Starts commands and browsers behind a gate, and confines them.
 
-pub(crate) mod child;
+pub(crate) mod browser;
 pub(crate) mod chromium;
 pub(crate) mod confine;
 pub(crate) mod environment;
-pub(crate) mod find;
 pub(crate) mod profile;
 mod proxy_address;
 pub(crate) mod shims;
+pub(crate) mod signals;
 
-use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::PathBuf;
 
 pub(crate) use proxy_address::ProxyAddress;
 
-/// A path as one word of a command that a person will paste into a shell.
-pub(crate) fn shell_word(path: &std::path::Path) -> String {
-    let text = path.to_string_lossy();
-    // Only a NUL cannot be quoted, and no path has one.
-    shlex::try_quote(&text)
-        .map(Cow::into_owned)
-        .unwrap_or_default()
+/// Quotes a path or other text as one word of a shell command.
+pub(crate) fn shell_word(text: impl AsRef<OsStr>) -> String {
+    let text = text.as_ref().to_string_lossy();
+    // Only a NUL cannot be quoted, and no path or URL has one.
+    shlex::try_quote(&text).unwrap_or_default().into_owned()
+}
+
+/// An environment variable, unless it is unset or empty.
+pub(crate) fn variable(name: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty());
+    value.map(PathBuf::from)
 }

@@ -1,5 +1,5 @@
 //! The browser's profile. A second Chromium on an open profile hands its URL to the first and
-//! exits, so its flags count for nothing.
+//! exits, so its own flags are ignored.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,22 +10,25 @@ use rustix::process::{Pid, getpid, test_kill_process};
 
 use crate::system::{StateDir, create_private_dir};
 
-/// Chromium's link to `hostname-pid`.
+/// A symbolic link, made by Chromium, whose target is `hostname-pid`.
 const LOCK: &str = "SingletonLock";
 /// The process that writegate last started on the profile, and its flags.
 const LAUNCH_RECORD: &str = "writegate-launch";
+const SNAP_PROFILE: &str = "snap/chromium/common/writegate";
 
-pub(crate) fn default_for(browser: &Path, state: &StateDir) -> PathBuf {
-    match dirs::home_dir() {
+/// The absolute path of the named profile, or of the default one for this browser.
+pub(crate) fn locate(named: Option<&Path>, browser: &Path, state: &StateDir) -> Result<PathBuf> {
+    Ok(match (named, dirs::home_dir()) {
+        (Some(named), _) => std::path::absolute(named)?,
         // A snap may not write in hidden folders, where the state folder usually is.
-        Some(home) if browser.starts_with("/snap") => home.join("snap/chromium/common/writegate"),
+        (_, Some(home)) if browser.starts_with("/snap") => home.join(SNAP_PROFILE),
         _ => state.join("browser-profile"),
-    }
+    })
 }
 
-/// Readies the profile for this process, which is about to become the browser. Fails if the
+/// Prepares the profile for this process, which is about to become the browser. Fails if the
 /// profile is open in a browser that was not started with these `flags`.
-pub(crate) fn claim(profile: &Path, flags: &[String]) -> Result<()> {
+pub(super) fn claim(profile: &Path, flags: &[String]) -> Result<()> {
     create_private_dir(profile)?;
     let path = profile.join(LAUNCH_RECORD);
     let record = |pid: Pid| format!("{}\n{}\n", pid.as_raw_nonzero(), flags.join("\n"));

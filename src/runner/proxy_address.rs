@@ -4,30 +4,28 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::str::FromStr;
 
+use anyhow::{Context, Result, ensure};
+
 use crate::model::Origin;
 
 /// Displays as `http://host:port`. Chromium connects directly when it cannot parse its proxy, and
-/// reads `,`, `;` and `=` as a list of proxies, so only a plain host and port get this far.
+/// reads `,`, `;` and `=` as a list of proxies, so only a plain host and port are accepted.
 #[derive(Clone, Debug)]
 pub(crate) struct ProxyAddress(Origin);
 
-#[derive(Debug, thiserror::Error)]
-#[error("expected a gate's host and port, such as 127.0.0.1:8080")]
-pub(crate) struct BadProxyAddress;
+const SYNTAX: &str = "expected a gate's host and port, such as 127.0.0.1:8080";
 
 impl FromStr for ProxyAddress {
-    type Err = BadProxyAddress;
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
+    fn from_str(text: &str) -> Result<Self> {
         let text = text.trim().to_ascii_lowercase();
         let authority = text.strip_prefix("http://").unwrap_or(&text);
         let authority = authority.trim_end_matches('/');
-        let origin = Origin::parse(false, authority).map_err(|_| BadProxyAddress)?;
+        let origin = Origin::parse(false, authority).ok().context(SYNTAX)?;
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:[]".contains(c);
         let names_port = origin.port != 0 && authority.ends_with(&format!(":{}", origin.port));
-        if !names_port || !origin.host.chars().all(is_plain) {
-            return Err(BadProxyAddress);
-        }
+        ensure!(names_port && origin.host.chars().all(is_plain), SYNTAX);
         Ok(Self::reachable(origin))
     }
 }

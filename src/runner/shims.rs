@@ -1,16 +1,16 @@
-//! What a command finds in its run's folder: a wrapper for each Chromium, preloads for Node and
-//! Python, and `writegate` itself.
+//! Shims for programs that ignore the proxy variables: a wrapper for each Chromium, and preloads
+//! for Node and Python. `writegate` itself is put on `PATH` beside them.
 
 use std::env;
 use std::ffi::OsString;
 use std::fs;
 use std::net::SocketAddr;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{chromium, find, shell_word};
+use super::{browser, chromium, shell_word, variable};
 
 /// Where tools read a browser's path. A value that is already there names the real browser.
 const BROWSER_VARIABLES: [&str; 7] = [
@@ -23,7 +23,7 @@ const BROWSER_VARIABLES: [&str; 7] = [
     "SE_BROWSER_PATH",
 ];
 
-/// What the headless shell is called on `PATH`. It has no window, so it is never the usual browser.
+/// What the headless shell is called on `PATH`. It has no window, so it is never the default browser.
 const HEADLESS_SHELLS: [&str; 3] = [
     "chromium-headless-shell",
     "chrome-headless-shell",
@@ -33,12 +33,10 @@ const HEADLESS_SHELLS: [&str; 3] = [
 /// The file names by which the preloads know a Chromium, as a pattern for JavaScript and Python.
 const BROWSER_NAMES: &str = r"^((google[- ])?chrom(e|ium)|(ms|microsoft[- ])edge|brave|headless_shell)([- ](browser|stable|beta|dev|unstable|canary|headless-shell|for testing))?$";
 
-/// Fills `folder`, and returns the variables that lead a command to it.
-pub(crate) fn install(
-    folder: &Path,
-    proxy: SocketAddr,
-    spki_hash: &str,
-) -> Result<Vec<(&'static str, OsString)>> {
+type Variables = Vec<(&'static str, OsString)>;
+
+/// Writes the shims in `folder`, and returns the variables that make a command use them.
+pub(crate) fn install(folder: &Path, proxy: SocketAddr, spki_hash: &str) -> Result<Variables> {
     let bin = folder.join("bin");
     fs::create_dir(&bin).with_context(|| format!("cannot write in {}", folder.display()))?;
     symlink(env::current_exe()?, bin.join("writegate"))?;
@@ -54,32 +52,26 @@ pub(crate) fn install(
     Ok(variables)
 }
 
-fn browsers(
-    folder: &Path,
-    bin: &Path,
-    proxy: SocketAddr,
-    spki_hash: &str,
-) -> Result<Vec<(&'static str, OsString)>> {
+fn browsers(folder: &Path, bin: &Path, proxy: SocketAddr, spki_hash: &str) -> Result<Variables> {
     let script = folder.join("chromium.sh");
     write_program(&script, include_str!("chromium.sh"))?;
-    // The script sees for itself whether it is root.
+    // The script checks for itself whether it runs as root.
     let flags = chromium::flags(&proxy.into(), spki_hash, false);
     fs::write(folder.join("flags"), flags.join("\n") + "\n")?;
-    let replaced = chromium::ROUTING.join("\n") + "\n";
+    let replaced = chromium::ROUTING_SWITCHES.join("\n") + "\n";
     fs::write(folder.join("replaced"), replaced)?;
     fs::write(folder.join("browser-names"), BROWSER_NAMES)?;
     let wrap = |wrapper: &Path, real: &Path| {
-        let (script, real) = (shell_word(&script), shell_word(real));
-        let text = format!("#!/bin/sh\nexec {script} {real} \"$@\"\n");
-        write_program(wrapper, &text)
+        let command = format!("{} {}", shell_word(&script), shell_word(real));
+        write_program(wrapper, &format!("#!/bin/sh\nexec {command} \"$@\"\n"))
     };
 
-    let usual = match named_by("WRITEGATE_BROWSER") {
-        Some(named) => Some(find::browser(Some(&named))?),
-        None => find::browser(None).ok(),
+    let default = match variable("WRITEGATE_BROWSER") {
+        Some(named) => Some(browser::find(Some(&named))?),
+        None => browser::find(None).ok(),
     };
-    for name in find::NAMES {
-        if let Some(real) = which::which(name).ok().or_else(|| usual.clone()) {
+    for name in browser::NAMES {
+        if let Some(real) = which::which(name).ok().or_else(|| default.clone()) {
             wrap(&bin.join(name), &real)?;
         }
     }
@@ -90,8 +82,8 @@ fn browsers(
     }
     let mut variables = Vec::new();
     for name in BROWSER_VARIABLES {
-        let named = named_by(name).map(|path| which::which(&path).unwrap_or(path));
-        if let Some(real) = named.or_else(|| usual.clone()) {
+        let named = variable(name).map(|path| which::which(&path).unwrap_or(path));
+        if let Some(real) = named.or_else(|| default.clone()) {
             let wrapper = folder.join(name.to_ascii_lowercase());
             wrap(&wrapper, &real)?;
             variables.push((name, wrapper.into()));
@@ -115,21 +107,14 @@ fn node(folder: &Path, proxy: SocketAddr) -> Result<OsString> {
 fn python(folder: &Path) -> Result<OsString> {
     let modules = folder.join("python");
     fs::create_dir(&modules)?;
-    fs::write(
-        modules.join("sitecustomize.py"),
-        include_str!("sitecustomize.py"),
-    )?;
+    let preload = include_str!("sitecustomize.py");
+    fs::write(modules.join("sitecustomize.py"), preload)?;
     let mut path = modules.into_os_string();
-    if let Some(own) = named_by("PYTHONPATH") {
+    if let Some(own) = variable("PYTHONPATH") {
         path.push(":");
         path.push(own);
     }
     Ok(path)
-}
-
-fn named_by(variable: &str) -> Option<PathBuf> {
-    let value = env::var_os(variable).filter(|value| !value.is_empty());
-    value.map(PathBuf::from)
 }
 
 fn write_program(path: &Path, text: &str) -> Result<()> {

@@ -1,5 +1,5 @@
-//! Where consoles listen, so that no gate dials one. Each keeps a file named for its address locked,
-//! and the kernel frees the lock however the process ends.
+//! Records where consoles listen, so that no gate dials one. Each console keeps a lock on a file
+//! named for its address, and the kernel frees the lock however the process ends.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -14,11 +14,12 @@ use super::{StateDir, create_private_dir};
 use crate::model::{Origin, random_hex};
 
 pub(crate) struct Registry {
-    of_state: PathBuf,
-    /// Joins the user's state folders. Not under `TMPDIR`, which differs between their processes.
-    of_user: PathBuf,
+    state_folder: PathBuf,
+    /// Shared by all the user's state folders. Not under `TMPDIR`, which differs between processes.
+    user_folder: PathBuf,
 }
 
+/// A console's entry in the registry, which is removed when this is dropped.
 pub(crate) struct Listing {
     path: PathBuf,
     _lock: File,
@@ -33,25 +34,21 @@ impl Drop for Listing {
 impl Registry {
     pub fn of(state: &StateDir) -> Self {
         Self {
-            of_state: state.join("consoles"),
-            of_user: format!("/tmp/writegate-consoles-{}", user()).into(),
+            state_folder: state.join("consoles"),
+            user_folder: format!("/tmp/writegate-consoles-{}", user()).into(),
         }
     }
 
-    pub(crate) fn list(
-        &self,
-        address: SocketAddr,
-        public: Option<&Origin>,
-    ) -> Result<Vec<Listing>> {
-        create_private_dir(&self.of_state)?;
-        if let Err(error) = create_private_dir(&self.of_user) {
+    pub fn list(&self, address: SocketAddr, public: Option<&Origin>) -> Result<Vec<Listing>> {
+        create_private_dir(&self.state_folder)?;
+        if let Err(error) = create_private_dir(&self.user_folder) {
             tracing::warn!("gates on other state folders will not know this console: {error:#}");
         }
         let public = public.map(|origin| format!("{}:{}", origin.host, origin.port));
         let mut listings = Vec::new();
         for folder in self.folders() {
             let failed = || format!("cannot write in {}", folder.display());
-            sweep(folder).with_context(failed)?;
+            remove_stale(folder).with_context(failed)?;
             for authority in public.iter().chain([&address.to_string()]) {
                 listings.push(add(folder, authority).with_context(failed)?);
             }
@@ -61,7 +58,8 @@ impl Registry {
 
     /// The `HOST:PORT` of each running console that has this port.
     pub fn on_port(&self, port: u16) -> io::Result<Vec<String>> {
-        let (mut found, port) = (Vec::new(), format!(":{port}"));
+        let port = format!(":{port}");
+        let mut found = Vec::new();
         for folder in self.folders() {
             for (authority, path) in listed(folder)? {
                 if authority.ends_with(&port) && is_locked(&path)? {
@@ -72,12 +70,12 @@ impl Registry {
         Ok(found)
     }
 
-    /// A folder that another user put in `/tmp` has no say.
+    /// A folder that another user put in `/tmp` is ignored.
     fn folders(&self) -> impl Iterator<Item = &Path> {
-        let found = self.of_user.symlink_metadata();
+        let found = self.user_folder.symlink_metadata();
         let is_ours = found.is_ok_and(|folder| folder.is_dir() && folder.uid() == user());
-        let of_user = is_ours.then_some(&*self.of_user);
-        of_user.into_iter().chain([&*self.of_state])
+        let user_folder = is_ours.then_some(&*self.user_folder);
+        user_folder.into_iter().chain([&*self.state_folder])
     }
 }
 
@@ -85,16 +83,16 @@ fn user() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 
-/// Locked before it gets its name, so that no sweep takes it for a dead console's.
+/// Locked before it gets its name, so that `remove_stale` never finds it unlocked.
 fn add(folder: &Path, authority: &str) -> io::Result<Listing> {
-    let draft = NamedTempFile::new_in(folder)?;
-    draft.as_file().lock()?;
+    let file = NamedTempFile::new_in(folder)?;
+    file.as_file().lock()?;
     let path = folder.join(format!("{authority}@{}", random_hex::<4>()));
-    let lock = draft.persist(&path)?;
+    let lock = file.persist(&path)?;
     Ok(Listing { path, _lock: lock })
 }
 
-fn sweep(folder: &Path) -> io::Result<()> {
+fn remove_stale(folder: &Path) -> io::Result<()> {
     for (_, path) in listed(folder)? {
         if !is_locked(&path)? {
             fs::remove_file(path).ok();

@@ -10,13 +10,13 @@ use tracing_subscriber::prelude::*;
 
 use super::terminal::say;
 
-/// The target of what text mode prints whatever `RUST_LOG` says.
+/// The target of messages for the user. JSON logs include them whatever `RUST_LOG` says.
 pub(crate) const NOTICE: &str = "writegate::notice";
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn start(as_json: bool) {
-    let asked =
+    let wanted =
         EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("writegate=warn"));
     // Other crates' events and spans hold unredacted URLs and messages.
     let ours = filter_fn(|event| event.target().starts_with("writegate"));
@@ -25,14 +25,14 @@ pub(crate) fn start(as_json: bool) {
         .log_internal_errors(false);
     let lines = match as_json {
         false => (lines.with_ansi(io::stderr().is_terminal()))
-            .with_filter(asked)
+            .with_filter(wanted)
             .boxed(),
         true => {
             IS_JSON.store(true, Ordering::Relaxed);
             std::panic::set_hook(Box::new(|panic| fail(format_args!("{panic}"))));
             let notices = filter_fn(|event| event.target() == NOTICE);
             (lines.json().flatten_event(true))
-                .with_filter(asked.or(notices))
+                .with_filter(wanted.or(notices))
                 .boxed()
         }
     };

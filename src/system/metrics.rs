@@ -1,40 +1,26 @@
 //! What this process has counted, for Prometheus. Every label comes from a fixed list, so nothing
 //! from traffic is in it.
 
-use std::fmt;
 use std::sync::LazyLock;
 
-use prometheus_client::encoding::{EncodeLabelSet, LabelSetEncoder};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
-use crate::model::{Decision, Outcome, Record, Tier};
+use crate::model::{Decision, Outcome, Record};
 
 pub(crate) static COUNTS: LazyLock<Counts> = LazyLock::new(Counts::default);
 
 #[derive(Default)]
 pub(crate) struct Counts {
-    requests: Family<Ending, Counter>,
+    requests: Family<RequestLabels, Counter>,
     holds: Counter,
     pub entries_lost: Counter,
     pub entries_pruned: Counter,
     pub prune_failures: Counter,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Ending(Tier, Decision, Outcome);
-
-impl EncodeLabelSet for Ending {
-    fn encode(&self, encoder: &mut LabelSetEncoder) -> fmt::Result {
-        let labels = [
-            ("tier", self.0.as_str()),
-            ("decision", self.1.as_str()),
-            ("outcome", self.2.as_str()),
-        ];
-        labels.encode(encoder)
-    }
-}
+type RequestLabels = [(&'static str, &'static str); 3];
 
 impl Counts {
     /// A request has several entries, and is counted at its last.
@@ -48,8 +34,12 @@ impl Counts {
                 self.holds.inc();
             }
             (decision, outcome) => {
-                let ending = Ending(facts.tier, decision, outcome);
-                self.requests.get_or_create(&ending).inc();
+                let labels = [
+                    ("tier", facts.tier.as_str()),
+                    ("decision", decision.as_str()),
+                    ("outcome", outcome.as_str()),
+                ];
+                self.requests.get_or_create(&labels).inc();
             }
         }
     }

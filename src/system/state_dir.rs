@@ -32,13 +32,13 @@ impl StateDir {
     }
 
     /// Whether the file itself, and not just a link to it, is inside.
-    pub fn holds(&self, file: &Path) -> bool {
+    pub fn contains(&self, file: &Path) -> bool {
         let real = file.canonicalize().ok().zip(self.0.canonicalize().ok());
         real.is_some_and(|(file, folder)| file.starts_with(folder))
     }
 
-    /// Reads a file, first making it, readable by its owner alone, if it is missing. Of several
-    /// gates that start at once, all get the same content.
+    /// Reads a file. If it is missing, first creates it, readable by its owner alone. Gates that
+    /// start at the same time all get the same content.
     pub fn read_or_create(
         &self,
         name: &str,
@@ -46,8 +46,8 @@ impl StateDir {
     ) -> Result<String> {
         let path = self.join(name);
         if !path.exists() {
-            let draft = self.draft(&make()?)?;
-            match draft.persist_noclobber(&path) {
+            let file = self.write_temporary(&make()?)?;
+            match file.persist_noclobber(&path) {
                 Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
                     return Err(failed.error).context(format!("cannot write {}", path.display()));
                 }
@@ -57,13 +57,13 @@ impl StateDir {
         fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
     }
 
-    fn draft(&self, content: &str) -> Result<tempfile::NamedTempFile> {
+    fn write_temporary(&self, content: &str) -> Result<tempfile::NamedTempFile> {
         create_private_dir(&self.0)?;
         let write = || {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-            draft.write_all(content.as_bytes())?;
-            draft.as_file().sync_all()?;
-            std::io::Result::Ok(draft)
+            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+            file.write_all(content.as_bytes())?;
+            file.as_file().sync_all()?;
+            std::io::Result::Ok(file)
         };
         write().with_context(|| format!("cannot write in {}", self.0.display()))
     }
@@ -77,9 +77,9 @@ pub(crate) fn create_private_dir(path: &Path) -> Result<()> {
         .with_context(|| format!("cannot create the folder {}", path.display()))
 }
 
-/// Whether the disk under a folder refuses a small file for want of blocks, inodes or quota.
+/// Whether the disk under a folder refuses a small file for lack of blocks, inodes or quota.
 pub(crate) fn is_disk_full(folder: &Path) -> bool {
-    // Less than SQLite needs to open a ledger would prove nothing.
+    // About as much as SQLite needs to open a ledger.
     let trial = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&[1; 64 << 10]));
     trial.is_err_and(|error| {
         matches!(

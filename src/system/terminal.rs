@@ -5,14 +5,13 @@ use std::io::Write;
 use super::diagnostics::{self, NOTICE};
 use crate::model::is_deceptive;
 
-/// A line on standard error, in one write. A closed terminal is no reason for a gate to stop.
+/// Prints a line on standard error in one write. Ignores errors, so a closed terminal stops nothing.
 pub(crate) fn say(line: std::fmt::Arguments<'_>) {
     if diagnostics::is_json() {
         return tracing::info!(target: NOTICE, "{line}");
     }
-    std::io::stderr()
-        .write_all(format!("{line}\n").as_bytes())
-        .ok();
+    let line = format!("{line}\n");
+    std::io::stderr().write_all(line.as_bytes()).ok();
 }
 
 /// JSON on one line, with the characters that could deceive a terminal written as escapes.

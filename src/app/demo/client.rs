@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use http::header::{CONTENT_TYPE, COOKIE, HOST, SET_COOKIE};
+use http::request::Builder;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
-use rustls::{ClientConfig, RootCertStore};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use crate::model::Origin;
 use crate::proxy::ca::Ca;
+use crate::system::tls::{Check, Roots, Verifier};
 
 pub(super) struct Client {
     sender: http1::SendRequest<String>,
@@ -25,24 +26,21 @@ pub(super) struct Client {
 
 impl Client {
     pub async fn connect(gate: SocketAddr, ca: &Ca, site: &Origin) -> Result<Self> {
-        #[expect(
-            clippy::disallowed_methods,
-            reason = "a client dials the gate, not a site"
-        )]
+        #[expect(clippy::disallowed_methods, reason = "dials the gate, not a site")]
         let socket = TcpStream::connect(gate).await?;
         let host = format!("{}:{}", site.host, site.port);
         let connect = Request::connect(&host)
             .header(HOST, &host)
             .body(String::new())?;
-        let answer = http_over(socket).await?.send_request(connect).await?;
-        let status = answer.status();
+        let response = http_over(socket).await?.send_request(connect).await?;
+        let status = response.status();
         ensure!(
             status.is_success(),
             "the gate answered CONNECT with {status}"
         );
-        let tunnel = TokioIo::new(hyper::upgrade::on(answer).await?);
+        let tunnel = TokioIo::new(hyper::upgrade::on(response).await?);
         let name = site.bare_host().to_owned().try_into()?;
-        let sender = http_over(trusting(ca)?.connect(name, tunnel).await?).await?;
+        let sender = http_over(connector(ca)?.connect(name, tunnel).await?).await?;
         Ok(Self {
             sender,
             host,
@@ -62,11 +60,7 @@ impl Client {
         self.send(head, form).await
     }
 
-    async fn send(
-        &mut self,
-        mut head: http::request::Builder,
-        body: String,
-    ) -> Result<Response<()>> {
+    async fn send(&mut self, mut head: Builder, body: String) -> Result<Response<()>> {
         if let Some(cookie) = &self.cookie {
             head = head.header(COOKIE, cookie);
         }
@@ -89,13 +83,8 @@ async fn http_over(
     Ok(sender)
 }
 
-fn trusting(ca: &Ca) -> Result<TlsConnector> {
-    let mut roots = RootCertStore::empty();
-    roots.add(ca.anchor().certificate().clone())?;
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let config = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    Ok(Arc::new(config).into())
+fn connector(ca: &Ca) -> Result<TlsConnector> {
+    let roots = Roots::given(std::slice::from_ref(ca.anchor().certificate()))?;
+    let config = Verifier::new(roots, Check::IssuerAndName).client(rustls::DEFAULT_VERSIONS)?;
+    Ok(Arc::new(config.with_no_client_auth()).into())
 }

@@ -1,4 +1,4 @@
-//! The state folder, and the disk under it.
+//! Checks the state folder and its disk.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -8,14 +8,14 @@ use rustix::fs::{Access, access, statvfs};
 use super::Finding;
 use super::Status::{Fail, Warn};
 use crate::runner::shell_word;
-use crate::system::StateDir;
-use crate::system::is_disk_full;
+use crate::system::{StateDir, is_disk_full};
 
-const ELSEWHERE: &str = "name another folder with --state DIR";
+pub(super) const ELSEWHERE: &str = "name another folder with --state DIR";
 const LOW_MIB: u64 = 100;
 
-pub(crate) fn permissions(state: &StateDir) -> Finding {
-    let (path, word) = (state.path(), shell_word(state.path()));
+pub(super) fn permissions(state: &StateDir) -> Finding {
+    let path = state.path();
+    let quoted = shell_word(path);
     let name = path.display();
     let Ok(folder) = path.metadata() else {
         return match can_be_made(path) {
@@ -28,31 +28,23 @@ pub(crate) fn permissions(state: &StateDir) -> Finding {
         Fail.because(format!("{name} is not a folder"), ELSEWHERE)
     } else if folder.uid() != user {
         let found = format!("{name} belongs to user {}, who can approve", folder.uid());
-        Fail.because(
-            found,
-            format!("run as that user, or: sudo chown -R {user} {word}"),
-        )
+        let mend = format!("run as that user, or: sudo chown -R {user} {quoted}");
+        Fail.because(found, mend)
     } else if folder.mode() & 0o077 != 0 {
-        let found = format!(
-            "{name} is open to other users (mode {:o})",
-            folder.mode() & 0o777
-        );
-        Fail.because(found, format!("chmod 700 {word}"))
+        let mode = folder.mode() & 0o777;
+        let found = format!("{name} is open to other users (mode {mode:o})");
+        Fail.because(found, format!("chmod 700 {quoted}"))
     } else if !is_writable_folder(path) {
-        let mend = format!("chmod 700 {word}, and see that its disk is not read-only");
+        let mend = format!("chmod 700 {quoted}, and see that its disk is not read-only");
         Fail.because(format!("{name} cannot be written"), mend)
     } else {
         Finding::ok(format!("{name} is private"))
     }
 }
 
-pub(crate) fn disk(state: &StateDir) -> Finding {
-    disk_under(state.path(), ELSEWHERE)
-}
-
-/// The worst that can be said of it. `elsewhere` tells how to choose another disk.
-pub(super) fn disk_under(path: &Path, elsewhere: &str) -> Finding {
-    let path = nearest(path);
+/// Reports the most serious problem. `elsewhere` says how to choose another disk.
+pub(super) fn disk(path: &Path, elsewhere: &str) -> Finding {
+    let path = nearest_existing(path);
     let make_room = format!("make room, or {elsewhere}; a gate refuses writes on a full disk");
     let disk = statvfs(path);
     // A disk with no set size, such as ramfs, reports no blocks at all.
@@ -61,7 +53,7 @@ pub(super) fn disk_under(path: &Path, elsewhere: &str) -> Finding {
     if (has_size && free == Ok(0)) || is_disk_full(path) {
         return Fail.because("the disk is full", make_room);
     }
-    unfit_disk(path).unwrap_or_else(|| match free {
+    unsuitable_disk(path).unwrap_or_else(|| match free {
         Ok(free @ ..LOW_MIB) => Warn.because(format!("only {free} MiB are free"), make_room),
         Ok(free) => Finding::ok(format!("{free} MiB are free")),
         Err(error) => Fail.because(format!("cannot examine the disk: {error}"), elsewhere),
@@ -69,11 +61,10 @@ pub(super) fn disk_under(path: &Path, elsewhere: &str) -> Finding {
 }
 
 pub(super) fn can_be_made(path: &Path) -> bool {
-    is_writable_folder(nearest(path))
+    is_writable_folder(nearest_existing(path))
 }
 
-/// The path itself, or the nearest thing above it that exists.
-fn nearest(path: &Path) -> &Path {
+fn nearest_existing(path: &Path) -> &Path {
     let exists = |part: &&Path| part.symlink_metadata().is_ok();
     path.ancestors().find(exists).unwrap_or(Path::new("."))
 }
@@ -83,7 +74,7 @@ fn is_writable_folder(path: &Path) -> bool {
 }
 
 #[cfg(target_os = "linux")]
-fn unfit_disk(path: &Path) -> Option<Finding> {
+fn unsuitable_disk(path: &Path) -> Option<Finding> {
     let (status, kind) = match rustix::fs::statfs(path).ok()?.f_type as u32 {
         // The numbers are those of statfs(2).
         0x6969 => (Fail, "NFS, where locks cannot be relied on"),
@@ -101,6 +92,6 @@ fn unfit_disk(path: &Path) -> Option<Finding> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn unfit_disk(_: &Path) -> Option<Finding> {
+fn unsuitable_disk(_: &Path) -> Option<Finding> {
     None
 }

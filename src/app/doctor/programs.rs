@@ -1,4 +1,4 @@
-//! What is checked by starting it: the browser, and a confinement.
+//! Checks the browser and confinement by starting them.
 
 use std::path::Path;
 use std::process::{Output, Stdio};
@@ -9,49 +9,46 @@ use tokio::process::Command;
 
 use super::Finding;
 use super::Status::{Fail, Warn};
-use crate::runner::find;
+use crate::runner::browser;
 
 /// The hidden flag with which `doctor` only sets up a confinement.
-pub(crate) const REHEARSE: &str = "rehearse-confinement";
-const PATIENCE: Duration = Duration::from_secs(20);
+pub(crate) const DRY_RUN_FLAG: &str = "rehearse-confinement";
+const TIMEOUT: Duration = Duration::from_secs(20);
 
-pub(crate) async fn browser(named: Option<&Path>) -> Finding {
-    let version = async {
-        let program = find::browser(named)?;
-        let output = output_of(Command::new(&program).arg("--version")).await;
-        let output = output.with_context(|| format!("{} does not start", program.display()))?;
-        anyhow::Ok(format!(
-            "{} is {}",
-            program.display(),
-            one_line(&output.stdout)
-        ))
-    };
+pub(super) async fn browser(named: Option<&Path>) -> Finding {
     let mend = "install Chromium (on Debian: sudo apt install chromium), or set WRITEGATE_BROWSER \
                 to its path; only `writegate browser` needs it";
-    match version.await {
+    match browser_version(named).await {
         Ok(found) => Finding::ok(found),
-        Err(error) => named
-            .map_or(Warn, |_| Fail)
-            .because(format!("{error:#}"), mend),
+        Err(error) if named.is_some() => Fail.because(error, mend),
+        Err(error) => Warn.because(error, mend),
     }
 }
 
-/// In a process with a scratch home, because a confinement makes the state folders that it hides.
-pub(crate) async fn confinement() -> Finding {
-    let rehearsal = async {
+async fn browser_version(named: Option<&Path>) -> Result<String> {
+    let program = browser::find(named)?;
+    let name = program.display();
+    let output = output_of(Command::new(&program).arg("--version")).await;
+    let output = output.with_context(|| format!("{name} does not start"))?;
+    Ok(format!("{name} is {}", one_line(&output.stdout)))
+}
+
+/// Uses a process with a temporary home, because a confinement creates the state folders it hides.
+pub(super) async fn confinement() -> Finding {
+    let dry_run = async {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(["doctor", &format!("--{REHEARSE}")]);
+        command.args(["doctor", &format!("--{DRY_RUN_FLAG}")]);
         output_of(command.env_clear().env("HOME", scratch.path())).await
     };
-    match rehearsal.await.map(|output| one_line(&output.stderr)) {
-        Ok(remark) if remark.is_empty() => Finding::ok("`run --confine` works"),
-        Ok(remark) => Warn.because(
-            format!("`run --confine` works, but {remark}"),
+    match dry_run.await.map(|output| one_line(&output.stderr)) {
+        Ok(warning) if warning.is_empty() => Finding::ok("`run --confine` works"),
+        Ok(warning) => Warn.because(
+            format!("`run --confine` works, but {warning}"),
             "upgrade the kernel, or confine only commands that need no Unix socket",
         ),
         Err(error) => Warn.because(
-            format!("{error:#}"),
+            error,
             "`run --confine` needs Linux with user namespaces allowed; without it, run a client \
              that has a shell as another user",
         ),
@@ -60,11 +57,11 @@ pub(crate) async fn confinement() -> Finding {
 
 async fn output_of(command: &mut Command) -> Result<Output> {
     let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(PATIENCE, running)
+    let output = tokio::time::timeout(TIMEOUT, running)
         .await
-        .with_context(|| format!("no answer in {} seconds", PATIENCE.as_secs()))??;
-    let (status, said) = (output.status, one_line(&output.stderr));
-    ensure!(status.success(), "{said} ({status})");
+        .with_context(|| format!("no answer in {} seconds", TIMEOUT.as_secs()))??;
+    let status = output.status;
+    ensure!(status.success(), "{} ({status})", one_line(&output.stderr));
     Ok(output)
 }
 

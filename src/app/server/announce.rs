@@ -1,4 +1,4 @@
-//! Tells the gate's own terminal about holds.
+//! Prints the gate's notices on standard error.
 
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
@@ -9,7 +9,7 @@ use crate::system::StateDir;
 use crate::system::diagnostics::{self, NOTICE};
 use crate::system::terminal::say;
 
-/// On a thread of its own, so that a terminal that has stopped reading stalls no traffic.
+/// Uses a thread of its own, so that a terminal that has stopped reading stalls no traffic.
 pub(super) fn start(
     mut notices: Receiver<Notice>,
     state: &StateDir,
@@ -19,33 +19,28 @@ pub(super) fn start(
     let announce = move || loop {
         match notices.blocking_recv() {
             Ok(notice) if diagnostics::is_json() => log(&notice),
-            Ok(notice) => say(format_args!("{}", words(&notice, &command))),
+            Ok(notice) => say(format_args!("{}", text(&notice, &command))),
             Err(RecvError::Lagged(missed)) => say(format_args!(
                 "{missed} notices were skipped; see `{command} pending`"
             )),
             Err(RecvError::Closed) => return,
         }
     };
-    std::thread::Builder::new()
-        .name("announce".into())
-        .spawn(announce)
-        .map(drop)
+    let thread = std::thread::Builder::new().name("announce".into());
+    thread.spawn(announce).map(drop)
 }
 
-fn words(notice: &Notice, command: &str) -> String {
+fn text(notice: &Notice, command: &str) -> String {
     match notice {
         Notice::Held(hold) => {
-            let (id, facts) = (&hold.id, &hold.card.facts);
-            let summary = facts
-                .summary
-                .as_deref()
-                .map(|summary| format!("\n  {}", printable(summary)))
-                .unwrap_or_default();
-            format!(
-                "HELD {id}  {} {}{summary}\n  {command} approve {id}    (or: show, deny)",
-                printable(&facts.method),
-                printable(&facts.url)
-            )
+            let id = &hold.id;
+            let facts = &hold.card.facts;
+            let request = format!("{} {}", facts.method, facts.url);
+            let mut text = format!("HELD {id}  {}\n", printable(&request));
+            if let Some(summary) = &facts.summary {
+                text += &format!("  {}\n", printable(summary));
+            }
+            format!("{text}  {command} approve {id}    (or: show, deny)")
         }
         Notice::Overdue(hold) => format!(
             "OVERDUE {}  {} is still waiting",
@@ -69,8 +64,8 @@ fn log(notice: &Notice) {
         Notice::Ended(hold) => ("hold.ended", hold),
         Notice::NeedsHuman(task) => {
             let reason = printable(task.reason.as_deref().unwrap_or_default());
-            let (event, task) = ("task.needs_human", printable(task.id.as_str()));
-            return tracing::info!(target: NOTICE, event, %task, "{reason}");
+            let task = printable(task.id.as_str());
+            return tracing::info!(target: NOTICE, event = "task.needs_human", %task, "{reason}");
         }
         Notice::Rules(change) => {
             return tracing::info!(target: NOTICE, event = "rules", "{change}");

@@ -1,9 +1,14 @@
-//! Opens a port in two steps, so that one that is taken fails a start before anything is made.
+//! Opens a port in two steps, so that a start fails on a taken port before it creates any file.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
 use tokio::net::{TcpListener, TcpSocket};
+
+/// Port 0 stands for a free one.
+pub(crate) fn loopback(port: u16) -> SocketAddr {
+    (Ipv4Addr::LOCALHOST, port).into()
+}
 
 /// Bound, and refusing connections until it listens.
 pub(crate) struct Port {
@@ -12,13 +17,12 @@ pub(crate) struct Port {
 }
 
 impl Port {
-    /// `flag` is the one that chooses the address.
+    /// `flag` is named in the error.
     pub fn reserve(address: SocketAddr, flag: &str) -> Result<Self> {
         let bind = || {
-            let socket = if address.is_ipv4() {
-                TcpSocket::new_v4()?
-            } else {
-                TcpSocket::new_v6()?
+            let socket = match address {
+                SocketAddr::V4(_) => TcpSocket::new_v4()?,
+                SocketAddr::V6(_) => TcpSocket::new_v6()?,
             };
             socket.set_reuseaddr(true)?;
             // Accepted connections inherit it.

@@ -7,11 +7,11 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit, setrlimit};
 
 /// Enough for the console's 256 connections beside the store and the files.
-const LARGEST_RESERVE: u64 = 512;
-const PAUSE: Duration = Duration::from_millis(100);
+const MAX_RESERVE: u64 = 512;
+const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
@@ -23,7 +23,7 @@ pub(crate) enum Purpose {
 
 impl Purpose {
     fn ceiling(self, limit: u64) -> u64 {
-        let for_traffic = limit - (limit / 4).min(LARGEST_RESERVE);
+        let for_traffic = limit - (limit / 4).min(MAX_RESERVE);
         match self {
             Self::Idle => for_traffic - limit / 8,
             Self::Request => for_traffic,
@@ -40,20 +40,14 @@ impl Purpose {
 
     pub async fn wait_for_room(self) {
         while !self.has_room() {
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(POLL).await;
         }
     }
 }
 
-/// The usual soft limit of 1,024 is there for programs that use `select`.
+/// Raises the soft limit to the hard one. The usual 1,024 only protects programs that use `select`.
 pub(crate) fn raise_limit() {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
-    )
-    .ok();
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    setrlimit(Resource::Nofile, limit).ok();
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// The bytes that all its shares hold.
+/// A count of the bytes that are in use, in all its shares together.
 #[derive(Clone, Default)]
 pub(crate) struct Budget(Arc<AtomicUsize>);
 
@@ -26,14 +26,14 @@ impl Budget {
 impl Share {
     /// Grows to `bytes`, unless that would take the whole budget past `ceiling`.
     pub fn grow_to(&mut self, bytes: usize, ceiling: usize) -> bool {
-        let held = self.bytes.get_mut();
-        let more = bytes.saturating_sub(*held);
+        let current = self.bytes.get_mut();
+        let more = bytes.saturating_sub(*current);
         let add = |used: usize| used.checked_add(more).filter(|used| *used <= ceiling);
         let granted = more == 0
             || (self.budget.as_ref())
                 .is_some_and(|Budget(used)| used.try_update(Relaxed, Relaxed, add).is_ok());
         if granted {
-            *held += more;
+            *current += more;
         }
         granted
     }

@@ -1,5 +1,5 @@
-//! Takes in bodies: in memory while there is room, and otherwise in the spool. A body never waits
-//! for memory, so stalled uploads hold up nobody.
+//! Receives bodies: in memory while there is room, and otherwise in the spool. A body never waits
+//! for memory, so stalled uploads delay no other request.
 
 use std::io;
 use std::path::PathBuf;
@@ -17,15 +17,15 @@ use crate::system::limits::descriptors::Purpose;
 use crate::system::limits::memory::{Budget, Share};
 
 /// A larger body goes to an encrypted, nameless file.
-const MOST_IN_MEMORY: usize = 1 << 20;
+const MAX_IN_MEMORY: usize = 1 << 20;
 /// The memory for all bodies in progress. The last part of it is kept for small ones.
 const MEMORY: usize = 24 << 20;
 const MEMORY_FOR_LARGE: usize = 16 << 20;
 const SMALL: usize = 32 << 10;
-/// Each of the gate's own routes refuses a body of this size, and names its own limit.
-const PAST_ANY_OWN_ROUTE: u64 = 11 << 20;
+/// More than any of the gate's own routes accepts, so that the route's error names its own limit.
+const MAX_INTERNAL_BODY: u64 = 11 << 20;
 /// Each write takes a thread and a buffer.
-const WRITES_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_WRITES: usize = 8;
 
 pub(crate) struct Intake {
     folder: PathBuf,
@@ -45,17 +45,17 @@ impl Buffer {
     /// Adds `data`, unless that takes more memory than this body or all bodies may have.
     fn try_add(&mut self, data: &[u8], announced: u64) -> bool {
         let size = self.bytes.len() + data.len();
-        if size > MOST_IN_MEMORY {
+        if size > MAX_IN_MEMORY {
             return false;
         }
         if size > self.bytes.capacity() {
-            let whole = (size as u64).saturating_add(announced);
+            let expected = (size as u64).saturating_add(announced);
             let capacity = match announced {
                 0 => size.next_power_of_two(),
-                _ => whole.min(size.next_power_of_two() as u64 * 2) as usize,
+                _ => expected.min(size.next_power_of_two() as u64 * 2) as usize,
             };
-            let capacity = capacity.min(MOST_IN_MEMORY);
-            let ceiling = match whole <= SMALL as u64 {
+            let capacity = capacity.min(MAX_IN_MEMORY);
+            let ceiling = match expected <= SMALL as u64 {
                 true => MEMORY,
                 false => MEMORY_FOR_LARGE,
             };
@@ -75,7 +75,7 @@ impl Intake {
             folder,
             memory: Budget::default(),
             disk: Budget::default(),
-            writers: Semaphore::new(WRITES_AT_ONCE),
+            writers: Semaphore::new(MAX_CONCURRENT_WRITES),
             limits,
         }
     }
@@ -128,13 +128,11 @@ impl Intake {
     pub fn when_whole(self: &Arc<Self>, mut upload: Upload) -> axum::body::Body {
         let intake = Arc::clone(self);
         let whole = async move {
-            let (payload, _) = intake
-                .receive_until(&mut upload, PAST_ANY_OWN_ROUTE)
-                .await?;
-            let cut = (!upload.has_ended()).then_some(Err(BadBody::Broken));
+            let (payload, _) = intake.receive_until(&mut upload, MAX_INTERNAL_BODY).await?;
+            let truncated = (!upload.has_ended()).then_some(Err(BadBody::Broken));
             let chunks = payload.to_body().into_data_stream();
             let chunks = chunks.map_err(|error| BadBody::Disk(io::Error::other(error)));
-            Ok::<_, BadBody>(chunks.chain(stream::iter(cut)))
+            Ok::<_, BadBody>(chunks.chain(stream::iter(truncated)))
         };
         axum::body::Body::from_stream(whole.try_flatten_stream())
     }
@@ -146,20 +144,20 @@ impl Intake {
         buffer: &mut Buffer,
         data: Bytes,
     ) -> Result<Spool, BadBody> {
-        let _turn = self.writers.acquire().await.map_err(io::Error::other)?;
+        let _slot = self.writers.acquire().await.map_err(io::Error::other)?;
         let buffered = std::mem::take(&mut buffer.bytes);
         let folder = self.folder.clone();
         let disk = self.disk.clone();
-        let most_mib = self.limits.max_spool_mib;
+        let max_mib = self.limits.max_spool_mib;
         let write = move || {
             let mut spool = match spool {
                 Some(spool) => spool,
                 None if Purpose::Request.has_room() => Spool::create(&folder, disk.empty_share())?,
                 None => return Err(BadBody::NoDescriptor),
             };
-            let ceiling = (most_mib.get() as usize).saturating_mul(1 << 20);
-            if !spool.make_room(buffered.len() + data.len(), ceiling) {
-                return Err(BadBody::NoRoom(most_mib));
+            let ceiling = (max_mib.get() as usize).saturating_mul(1 << 20);
+            if !spool.reserve(buffered.len() + data.len(), ceiling) {
+                return Err(BadBody::NoRoom(max_mib));
             }
             spool.append(&buffered)?;
             spool.append(&data)?;

@@ -57,11 +57,11 @@ impl Payload {
     pub fn to_body(&self) -> Body {
         match self {
             Self::Memory(bytes) => body::full(bytes.clone()),
-            Self::Spooled(spool) => Body::new(StreamBody::new(
-                Arc::clone(spool)
-                    .stream()
-                    .map_ok(|chunk| Frame::data(chunk.into())),
-            )),
+            Self::Spooled(spool) => {
+                let chunks = Arc::clone(spool).stream();
+                let frames = chunks.map_ok(|chunk| Frame::data(chunk.into()));
+                Body::new(StreamBody::new(frames))
+            }
         }
     }
 }

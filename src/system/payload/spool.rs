@@ -1,4 +1,4 @@
-//! A large body on disk, sealed under a key that lives only in memory.
+//! A large body on disk, encrypted with a key that lives only in memory.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Write};
@@ -12,7 +12,7 @@ use futures_util::{Stream, stream};
 use crate::model::random_bytes;
 use crate::system::limits::memory::Share;
 
-/// The most that is sealed at once. On disk a chunk is its length, its bytes and its tag.
+/// The most that is encrypted at once. On disk a chunk is its length, its bytes and its tag.
 const CHUNK: usize = 256 << 10;
 const LENGTH: usize = size_of::<u32>();
 const TAG: usize = 16;
@@ -23,26 +23,26 @@ pub(crate) struct Spool {
     size: u64,
     /// The length of the file. A chunk's offset in it is the chunk's nonce.
     end: u64,
-    room: Share,
+    share: Share,
 }
 
 impl Spool {
-    pub(super) fn create(folder: &Path, room: Share) -> io::Result<Self> {
+    pub(super) fn create(folder: &Path, share: Share) -> io::Result<Self> {
         let key = UnboundKey::new(&AES_256_GCM, &random_bytes::<32>()).map_err(io::Error::other)?;
         Ok(Self {
             file: tempfile::tempfile_in(folder)?,
             key: LessSafeKey::new(key),
             size: 0,
             end: 0,
-            room,
+            share,
         })
     }
 
-    /// Takes room for `more` bytes, unless all spools together would then be past `ceiling`.
-    pub(super) fn make_room(&mut self, more: usize, ceiling: usize) -> bool {
+    /// Reserves `more` bytes, unless all spools together would then be past `ceiling`.
+    pub(super) fn reserve(&mut self, more: usize, ceiling: usize) -> bool {
         // Lengths and tags are not counted, unless tiny chunks make them a large part of the file.
         let counted = self.size.max(self.end - self.end / 16);
-        usize::try_from(counted + more as u64).is_ok_and(|all| self.room.grow_to(all, ceiling))
+        usize::try_from(counted + more as u64).is_ok_and(|all| self.share.grow_to(all, ceiling))
     }
 
     pub(super) fn append(&mut self, data: &[u8]) -> io::Result<()> {

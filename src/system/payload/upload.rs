@@ -11,21 +11,21 @@ use crate::system::body::Body;
 use crate::system::limits::{Limits, Timeout};
 
 /// If it is dropped before its end, the rest is read and discarded for a while. Many clients write
-/// a whole body before they read, and would otherwise get a broken pipe in place of the refusal.
+/// a whole body before they read, and would otherwise get a broken pipe instead of the refusal.
 pub(crate) struct Upload {
     body: Option<Body>,
-    began: Instant,
-    longest_pause: Timeout,
-    longest: Timeout,
+    started: Instant,
+    pause_timeout: Timeout,
+    total_timeout: Timeout,
 }
 
 impl Upload {
     pub fn new(body: Body, limits: &Limits) -> Self {
         Self {
             body: Some(body).filter(|body| !body.is_end_stream()),
-            began: Instant::now(),
-            longest_pause: limits.client_timeout,
-            longest: limits.stream_timeout,
+            started: Instant::now(),
+            pause_timeout: limits.client_timeout,
+            total_timeout: limits.stream_timeout,
         }
     }
 
@@ -38,20 +38,20 @@ impl Upload {
         (self.body.as_ref()).map_or(0, |body| body.size_hint().lower())
     }
 
-    /// Trailers are left behind: no rule sees them, so no site does.
+    /// Drops trailers. No rule can judge them, so they must not reach a site.
     pub(super) async fn next(&mut self) -> Result<Option<Bytes>, BadBody> {
         while let Some(mut body) = self.body.take() {
-            let pause_ends = Instant::now() + self.longest_pause.0;
-            let time_ends = self.began + self.longest.0;
-            let frame = match timeout_at(pause_ends.min(time_ends), body.frame()).await {
+            let pause_deadline = Instant::now() + self.pause_timeout.0;
+            let total_deadline = self.started + self.total_timeout.0;
+            let frame = match timeout_at(pause_deadline.min(total_deadline), body.frame()).await {
                 Ok(Some(frame)) => frame.map_err(|_| BadBody::Broken)?,
                 Ok(None) => break,
-                Err(_) if pause_ends < time_ends => {
-                    return Err(BadBody::Stalled(self.longest_pause));
+                Err(_) if pause_deadline < total_deadline => {
+                    return Err(BadBody::Stalled(self.pause_timeout));
                 }
                 Err(_) => {
                     self.body = Some(body);
-                    return Err(BadBody::TooSlow(self.longest));
+                    return Err(BadBody::TooSlow(self.total_timeout));
                 }
             };
             self.body = Some(body).filter(|body| !body.is_end_stream());
@@ -69,7 +69,7 @@ impl Drop for Upload {
             && let Ok(runtime) = Handle::try_current()
         {
             let discard = async move { while let Some(Ok(_)) = body.frame().await {} };
-            runtime.spawn(timeout(self.longest_pause.0, discard));
+            runtime.spawn(timeout(self.pause_timeout.0, discard));
         }
     }
 }

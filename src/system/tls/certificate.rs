@@ -37,7 +37,7 @@ impl<'a> Certificate<'a> {
         self.fields.version() == X509Version::V1
     }
 
-    /// Whether it may stand as its own root. An ordinary leaf needs its CA.
+    /// Whether it may be its own root. An ordinary leaf needs its CA.
     pub fn can_be_a_root(&self) -> bool {
         self.is_version_1() || self.fields.is_ca() || self.names_as_issuer(self)
     }

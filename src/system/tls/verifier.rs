@@ -21,7 +21,7 @@ use super::provider;
 #[derive(Debug)]
 pub(crate) struct Roots {
     anchors: RootCertStore,
-    /// Those that the operator gave.
+    /// The roots that the operator gave.
     given: Vec<CertificateDer<'static>>,
     has_system: bool,
 }
@@ -51,7 +51,7 @@ impl Roots {
     }
 }
 
-/// Whatever is checked of the certificate, the server must prove that it has the key.
+/// How much of a certificate is checked. In every case the server must prove that it has the key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Check {
     Nothing,
@@ -116,14 +116,8 @@ impl Verifier {
             };
         }
         let parsed = ParsedCertificate::try_from(leaf)?;
-        let algorithms = self.algorithms.all;
-        verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            anchors,
-            intermediates,
-            now,
-            algorithms,
-        )?;
+        let all = self.algorithms.all;
+        verify_server_cert_signed_by_trust_anchor(&parsed, anchors, intermediates, now, all)?;
         let is_unconstrained = |der: &CertificateDer<'_>| {
             Certificate::parse(der).is_ok_and(|ca| ca.is_unconstrained())
         };
@@ -170,10 +164,10 @@ impl ServerCertVerifier for Verifier {
         let key =
             webpki::RawPublicKeyEntity::try_from(&key).or(Err(CertificateError::BadEncoding))?;
         // In TLS 1.2 a scheme does not fix the curve, so it stands for several algorithms.
-        let mut verdicts = algorithms
+        let mut results = algorithms
             .iter()
             .map(|algorithm| key.verify_signature(*algorithm, message, signed.signature()));
-        match verdicts.any(|verdict| verdict.is_ok()) {
+        match results.any(|result| result.is_ok()) {
             true => Ok(HandshakeSignatureValid::assertion()),
             false => Err(CertificateError::BadSignature.into()),
         }

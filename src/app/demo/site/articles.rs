@@ -16,8 +16,9 @@ pub(super) struct Article {
     pub revision: u32,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Status {
     Draft,
     Published,
@@ -39,15 +40,6 @@ impl Article {
             self.body = body;
         }
         self.revision = self.revision.saturating_add(1);
-    }
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Draft => "draft",
-            Self::Published => "published",
-        }
     }
 }
 

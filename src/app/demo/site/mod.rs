@@ -1,13 +1,12 @@
 //! A small article admin, served over HTTPS. It knows nothing of the gate, and keeps its own
-//! record of what reached it.
+//! log of what reached it.
 
 mod articles;
-mod record;
+mod request_log;
 mod routes;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -22,13 +21,12 @@ use tokio_rustls::TlsAcceptor;
 use crate::model::Origin;
 use crate::proxy::ca::Ca;
 use articles::Articles;
-use record::Record;
+use request_log::RequestLog;
 
 /// The article that people try, and the one that the built-in client works on.
 pub(super) const VISITOR_ARTICLE: u32 = 123;
 pub(super) const CLIENT_ARTICLE: u32 = 124;
-
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+pub(super) const LIST: &str = "/admin/articles";
 
 pub(super) struct Site {
     pub origin: Origin,
@@ -40,7 +38,7 @@ pub(super) struct Site {
 #[derive(Clone)]
 struct Data {
     articles: Arc<Mutex<Articles>>,
-    record: Arc<Mutex<Record>>,
+    log: Arc<Mutex<RequestLog>>,
 }
 
 impl Site {
@@ -53,35 +51,34 @@ impl Site {
         let tls = TlsAcceptor::from(ca.server_config(origin.bare_host())?);
         let data = Data {
             articles: Arc::new(Mutex::new(articles::samples()?)),
-            record: Arc::default(),
+            log: Arc::default(),
         };
         tokio::spawn(accept(listener, tls, routes::router(data.clone())));
         let root = ca.anchor().certificate().clone();
         Ok(Self { origin, root, data })
     }
 
+    pub fn list_url(&self) -> String {
+        format!("{}{LIST}", self.origin)
+    }
+
     /// How many requests for `path` reached the site.
     pub fn received(&self, path: &str) -> usize {
-        self.data.record.lock().count(path)
+        self.data.log.lock().count(path)
     }
 
     pub fn status_of(&self, article: u32) -> &'static str {
         let articles = self.data.articles.lock();
-        articles
-            .get(&article)
-            .map_or("deleted", |found| found.status.name())
+        let found = articles.get(&article);
+        found.map_or("deleted", |found| found.status.into())
     }
 }
 
-async fn accept(listener: TcpListener, tls: TlsAcceptor, router: Router) {
+async fn accept(mut listener: TcpListener, tls: TlsAcceptor, router: Router) {
     loop {
-        match listener.accept().await {
-            Ok((socket, _)) => drop(tokio::spawn(serve(socket, tls.clone(), router.clone()))),
-            Err(error) => {
-                tracing::warn!(%error, "the demo site cannot accept a connection");
-                tokio::time::sleep(ACCEPT_RETRY).await;
-            }
-        }
+        // axum's `accept` retries after errors.
+        let (socket, _) = axum::serve::Listener::accept(&mut listener).await;
+        tokio::spawn(serve(socket, tls.clone(), router.clone()));
     }
 }
 

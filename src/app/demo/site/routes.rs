@@ -11,17 +11,16 @@ use axum::{Form, Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, COOKIE, SET_COOKIE};
 use http::{HeaderValue, StatusCode};
 
-use super::Data;
 use super::articles::{Article, Edit, Status};
-use super::record::{Received, Record};
+use super::request_log::{Received, RequestLog};
+use super::{Data, LIST};
 
-const LIST: &str = "/admin/articles";
-/// Every visitor is signed in at once: the cookie is here to be carried, not to protect.
+/// Every visitor is signed in at once. The cookie only shows that the gate passes cookies on.
 const SESSION: &str = "demo_session=editor";
 const SET_SESSION: &str =
     "demo_session=editor; Path=/; Max-Age=86400; Secure; HttpOnly; SameSite=Lax";
 
-type Answer<T> = Result<T, (StatusCode, &'static str)>;
+type Reply<T> = Result<T, (StatusCode, &'static str)>;
 const NO_ARTICLE: (StatusCode, &str) = (StatusCode::NOT_FOUND, "There is no such article.");
 
 #[derive(Template)]
@@ -40,6 +39,7 @@ struct EditorPage {
 
 pub(super) fn router(data: Data) -> Router {
     let asset = |kind, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
+    let script = asset("text/javascript", include_str!("editor.js"));
     Router::new()
         .route("/", get(async || Redirect::to(LIST)))
         .route(LIST, get(list))
@@ -49,12 +49,9 @@ pub(super) fn router(data: Data) -> Router {
         .route("/admin/articles/{id}/publish", post(publish))
         .route("/admin/articles/{id}/delete", post(delete))
         .route("/site.css", asset("text/css", include_str!("site.css")))
-        .route(
-            "/editor.js",
-            asset("text/javascript", include_str!("editor.js")),
-        )
+        .route("/editor.js", script)
         .layer(middleware::from_fn_with_state(data.clone(), receive))
-        // Below the layer, so that looking at the record does not add to it.
+        // Below the layer, so that reading the log does not add to it.
         .route("/received", get(received))
         .with_state(data)
 }
@@ -64,7 +61,7 @@ async fn receive(State(data): State<Data>, request: Request, next: Next) -> Resp
         .filter_map(|header| header.to_str().ok())
         .flat_map(|cookies| cookies.split(';'))
         .any(|cookie| cookie.trim() == SESSION);
-    data.record.lock().push(Received {
+    data.log.lock().push(Received {
         method: request.method().to_string(),
         path: request.uri().path().to_owned(),
         signed_in,
@@ -78,13 +75,13 @@ async fn receive(State(data): State<Data>, request: Request, next: Next) -> Resp
     response
 }
 
-async fn received(State(data): State<Data>) -> Json<Record> {
-    Json(data.record.lock().clone())
+async fn received(State(data): State<Data>) -> Json<RequestLog> {
+    Json(data.log.lock().clone())
 }
 
-async fn list(State(data): State<Data>) -> Answer<Html<String>> {
+async fn list(State(data): State<Data>) -> Reply<Html<String>> {
     let articles = data.articles.lock().values().cloned().collect();
-    let writes = data.record.lock().writes();
+    let writes = data.log.lock().writes();
     render(&ListPage { articles, writes })
 }
 
@@ -92,9 +89,9 @@ async fn list_json(State(data): State<Data>) -> Json<Vec<Article>> {
     Json(data.articles.lock().values().cloned().collect())
 }
 
-async fn editor(State(data): State<Data>, Path(id): Path<u32>) -> Answer<Html<String>> {
+async fn editor(State(data): State<Data>, Path(id): Path<u32>) -> Reply<Html<String>> {
     let article = data.articles.lock().get(&id).cloned().ok_or(NO_ARTICLE)?;
-    let writes = data.record.lock().writes();
+    let writes = data.log.lock().writes();
     render(&EditorPage { article, writes })
 }
 
@@ -102,7 +99,7 @@ async fn save_draft(
     State(data): State<Data>,
     Path(id): Path<u32>,
     Form(edit): Form<Edit>,
-) -> Answer<Json<Article>> {
+) -> Reply<Json<Article>> {
     let mut articles = data.articles.lock();
     let article = articles.get_mut(&id).ok_or(NO_ARTICLE)?;
     article.apply(edit);
@@ -113,7 +110,7 @@ async fn publish(
     State(data): State<Data>,
     Path(id): Path<u32>,
     form: Result<Form<Edit>, FormRejection>,
-) -> Answer<Redirect> {
+) -> Reply<Redirect> {
     let mut articles = data.articles.lock();
     let article = articles.get_mut(&id).ok_or(NO_ARTICLE)?;
     // With no form, as from `curl -X POST`, the saved text is published.
@@ -122,14 +119,16 @@ async fn publish(
     Ok(Redirect::to(&format!("{LIST}/{id}")))
 }
 
-async fn delete(State(data): State<Data>, Path(id): Path<u32>) -> Answer<Json<Article>> {
+async fn delete(State(data): State<Data>, Path(id): Path<u32>) -> Reply<Json<Article>> {
     data.articles.lock().remove(&id).map(Json).ok_or(NO_ARTICLE)
 }
 
-fn render(page: &impl Template) -> Answer<Html<String>> {
-    let failed = (
-        StatusCode::INTERNAL_SERVER_ERROR,
-        "The page cannot be shown.",
-    );
-    page.render().map(Html).map_err(|_| failed)
+fn render(page: &impl Template) -> Reply<Html<String>> {
+    let failed = |_| {
+        (
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "The page cannot be shown.",
+        )
+    };
+    page.render().map(Html).map_err(failed)
 }

@@ -1,5 +1,5 @@
-//! The line between the gate and the inside. It carries one message: the proxy's listener, or
-//! why there is none.
+//! A socket pair between the gate and the confined processes. It carries one message: the listener
+//! that serves the proxy inside, or an error.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -17,8 +17,8 @@ pub(super) struct Channel(pub OwnedFd);
 
 impl Channel {
     pub fn pair() -> io::Result<(Self, OwnedFd)> {
-        let (family, kind) = (AddressFamily::UNIX, SocketType::SEQPACKET);
-        let (ours, theirs) = socketpair(family, kind, SocketFlags::CLOEXEC, None)?;
+        let kind = SocketType::SEQPACKET;
+        let (ours, theirs) = socketpair(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None)?;
         Ok((Self(ours), theirs))
     }
 
@@ -58,7 +58,7 @@ impl Channel {
         bail!("{}", String::from_utf8_lossy(&text[..received.bytes]))
     }
 
-    /// Returns when the gate has gone, however it ended.
+    /// Returns when the gate has exited, however it ended.
     pub fn until_closed(&self) {
         retry_on_intr(|| rustix::io::read(&self.0, &mut [0])).ok();
     }

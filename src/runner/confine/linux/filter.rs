@@ -17,7 +17,7 @@ const X32_IOCTL: i64 = X32 | 514;
 const SOCKET_TYPE: u64 = 0xf;
 
 pub(super) fn apply(unix_sockets: UnixSockets) -> Result<()> {
-    // Other families, such as vsock, take no notice of a network namespace.
+    // Other families, such as vsock, ignore a network namespace.
     let mut families = vec![libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
     let mut pairs = vec![rule(0, Ne, &[libc::AF_UNIX])?];
     if unix_sockets == UnixSockets::Any {
@@ -28,15 +28,15 @@ pub(super) fn apply(unix_sockets: UnixSockets) -> Result<()> {
             pairs.push(rule(1, MaskedEq(SOCKET_TYPE), &[kind])?);
         }
     }
-    // Both type into the caller's terminal.
-    let typing = vec![
+    // Both can inject keystrokes into the caller's terminal.
+    let injection = vec![
         rule(1, Eq, &[libc::TIOCSTI as i32])?,
         rule(1, Eq, &[libc::TIOCLINUX as i32])?,
     ];
     let mut refused = BTreeMap::from([
         (libc::SYS_socket, vec![rule(0, Ne, &families)?]),
         (libc::SYS_socketpair, pairs),
-        (libc::SYS_ioctl, typing.clone()),
+        (libc::SYS_ioctl, injection.clone()),
         // Makes sockets without the calls above.
         (libc::SYS_io_uring_setup, vec![]),
         // The caller's keyring is inherited, and asking for a key can make the host look up a name.
@@ -45,9 +45,9 @@ pub(super) fn apply(unix_sockets: UnixSockets) -> Result<()> {
         (libc::SYS_request_key, vec![]),
     ]);
     if cfg!(target_arch = "x86_64") {
-        let again = refused.clone().into_iter();
-        refused.extend(again.map(|(call, rules)| (call | X32, rules)));
-        refused.insert(X32_IOCTL, typing);
+        let native = refused.clone().into_iter();
+        refused.extend(native.map(|(call, rules)| (call | X32, rules)));
+        refused.insert(X32_IOCTL, injection);
     }
     let filter = SeccompFilter::new(
         refused,

@@ -8,19 +8,19 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::Signals;
 
 use super::channel::Channel;
 use super::{filter, hide, mounts, sockets, sys};
 use crate::runner::confine::Helper;
+use crate::runner::signals::FORWARDED;
 
-const CANNOT: &str = "cannot confine the command";
-const CAUGHT: [i32; 7] = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
-/// What root is called inside, since Chromium refuses to keep its sandbox as user 0.
+const FAILED: &str = "cannot confine the command";
+/// The user id that root gets inside, since Chromium refuses to keep its sandbox as user 0.
 const ROOT_INSIDE: u32 = 1000;
 /// Settings that forbid user namespaces: the name, the value that forbids, and one that allows.
-const SWITCHES: [(&str, &str, &str); 3] = [
+const SYSCTLS: [(&str, &str, &str); 3] = [
     ("user.max_user_namespaces", "0", "15000"),
     ("kernel.unprivileged_userns_clone", "0", "1"),
     ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
@@ -28,40 +28,39 @@ const SWITCHES: [(&str, &str, &str); 3] = [
 
 impl Helper {
     pub fn run(self) -> Result<ExitCode> {
-        let channel = Channel(sys::inherit_only(self.channel).context(CANNOT)?);
-        match self.start(&channel) {
-            Ok(Some((child, signals))) => {
-                if process::getpid().is_init() {
-                    std::thread::Builder::new().spawn(move || {
-                        channel.until_closed();
-                        // When process 1 ends, the kernel kills all else in its namespace.
-                        std::process::exit(128 + Signal::KILL.as_raw());
-                    })?;
-                } else {
-                    drop(channel);
-                }
-                supervise(child, signals).map(ExitCode::from)
-            }
-            Ok(None) => Ok(ExitCode::SUCCESS),
+        let channel = Channel(sys::inherit_only(self.channel).context(FAILED)?);
+        let (child, signals) = match self.start(&channel) {
+            Ok(Some(started)) => started,
+            Ok(None) => return Ok(ExitCode::SUCCESS),
             Err(error) => {
                 channel.send_failure(&error)?;
-                Ok(ExitCode::from(2))
+                return Ok(ExitCode::from(2));
             }
+        };
+        if process::getpid().is_init() {
+            std::thread::Builder::new().spawn(move || {
+                channel.until_closed();
+                // When process 1 ends, the kernel kills everything else in its namespace.
+                std::process::exit(128 + Signal::KILL.as_raw());
+            })?;
+        } else {
+            drop(channel);
         }
+        supervise(child, signals).map(ExitCode::from)
     }
 
     /// Returns in both processes, each with the child that it is to watch.
     fn start(&self, channel: &Channel) -> Result<Option<(Pid, Signals)>> {
         let advice = advice();
         enter_namespaces()
-            .with_context(|| format!("{CANNOT}: this system forbids user namespaces ({advice})"))?;
-        if let Some(init) = sys::fork().context(CANNOT)? {
+            .with_context(|| format!("{FAILED}: this system forbids user namespaces ({advice})"))?;
+        if let Some(init) = sys::fork().context(FAILED)? {
             leave_process_group();
-            return Ok(Some((init, Signals::new(CAUGHT)?)));
+            return Ok(Some((init, catch_signals()?)));
         }
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
-        let listener = self.seal().context(CANNOT)?;
-        let signals = Signals::new(CAUGHT)?;
+        let listener = self.isolate().context(FAILED)?;
+        let signals = catch_signals()?;
         let command = self.command.split_first().map(|(program, arguments)| {
             Command::new(program)
                 .args(arguments)
@@ -74,39 +73,45 @@ impl Helper {
         Ok(command.map(|command| (Pid::from_child(&command), signals)))
     }
 
-    fn seal(&self) -> Result<TcpListener> {
+    /// Sets up the confinement in process 1, and returns the listener for the proxy inside it.
+    fn isolate(&self) -> Result<TcpListener> {
         hide::hide(&self.folders, self.database.as_deref())?;
         mounts::replace_system_folders()?;
         hide::enter_working_folder()?;
-        sys::raise_loopback().context("cannot bring up the loopback interface")?;
+        sys::bring_up_loopback().context("cannot bring up the loopback interface")?;
         let listener = TcpListener::bind(self.proxy)
             .with_context(|| format!("cannot listen on {} inside", self.proxy))?;
         rustix::net::listen(&listener, 4096)?;
         drop_privileges().context("cannot drop privileges")?;
-        let unix_sockets = sockets::keep_to_own().context("cannot apply Landlock")?;
+        let unix_sockets = sockets::apply_landlock().context("cannot apply Landlock")?;
         filter::apply(unix_sockets).context("cannot filter system calls with seccomp")?;
         Ok(listener)
     }
 }
 
+fn catch_signals() -> std::io::Result<Signals> {
+    Signals::new(FORWARDED.iter().chain(&[SIGCHLD]))
+}
+
 fn enter_namespaces() -> Result<()> {
-    let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
+    let user = process::geteuid().as_raw();
+    let group = process::getegid().as_raw();
     let map = |id| format!("{} {id} 1", if id == 0 { ROOT_INSIDE } else { id });
     sys::unshare()?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", map(user))?;
     fs::write("/proc/self/gid_map", map(group))?;
-    // AppArmor can grant the namespace and deny its use, which shows here.
+    // AppArmor can grant the namespace and deny its use, which makes this call fail.
     mounts::make_private()
 }
 
-/// Read before the namespaces are made, since a new one has settings of its own.
+/// How to allow user namespaces. Call it before making one, which has settings of its own.
 fn advice() -> String {
     let forbids = |(name, value, _): &&(&str, &str, &str)| {
         fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/")))
             .is_ok_and(|set| set.trim() == *value)
     };
-    match SWITCHES.iter().find(forbids) {
+    match SYSCTLS.iter().find(forbids) {
         Some((name, _, allowing)) => format!("allow them with `sudo sysctl {name}={allowing}`"),
         None => "in a container, its seccomp and AppArmor profiles must allow them".into(),
     }

@@ -16,30 +16,32 @@ pub(super) fn hide(folders: &[PathBuf], database: Option<&Path>) -> Result<()> {
     if let Some(database) = database {
         secrets.extend(create_store_files(database).context("cannot find the store's files")?);
     }
-    let table = Mount::table(&fs::read("/proc/self/mountinfo")?);
-    let (mut pinned, mut hidden) = (BTreeSet::new(), BTreeSet::new());
+    let table = Mount::parse_table(&fs::read("/proc/self/mountinfo")?);
+    let mut pinned = BTreeSet::new();
+    let mut hidden = BTreeSet::new();
     for secret in &secrets {
         let context = || format!("cannot hide {}", secret.display());
         refuse_hard_links(secret).with_context(context)?;
-        pinned.extend(paths::steps_to(secret).with_context(context)?);
+        pinned.extend(paths::traversed(secret).with_context(context)?);
         for alias in paths::aliases(&secret.canonicalize()?, &table) {
             pinned.extend(alias.ancestors().map(Path::to_owned));
             hidden.insert(alias);
         }
     }
-    refuse_needs_within(&hidden)?;
-    hidden.extend(paths::stray_system_mounts(&table));
+    refuse_if_needed(&hidden)?;
+    hidden.extend(paths::extra_system_mounts(&table));
 
-    // A mount point cannot be renamed, removed or replaced. Parents sort first.
+    // Pinning makes each a mount point, which cannot be renamed, removed or replaced. Parents sort
+    // first.
     let is_hidden = |path: &Path| hidden.iter().any(|secret| path.starts_with(secret));
     for step in &pinned {
         if step.parent().is_some() && !is_hidden(step) && step.symlink_metadata().is_ok() {
             mounts::pin(step).with_context(|| format!("cannot pin {}", step.display()))?;
         }
     }
-    // What lies under a cover, or beyond this user's reach, needs none.
+    // A path that is already masked, or that this user cannot reach, does not seem to exist.
     for path in hidden.iter().filter(|path| path.exists()) {
-        mounts::cover(path).with_context(|| format!("cannot hide {}", path.display()))?;
+        mounts::mask(path).with_context(|| format!("cannot hide {}", path.display()))?;
     }
     Ok(())
 }
@@ -63,7 +65,7 @@ pub(super) fn store_files(database: &Path) -> Result<[PathBuf; 5]> {
 }
 
 /// SQLite trusts what it finds under these names, so they are hidden even before it needs them.
-/// Not for the gate's process, where closing one of the files would drop SQLite's locks on it.
+/// Never call this in the gate's process: closing one of the files would drop SQLite's locks on it.
 fn create_store_files(database: &Path) -> Result<[PathBuf; 5]> {
     let files = store_files(database)?;
     let [_, locks, side_files @ ..] = &files;
@@ -88,8 +90,8 @@ fn refuse_hard_links(secret: &Path) -> Result<()> {
     Ok(())
 }
 
-/// What the command is handed must neither be hidden nor lead to what is.
-fn refuse_needs_within(hidden: &BTreeSet<PathBuf>) -> Result<()> {
+/// The files and folders that the command inherits must not be hidden, or lead to hidden ones.
+fn refuse_if_needed(hidden: &BTreeSet<PathBuf>) -> Result<()> {
     let mut needs = vec![
         ("the working folder", PathBuf::from(".")),
         ("the temporary folder", env::temp_dir()),

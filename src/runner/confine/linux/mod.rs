@@ -34,7 +34,8 @@ pub(crate) struct Confinement {
 }
 
 impl Confinement {
-    /// Rehearses with no command, so that a refusal comes before the ledger calls a run confined.
+    /// Does a dry run with no command, so that a failure comes before the ledger records the run
+    /// as confined.
     pub fn prepare(state: &StateDir, store: Option<&str>) -> Result<Self> {
         create_private_dir(state.path())?;
         let mut folders = vec![state.path().to_owned()];
@@ -42,22 +43,22 @@ impl Confinement {
         let usual = StateDir::locate(None).map(|usual| usual.path().to_owned());
         folders.extend(usual.ok().filter(|path| create_private_dir(path).is_ok()));
         // A store on a server needs no hiding: there is no route to it.
-        let database = store
-            .map(|url| Location::of(state, Some(url)))
-            .transpose()?
-            .and_then(|store| store.file().map(Into::into));
+        let database = match store {
+            Some(_) => Location::of(state, store)?.file().map(Into::into),
+            None => None,
+        };
         let confinement = Self {
             state: state.clone(),
             folders,
             database,
         };
         let (mut helper, channel) = confinement.helper((Ipv4Addr::LOCALHOST, 0).into())?;
-        let mut rehearsal = helper.spawn().context("cannot start writegate again")?;
+        let mut dry_run = helper.spawn().context("cannot start writegate again")?;
         drop(helper);
         let ready = channel.receive();
-        rehearsal.wait()?;
+        dry_run.wait()?;
         ready?;
-        if !sockets::can_tell_apart() {
+        if !sockets::landlock_covers_sockets() {
             say(format_args!(
                 "writegate: this kernel cannot tell the command's Unix sockets from the host's \
                  (that needs Landlock ABI 9), so the command can open none; \
@@ -71,10 +72,8 @@ impl Confinement {
     pub fn spawn(&self, command: &Command, proxy: SocketAddr) -> Result<Child> {
         let command = command.as_std();
         let (mut helper, channel) = self.helper(proxy)?;
-        helper
-            .arg("--")
-            .arg(command.get_program())
-            .args(command.get_args());
+        helper.arg("--").arg(command.get_program());
+        helper.args(command.get_args());
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => helper.env(name, value),
@@ -91,7 +90,7 @@ impl Confinement {
         Ok(child)
     }
 
-    /// For a file that the gate writes once the command has ended. The command cannot follow a
+    /// Checks a file that the gate writes once the command has ended. The command cannot follow a
     /// link into what is hidden, but it can leave one there for the gate to follow.
     pub fn check_output(&self, path: &Path) -> Result<()> {
         let absolute = std::path::absolute(path)?;
@@ -127,13 +126,13 @@ impl Confinement {
         if let Some(database) = &self.database {
             helper.arg("--database").arg(std::path::absolute(database)?);
         }
-        sys::bequeath(&mut helper, theirs);
+        sys::pass_descriptor(&mut helper, theirs);
         Ok((helper, ours))
     }
 }
 
-/// Joins each connection made inside to the proxy. Everything inside ends when `_lifeline` closes.
-async fn bridge(inside: TcpListener, proxy: SocketAddr, _lifeline: Channel) {
+/// Relays each connection made inside to the proxy. Everything inside ends when `_channel` closes.
+async fn bridge(inside: TcpListener, proxy: SocketAddr, _channel: Channel) {
     loop {
         let Ok((mut client, _)) = inside.accept().await else {
             // Out of descriptors, most likely, until some connection ends.

@@ -18,7 +18,7 @@ use rustix::mount::{
 
 use super::sys::restrict_mount;
 
-/// Not disks, which hold the state folder, and not the user's other terminals.
+/// The devices that the command keeps. Disks and the user's other terminals are left out.
 const DEVICES: [&str; 7] = ["null", "zero", "full", "random", "urandom", "tty", "dri"];
 const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
@@ -35,7 +35,7 @@ const KERNEL_SETTINGS: [&str; 5] = [
     "/proc/irq",
     "/proc/bus",
 ];
-const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NOEXEC);
+const NO_PROGRAMS: MountFlags = MountFlags::NOSUID.union(MountFlags::NOEXEC);
 
 pub(super) fn make_private() -> Result<()> {
     let flags = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
@@ -48,9 +48,9 @@ pub(super) fn pin(path: &Path) -> Result<()> {
 }
 
 /// Puts something that cannot be opened over a folder or file.
-pub(super) fn cover(path: &Path) -> Result<()> {
+pub(super) fn mask(path: &Path) -> Result<()> {
     if path.is_dir() {
-        return fresh("tmpfs", path, MountFlags::RDONLY, c"mode=000");
+        return mount_new("tmpfs", path, MountFlags::RDONLY, c"mode=000");
     }
     let null = copy_of(Path::new("/dev/null"))?;
     restrict_mount(&null, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV)?;
@@ -59,7 +59,7 @@ pub(super) fn cover(path: &Path) -> Result<()> {
 
 pub(super) fn replace_system_folders() -> Result<()> {
     replace_devices().context("cannot make a /dev of its own")?;
-    fresh("proc", Path::new("/proc"), MountFlags::NODEV, c"").context(
+    mount_new("proc", Path::new("/proc"), MountFlags::NODEV, c"").context(
         "cannot mount a /proc of its own (a container must leave /proc unmasked; \
          in Docker, --security-opt systempaths=unconfined)",
     )?;
@@ -85,10 +85,10 @@ fn replace_devices() -> Result<()> {
         kept.push((copy_of(&shared)?, true, dev.join("shm")));
     }
     // `ttyname` finds the caller's terminal under this name.
-    if let Some(terminal) = terminal() {
+    if let Some(terminal) = terminal_path() {
         kept.push((read_only_copy_of(&terminal)?, false, dev.join("console")));
     }
-    fresh("tmpfs", dev, MountFlags::empty(), c"mode=755")?;
+    mount_new("tmpfs", dev, MountFlags::empty(), c"mode=755")?;
     for (copy, is_folder, path) in kept {
         if is_folder {
             fs::create_dir(&path)?;
@@ -102,18 +102,18 @@ fn replace_devices() -> Result<()> {
     }
     fs::create_dir(dev.join("pts"))?;
     let options = c"newinstance,ptmxmode=666,mode=620";
-    fresh("devpts", &dev.join("pts"), MountFlags::empty(), options)
+    mount_new("devpts", &dev.join("pts"), MountFlags::empty(), options)
 }
 
-fn terminal() -> Option<PathBuf> {
+fn terminal_path() -> Option<PathBuf> {
     let name = [stdin().as_fd(), stdout().as_fd(), stderr().as_fd()]
         .into_iter()
         .find_map(|stream| rustix::termios::ttyname(stream, Vec::new()).ok())?;
     Some(name.into_string().ok()?.into())
 }
 
-fn fresh(kind: &str, path: &Path, flags: MountFlags, options: &CStr) -> Result<()> {
-    Ok(mount(kind, path, kind, flags | INERT, options)?)
+fn mount_new(kind: &str, path: &Path, flags: MountFlags, options: &CStr) -> Result<()> {
+    Ok(mount(kind, path, kind, flags | NO_PROGRAMS, options)?)
 }
 
 fn copy_of(path: &Path) -> Result<OwnedFd> {

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 /// A line of `/proc/self/mountinfo`.
 pub(super) struct Mount {
     device: PathBuf,
-    /// The part of the file system that shows at `point`.
+    /// The part of the file system that is visible at `point`.
     root: PathBuf,
     point: PathBuf,
     kind: PathBuf,
 }
 
 impl Mount {
-    pub fn table(mountinfo: &[u8]) -> Vec<Self> {
+    pub fn parse_table(mountinfo: &[u8]) -> Vec<Self> {
         let parse = |line: &[u8]| {
             let mut fields = line.split(|byte| *byte == b' ').map(unescape);
             Some(Self {
@@ -41,18 +41,18 @@ fn unescape(field: &[u8]) -> PathBuf {
     OsString::from_vec(bytes).into()
 }
 
-/// Every place where the canonical `path`, or a part of it, shows. Includes `path`.
+/// Every place where the canonical `path`, or a part of it, is visible. Includes `path`.
 pub(super) fn aliases(path: &Path, table: &[Mount]) -> Vec<PathBuf> {
     let mut found = vec![path.to_owned()];
-    let holders = table
+    let enclosing = table
         .iter()
         .filter_map(|mount| Some((mount, path.strip_prefix(&mount.point).ok()?)));
-    // Of mounts stacked on one point the last shows, and it is the last that `max_by_key` gives.
-    let Some((home, rest)) = holders.max_by_key(|(mount, _)| mount.point.as_os_str().len()) else {
+    // If several mounts share a point, the last is visible, and `max_by_key` returns the last.
+    let Some((own, rest)) = enclosing.max_by_key(|(mount, _)| mount.point.as_os_str().len()) else {
         return found;
     };
-    let on_disk = home.root.join(rest);
-    for mount in table.iter().filter(|mount| mount.device == home.device) {
+    let on_disk = own.root.join(rest);
+    for mount in table.iter().filter(|mount| mount.device == own.device) {
         if let Ok(rest) = on_disk.strip_prefix(&mount.root) {
             found.push(mount.point.join(rest).components().collect());
         } else if mount.root.starts_with(&on_disk) {
@@ -62,21 +62,21 @@ pub(super) fn aliases(path: &Path, table: &[Mount]) -> Vec<PathBuf> {
     found
 }
 
-/// Further views of the host's processes and devices, as a chroot has them.
-pub(super) fn stray_system_mounts(table: &[Mount]) -> impl Iterator<Item = PathBuf> {
-    let is_stray = |mount: &&Mount| {
+/// Mounts of the host's processes and devices outside their usual places, as in a chroot.
+pub(super) fn extra_system_mounts(table: &[Mount]) -> impl Iterator<Item = PathBuf> {
+    let is_extra = |mount: &&Mount| {
         let usual = ["/proc", "/dev", "/sys"];
         matches!(
             mount.kind.to_str(),
             Some("proc" | "devtmpfs" | "devpts" | "sysfs")
         ) && !usual.iter().any(|place| mount.point.starts_with(place))
     };
-    let stray = table.iter().filter(is_stray);
-    stray.map(|mount| mount.point.clone())
+    let extra = table.iter().filter(is_extra);
+    extra.map(|mount| mount.point.clone())
 }
 
 /// Each folder and symbolic link that the kernel passes on its way to the absolute `path`.
-pub(super) fn steps_to(path: &Path) -> io::Result<Vec<PathBuf>> {
+pub(super) fn traversed(path: &Path) -> io::Result<Vec<PathBuf>> {
     // Fails on a loop of links, which would otherwise recurse without end.
     path.canonicalize()?;
     let mut steps = Vec::new();
@@ -85,7 +85,7 @@ pub(super) fn steps_to(path: &Path) -> io::Result<Vec<PathBuf>> {
             let parent = parent.canonicalize()?;
             let step = parent.join(name);
             if let Ok(target) = step.read_link() {
-                steps.extend(steps_to(&parent.join(target))?);
+                steps.extend(traversed(&parent.join(target))?);
             }
             steps.push(step);
         }
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn a_folder_is_found_under_every_mount_that_shows_it() {
-        let table = Mount::table(
+        let table = Mount::parse_table(
             b"1 0 8:1 / / rw - ext4 /dev/a rw\n\
               2 1 8:2 /@home /home rw shared:1 - btrfs /dev/b rw\n\
               3 1 8:2 / /mnt/whole\\040disk rw - btrfs /dev/b rw\n\
@@ -115,6 +115,6 @@ mod tests {
             "/srv/key",
         ];
         assert_eq!(found, expected.map(PathBuf::from));
-        assert!(stray_system_mounts(&table).eq([PathBuf::from("/jail/proc")]));
+        assert!(extra_system_mounts(&table).eq([PathBuf::from("/jail/proc")]));
     }
 }

@@ -14,25 +14,28 @@ use landlock::{
 /// Which Unix sockets the command may be given.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum UnixSockets {
-    /// Any: Landlock keeps them from the host's.
+    /// Any, because Landlock stops them from connecting to the host's.
     Any,
     /// Only connected pairs, which can reach nothing else.
     PairsOnly,
 }
 
-pub(super) fn can_tell_apart() -> bool {
-    strict().handle_access(AccessFs::ResolveUnix).is_ok()
+pub(super) fn landlock_covers_sockets() -> bool {
+    strict_ruleset()
+        .handle_access(AccessFs::ResolveUnix)
+        .is_ok()
 }
 
-/// Also keeps signals inside, since the command shares a process group with the gate.
-pub(super) fn keep_to_own() -> Result<UnixSockets> {
-    if !can_tell_apart() {
-        if let Ok(ruleset) = strict().scope(Scope::Signal) {
+/// Limits the command to its own sockets and the display's. Also stops it from signalling
+/// processes outside, since it shares a process group with the gate.
+pub(super) fn apply_landlock() -> Result<UnixSockets> {
+    if !landlock_covers_sockets() {
+        if let Ok(ruleset) = strict_ruleset().scope(Scope::Signal) {
             ruleset.create()?.restrict_self()?;
         }
         return Ok(UnixSockets::PairsOnly);
     }
-    let mut ruleset = strict()
+    let mut ruleset = strict_ruleset()
         .handle_access(AccessFs::ResolveUnix | AccessFs::Refer)?
         .scope(Scope::Signal)?
         .create()?
@@ -49,7 +52,7 @@ pub(super) fn keep_to_own() -> Result<UnixSockets> {
     Ok(UnixSockets::Any)
 }
 
-fn strict() -> Ruleset {
+fn strict_ruleset() -> Ruleset {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
 }
 

@@ -20,12 +20,12 @@ fn checked(result: impl Into<i64>) -> io::Result<()> {
 }
 
 /// Leaves `descriptor` open in this command, and in no other that the gate starts.
-pub(super) fn bequeath(command: &mut Command, descriptor: OwnedFd) {
+pub(super) fn pass_descriptor(command: &mut Command, descriptor: OwnedFd) {
     // SAFETY: between fork and exec the closure makes one system call and allocates nothing.
     unsafe { command.pre_exec(move || Ok(fcntl_setfd(&descriptor, FdFlags::empty())?)) };
 }
 
-/// Takes the bequeathed descriptor, and closes every other but the standard three. To be called
+/// Takes the passed descriptor, and closes every other but the standard three. To be called
 /// before this process opens anything.
 pub(super) fn inherit_only(kept: RawFd) -> io::Result<OwnedFd> {
     const FIRST: RawFd = 3;
@@ -79,7 +79,7 @@ pub(super) fn restrict_mount(mount: &OwnedFd, attributes: u64) -> io::Result<()>
     })
 }
 
-pub(super) fn raise_loopback() -> io::Result<()> {
+pub(super) fn bring_up_loopback() -> io::Result<()> {
     let socket = UdpSocket::bind("0.0.0.0:0")?;
     // SAFETY: all zeros is a valid `ifreq`, which is what this request reads.
     checked(unsafe {

@@ -1,4 +1,4 @@
-//! What reached the site, by the site's own account.
+//! The site's own log of the requests that reached it.
 
 use std::collections::VecDeque;
 
@@ -9,7 +9,7 @@ const MAX_ENTRIES: usize = 10_000;
 
 #[derive(Clone, Default, Serialize)]
 #[serde(transparent)]
-pub(super) struct Record(VecDeque<Received>);
+pub(super) struct RequestLog(VecDeque<Received>);
 
 #[derive(Clone, Serialize)]
 pub(super) struct Received {
@@ -19,7 +19,7 @@ pub(super) struct Received {
     pub signed_in: bool,
 }
 
-impl Record {
+impl RequestLog {
     pub fn push(&mut self, received: Received) {
         if self.0.len() == MAX_ENTRIES {
             self.0.pop_front();
