@@ -71,7 +71,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let options = Options {
         admin: args.admin,
         exposure,
-        store: Pool::beside(&args.store.open(state)?),
+        store: Pool::for_store(&args.store.open(state)?),
         pruner,
         open_browser: args.open,
     };

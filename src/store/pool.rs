@@ -38,7 +38,7 @@ pub(crate) struct Pool {
 
 impl Pool {
     /// Opens further connections to the same store, as they are needed.
-    pub fn beside(store: &Store) -> Self {
+    pub fn for_store(store: &Store) -> Self {
         Self {
             location: store.location.clone(),
             slots: [const { None }; CONNECTIONS].into(),

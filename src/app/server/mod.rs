@@ -71,7 +71,7 @@ impl Server {
         let receivers = config.receivers()?;
         let store = Store::open(&config.state, config.store.as_deref())?;
         let location = store.location().clone();
-        let pool = Pool::beside(&store);
+        let pool = Pool::for_store(&store);
         let exposure = config.exposure.clone();
         let console = Console::new(admin_listener, exposure, &config.state, pool.clone())?;
         let (ledger, key) = start_ledger(&config, store, listen, admin)?;
