@@ -45,7 +45,7 @@ impl Signer {
         let known = store.keys()?;
         if !known.is_empty() && known.iter().all(|(key, _)| *key != own) {
             diagnostics::warn(format_args!(
-                "this is recorded under {own}, a key that is new to the store; `verify --key` will need it too"
+                "this is recorded under {own}, a key that is new to the store; `verify` calls it unproven unless it trusts that key"
             ));
         }
         Ok(signer)

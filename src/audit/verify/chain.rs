@@ -1,6 +1,6 @@
 //! Checks that the ledger is as its gates wrote it: hashes, order, signatures and the list of runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Criteria, Failure, RunFindings};
 use crate::model::{ChainHead, Entry, PublicKey, Record, RunId, RunLink, Start, Statement};
@@ -75,7 +75,8 @@ impl Chains {
     fn find_chain(&mut self, stored: &StoredEntry<'_>, entry: &Entry) -> Result<usize, String> {
         match &entry.record {
             Record::Start(start) if self.get(&entry.run).is_none() => {
-                self.check_start(start)?;
+                self.check_key(start, &entry.record)?;
+                self.check_previous(start)?;
                 self.positions.insert(entry.run.clone(), self.chains.len());
                 self.chains.push(Chain::new(stored, &entry.run, start));
             }
@@ -89,16 +90,33 @@ impl Chains {
             _ => {}
         }
         let position = self.positions.get(&entry.run);
-        Ok(*position.ok_or("its run has no first entry before it")?)
+        let position = *position.ok_or("its run has no first entry before it")?;
+        self.check_key(&self.chains[position].start, &entry.record)?;
+        Ok(position)
     }
 
-    fn check_start(&self, start: &Start) -> Result<(), String> {
-        if !self.trusted.contains(&start.key) {
-            return Err(format!(
-                "its run is signed with {}, which is not a trusted key; if it should be, give it with --key",
-                start.key
-            ));
+    /// A person may act from any state folder, so a run of actions may have any key. Its actions are
+    /// then reported as unproven, and it may hold nothing else.
+    fn check_key(&self, start: &Start, record: &Record) -> Result<(), String> {
+        let is_of_actions = matches!(record, Record::Start(_) | Record::Action(_) | Record::Close);
+        if start.actions_only && is_of_actions || self.trusted.contains(&start.key) {
+            return Ok(());
         }
+        Err(format!(
+            "its run is signed with {}, which is not a trusted key; if it should be, give it with --key",
+            start.key
+        ))
+    }
+
+    /// The keys that signed a run of actions and are not trusted.
+    pub fn untrusted_keys(&self) -> BTreeSet<String> {
+        let starts = self.chains.iter().map(|chain| &chain.start);
+        let untrusted =
+            starts.filter(|start| start.actions_only && !self.trusted.contains(&start.key));
+        untrusted.map(|start| start.key.to_string()).collect()
+    }
+
+    fn check_previous(&self, start: &Start) -> Result<(), String> {
         let expected = self.chains.last().map(|chain| &chain.link);
         match start.previous.as_ref() {
             previous if !self.checks_links || previous == expected => Ok(()),
@@ -131,8 +149,9 @@ impl Chains {
             id: chain.link.run.clone(),
             state: match self.listed.get(&chain.link.run) {
                 _ if chain.closed => RunState::Closed,
-                Some(listed) if listed.state == RunState::Live => RunState::Live,
-                _ => RunState::Crashed,
+                // After a break in the chain, its close may be among the entries that were not read.
+                Some(listed) => listed.state,
+                None => RunState::Crashed,
             },
             entries: chain.head.seq - chain.pruned,
             pruned: chain.pruned,

@@ -1,6 +1,6 @@
 //! What a verification found.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use serde::Serialize;
@@ -23,6 +23,8 @@ pub(crate) struct Findings {
     pub entries: u64,
     /// Pauses, reveals, taught rules and the like, in the whole ledger.
     pub actions: u64,
+    /// Keys that signed only actions and are not trusted, so that anyone could have added those.
+    pub untrusted_keys: BTreeSet<String>,
     pub requests: u64,
     pub reads: u64,
     pub dropped: u64,

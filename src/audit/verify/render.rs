@@ -121,7 +121,7 @@ fn remarks(findings: &Findings) -> Vec<String> {
             0 => String::new(),
             count => format!(" and {count} more"),
         };
-        if !shown.is_empty() {
+        if !shown.is_empty() && findings.chain_is_whole() {
             remarks.push(format!("Runs that are {words}: {}{more}", shown.join(", ")));
         }
     }
@@ -139,6 +139,11 @@ fn remarks(findings: &Findings) -> Vec<String> {
     if *actions > 0 {
         remarks.push(format!(
             "Pauses, reveals, taught rules and the like, which `log --all` shows: {actions}"
+        ));
+    }
+    for key in findings.untrusted_keys.iter().take(RUNS_SHOWN) {
+        remarks.push(format!(
+            "Some actions are unproven: they are signed with {key}, which is not a trusted key. If it should be, give it with --key."
         ));
     }
     remarks.push(match findings.confined {

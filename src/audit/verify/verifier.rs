@@ -170,6 +170,7 @@ impl<'a> Verifier<'a> {
         self.findings.confined =
             broken.is_none() && !runs.is_empty() && runs.iter().all(|run| run.confined);
         self.findings.runs = runs;
+        self.findings.untrusted_keys = self.chains.untrusted_keys();
         for check in self.checks(broken) {
             self.findings.add_check(check);
         }

@@ -258,6 +258,35 @@ async fn actions_made_at_once_keep_the_runs_in_order() {
 }
 
 #[tokio::test]
+async fn a_pause_from_another_state_folder_is_unproven_but_stops_neither_verify_nor_prune() {
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    assert_eq!(save(&gate, &site).await, 200);
+    let laptop = tempfile::tempdir().unwrap();
+    let store = format!("sqlite:{}", gate.state().join("ledger.db").display());
+    let pause = ["pause", "default", "--store", &store];
+    run(writegate(laptop.path()).args(pause)).await.ok();
+    save(&gate, &site).await;
+    assert_eq!(site.requests(), ["POST /save"]);
+    gate.stop(Signal::TERM).await;
+
+    let key = fs::read_to_string(laptop.path().join("ledger.pub")).unwrap();
+    let key = key.trim();
+    let found = verify(&gate, &[]).await;
+    assert_eq!(found["ok"], true, "{found:#}");
+    assert_eq!(states(&found), ["closed"]);
+    assert_eq!(found["untrusted_keys"], json!([key]));
+    assert!(gate.cli(&["verify"]).await.ok().contains(key));
+    // A gate's own run still needs a trusted key.
+    assert!(failed(&verify(&gate, &["--key", key]).await).contains(&"chain"));
+
+    gate.cli(&["prune", "--before", "0s"]).await.ok();
+    let pruned = verify(&gate, &[]).await;
+    assert!(!failed(&pruned).contains(&"chain"), "{pruned:#}");
+    assert_eq!(pruned["actions"], 0);
+}
+
+#[tokio::test]
 async fn a_ledger_of_format_1_takes_actions_and_still_verifies() {
     let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
     let state = tempfile::tempdir().unwrap();
