@@ -23,16 +23,17 @@ rule = [
   { id = "list", tier = "write", paths = "/list", fields = { "tags[]" = "a" } },
   { id = "own-dot", tier = "write", paths = "/own-dot", fields = { 'odata\.type' = "Note" } },
   { id = "object", tier = "write", paths = "/object", fields = { "data.save" = { present = true } } },
+  { id = "released", tier = "write", paths = "/released", only_fields = ["post.tag_ids", "user[prefs]", "items[id]", "tags"] },
+  { id = "any-top", tier = "write", paths = "/any-top", only_fields = "*" },
   { id = "below", tier = "write", paths = "/below", only_fields = ["meta.**", "expand[]", "notes.k8s.io/at"] },
 ]
 "#;
 
 /// Each has a rule that `dryRun=All` satisfies or escapes.
-const GUARDED: [&str; 7] = [
+const GUARDED: [&str; 6] = [
     "/value",
     "/present",
     "/not",
-    "/only",
     "/absent",
     "/excepted",
     "/chain",
@@ -156,6 +157,56 @@ async fn a_key_cannot_be_made_up_from_the_structure_around_it() {
         let call = scene.post(&format!("/query?{query}"));
         assert_eq!(scene.arrives(call).await, sent, "{query}");
     }
+}
+
+#[tokio::test]
+async fn only_fields_allows_a_list_under_a_listed_key_but_no_malformed_name() {
+    let scene = Scene::start(RULES).await;
+    let lists = [
+        "post[tag_ids][]=1&post[tag_ids][]=2",
+        "post[tag_ids][0]=1",
+        "user[prefs][]=1",
+        "items[0][id]=1&items[][id]=2",
+        "tags[]=1",
+    ];
+    let unlisted = ["post[tag_ids][][role]=1", "post[role][]=1"];
+    scene.check("/released", &lists, &unlisted).await;
+    scene.check("/any-top", &["tags[]=1"], &["tags[a]=1"]).await;
+
+    let positions = ["dryRun[]", "dryRun[0]", "dryRun[][]"];
+    for name in OTHER_NAMES.into_iter().chain(["dryRun[x]", "dryRun.x"]) {
+        for (format, call) in scene.in_each_format("/only", name) {
+            let is_list = positions.contains(&name) && format != "JSON";
+            assert_eq!(scene.arrives(call).await, is_list, "{name:?} in {format}");
+        }
+    }
+    let made_up = [r#"{"": {"dryRun": "All"}}"#, r#"={"dryRun":"All"}"#];
+    scene.check("/only", &["dryRun=All"], &made_up).await;
+}
+
+#[tokio::test]
+async fn a_key_in_a_list_lets_a_request_pass_only_if_every_item_has_it() {
+    let scene = Scene::start(RULES).await;
+    let both = r#"[{"dryRun": "All"}, {"dryRun": "All", "tags": [1, 2]}]"#;
+    let one = [
+        r#"[{"dryRun": "All"}, {}]"#,
+        r#"[{"id": 1}, {"dryRun": "All"}]"#,
+    ];
+    for path in GUARDED {
+        scene.check(path, &[both], &one).await;
+    }
+    let nested = [
+        r#"{"post": [{"status": "draft"}, {"id": 1}]}"#,
+        "post[0][status]=draft&post[1][id]=1",
+    ];
+    scene.check("/dots", &[], &nested).await;
+}
+
+#[tokio::test]
+async fn an_empty_value_does_not_escape_a_stop_for_a_missing_key() {
+    let scene = Scene::start(RULES).await;
+    let empty = [r#"{"dryRun": null}"#, r#"{"dryRun": []}"#];
+    scene.check("/absent", &[], &empty).await;
 }
 
 #[tokio::test]

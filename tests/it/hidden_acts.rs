@@ -139,6 +139,12 @@ async fn a_patch_is_held_for_the_field_that_it_sets() {
         json!({"Operations": [{"op": "replace", "path": "members", "value": [{"value": "u1"}]}]});
     assert_held(&gate, patch("/articles/7", replace("/status", "published"))).await;
     assert_held(&gate, patch("/v2/Groups/7", members)).await;
+    for body in [
+        json!([{"op": "replace", "path": "", "value": {}}]),
+        json!({"status": {"set": "published"}}),
+    ] {
+        assert_held(&gate, patch("/articles/7", body)).await;
+    }
 
     let retitle = replace("/title", "published");
     let answer = patch("/articles/7", retitle.clone()).send().await;
@@ -154,7 +160,7 @@ async fn a_put_that_empties_a_record_waits_for_a_person() {
         let call = gate.client().request("PUT", site.url("/articles/7"));
         call.header("content-type", "application/json").body(body)
     };
-    for body in ["{}", "[]", "null", ""] {
+    for body in ["{}", "[]", "null", "", r#"{"article":{}}"#] {
         assert_held(&gate, put(body)).await;
     }
     put(r#"{"title":"x"}"#).send().await.assert_passed();

@@ -1,6 +1,7 @@
 //! One entry of a rule's `query`, `headers` or `fields`.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use super::{Case, FieldKey, Glob, Name};
 
@@ -27,6 +28,20 @@ pub(crate) struct Param<'a> {
     pub in_place: bool,
 }
 
+impl Param<'_> {
+    /// Many servers take JSON's `null`, `{}` and `[]` for a key that is not given.
+    fn is_empty(&self) -> bool {
+        !self.name.in_form && matches!(&*self.value, "null" | "{}" | "[]")
+    }
+
+    /// The key whose value it may wrap, as `{"status": {"set": "x"}}` wraps that of `status`.
+    fn wrapped_key(&self) -> Option<&str> {
+        let (outer, last) = self.name.key.rsplit_once('.')?;
+        let is_wrapper = last.eq_ignore_ascii_case("set") || last.eq_ignore_ascii_case("value");
+        is_wrapper.then_some(outer)
+    }
+}
+
 impl Condition {
     /// Whether it can hold only if the key is present.
     pub fn needs_key(&self) -> bool {
@@ -34,14 +49,27 @@ impl Condition {
     }
 
     /// For a stopping rule: whether any server might find the condition true.
-    pub fn may_hold<'a>(&self, mut params: impl Iterator<Item = Param<'a>>) -> bool {
+    pub fn may_hold<'a>(&self, mut params: impl Iterator<Item = Param<'a>> + Clone) -> bool {
         let key = &self.key;
         match &self.test {
             Test::Present => params.any(|p| key.loosely_covers(p.name.key)),
-            Test::Absent => !params.any(|p| p.in_place && key.exactly_covers(p.name)),
-            Test::AnyOf(globs) => {
-                params.any(|p| key.loosely_is(p.name.key) && matches_loosely(globs, &p.value))
+            Test::Absent => {
+                let in_place = params.filter(|p| p.in_place);
+                let is_key = |name: Name| key.exactly_covers(name);
+                // Where a key is given twice, an empty value may replace all that the other holds.
+                let empty = in_place.clone().filter(Param::is_empty);
+                let empty: HashSet<_> = empty.map(|p| p.name.spelled).collect();
+                let is_emptied = |name: Name| name.and_parents().any(|it| empty.contains(it));
+                let has_value = in_place
+                    .clone()
+                    .any(|p| is_key(p.name) && !is_emptied(p.name));
+                !has_value || !is_given(in_place.map(|p| p.name), is_key)
             }
+            Test::AnyOf(globs) => params.any(|p| {
+                let is_key = key.loosely_is(p.name.key)
+                    || p.wrapped_key().is_some_and(|outer| key.loosely_is(outer));
+                is_key && matches_loosely(globs, &p.value)
+            }),
             Test::NoneOf(globs) => {
                 params.any(|p| key.loosely_covers(p.name.key) && !matches_exactly(globs, &p.value))
             }
@@ -51,21 +79,35 @@ impl Condition {
     /// For a passing rule or an override: whether every server would find the condition true.
     pub fn must_hold<'a>(&self, params: impl Iterator<Item = Param<'a>> + Clone) -> bool {
         let key = &self.key;
-        let mut in_place = params.clone().filter(|p| p.in_place);
+        let names = params.clone().filter(|p| p.in_place).map(|p| p.name);
         let mut same_key = params.filter(|p| key.loosely_covers(p.name.key));
         match &self.test {
-            Test::Present => in_place.any(|p| key.exactly_covers(p.name)),
+            Test::Present => is_given(names, |name| key.exactly_covers(name)),
             Test::Absent => same_key.next().is_none(),
             Test::AnyOf(globs) => {
-                in_place.any(|p| key.exactly_is(p.name))
+                is_given(names, |name| key.exactly_is(name))
                     && same_key.all(|p| matches_exactly(globs, &p.value))
             }
             Test::NoneOf(globs) => {
-                in_place.any(|p| key.exactly_is(p.name))
+                is_given(names, |name| key.exactly_is(name))
                     && same_key.all(|p| !matches_loosely(globs, &p.value))
             }
         }
     }
+}
+
+/// Whether a key is given, and if it is in a list, given in every item of that list.
+fn is_given<'a>(
+    names: impl Iterator<Item = Name<'a>> + Clone,
+    is_key: impl Fn(Name) -> bool,
+) -> bool {
+    let mut found = names.clone().filter(|name| is_key(*name)).peekable();
+    if found.peek().is_none() {
+        return false;
+    }
+    let (lists, items): (HashSet<_>, HashSet<_>) = found.flat_map(Name::list_items).unzip();
+    let mut every_item = names.flat_map(Name::list_items);
+    lists.is_empty() || every_item.all(|(list, item)| !lists.contains(list) || items.contains(item))
 }
 
 fn matches_exactly(globs: &[Glob], value: &str) -> bool {

@@ -13,8 +13,8 @@ use crate::model::Field;
 pub(crate) struct Name<'a> {
     /// As `Field::key`.
     pub key: &'a str,
-    spelled: &'a str,
-    in_form: bool,
+    pub spelled: &'a str,
+    pub in_form: bool,
 }
 
 impl<'a> Name<'a> {
@@ -32,6 +32,23 @@ impl<'a> Name<'a> {
             spelled: name,
             in_form: true,
         }
+    }
+
+    /// `a`, `a.b` and `a.b[0]` for `a.b[0]`.
+    pub fn and_parents(self) -> impl Iterator<Item = &'a str> {
+        let name = self.spelled;
+        let ends = name.match_indices(['.', '[']).map(|(end, _)| end);
+        ends.chain([name.len()]).map(move |end| &name[..end])
+    }
+
+    /// Each list that it lies in, with its item there: `a` and `a[0]` for `a[0].b`.
+    pub fn list_items(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let name = self.spelled;
+        name.match_indices('[').filter_map(move |(open, _)| {
+            let rest = name[open + 1..].trim_start_matches(|c: char| c.is_ascii_digit());
+            let after = rest.strip_prefix(']')?;
+            Some((&name[..open], &name[..name.len() - after.len()]))
+        })
     }
 }
 
@@ -134,32 +151,40 @@ impl FieldKey {
         })
     }
 
-    /// For `only_fields`, where a dot may also be part of a key, as in `labels.app.kubernetes.io/name`.
-    /// That is safe, since an allowed key does no harm if the site ignores it.
+    /// For `only_fields`. It ignores list positions and notation, and a dot may also be part of a key,
+    /// as in `labels.app.kubernetes.io/name`. That is safe, since an allowed key does no harm if the
+    /// site ignores it.
     pub fn lists(&self, name: Name) -> bool {
-        self.matches_spelling(name, |pattern, path| {
-            pattern.itself.matches(path, Case::Exact)
-                || (pattern.itself).matches(&path.replace(LITERAL_DOT, "."), Case::Exact)
+        let matches = |path: &str| self.in_document.itself.matches(path, Case::Exact);
+        self.spelling_of(name).is_some_and(|spelling| {
+            let path = spelling.path(Positions::None);
+            matches(&path) || matches(&path.replace(LITERAL_DOT, "."))
         })
     }
 
-    fn matches_spelling(&self, name: Name, matches: impl Fn(&Pattern, &str) -> bool) -> bool {
+    fn spelling_of<'a>(&self, name: Name<'a>) -> Option<Spelling<'a>> {
         // This cheap check rules out most names before their spelling is parsed.
         if !self.loose.or_below.matches(name.key, Case::Exact) {
+            return None;
+        }
+        match name.in_form {
+            true => Spelling::in_form(name.spelled),
+            false => Spelling::in_document(name.spelled),
+        }
+    }
+
+    fn matches_spelling(&self, name: Name, matches: impl Fn(&Pattern, &str) -> bool) -> bool {
+        let Some(spelling) = self.spelling_of(name) else {
             return false;
-        }
+        };
         if !name.in_form {
-            return Spelling::in_document(name.spelled).is_some_and(|spelling| {
-                matches(&self.in_document, &spelling.path(Positions::Last))
-            });
+            return matches(&self.in_document, &spelling.path(Positions::Last));
         }
-        Spelling::in_form(name.spelled).is_some_and(|spelling| {
-            let positions = match self.notation {
-                Notation::Dots => Positions::Last,
-                Notation::Brackets if spelling.has_dots => return false,
-                Notation::Brackets | Notation::Both => Positions::All,
-            };
-            matches(&self.in_form, &spelling.path(positions))
-        })
+        let positions = match self.notation {
+            Notation::Dots => Positions::Last,
+            Notation::Brackets if spelling.has_dots => return false,
+            Notation::Brackets | Notation::Both => Positions::All,
+        };
+        matches(&self.in_form, &spelling.path(positions))
     }
 }

@@ -19,6 +19,7 @@ pub(crate) enum Positions {
     All,
     /// Those after the last key, which make `tags[]` another name than `tags`.
     Last,
+    None,
 }
 
 impl<'a> Spelling<'a> {
@@ -86,9 +87,13 @@ impl<'a> Spelling<'a> {
     /// The parts, joined by dots.
     pub fn path(&self, positions: Positions) -> String {
         let last_key = self.parts.iter().rposition(|part| *part != POSITION);
-        let kept = (self.parts.iter().enumerate()).filter(|(at, part)| {
-            **part != POSITION || positions == Positions::All || Some(*at) > last_key
-        });
+        let keeps = |at| match positions {
+            Positions::All => true,
+            Positions::Last => Some(at) > last_key,
+            Positions::None => false,
+        };
+        let kept =
+            (self.parts.iter().enumerate()).filter(|(at, part)| **part != POSITION || keeps(*at));
         let parts: Vec<_> = kept
             .map(|(_, part)| part.replace('.', LITERAL_DOT))
             .collect();
