@@ -23,16 +23,30 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     result
 }
 
-/// Catches SIGINT and SIGTERM from now on. The future completes at the first of them.
+/// Catches SIGINT, SIGTERM and SIGHUP from now on. The future completes at the first of them.
 fn stop_signal() -> Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
+    // Under `nohup`, the process is meant to outlive its terminal.
+    let hangup = (!ignores_hangup()).then(|| signal(SignalKind::hangup()));
+    let mut hangup = hangup.transpose()?;
     Ok(async move {
         tokio::select! {
+            Some(()) = async { hangup.as_mut()?.recv().await } => {}
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
     })
+}
+
+#[expect(unsafe_code, reason = "no dependency has a safe way to ask this")]
+fn ignores_hangup() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only writes to it.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut current);
+        current.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// What to type in another terminal to run writegate on the same state folder and store.

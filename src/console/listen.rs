@@ -16,12 +16,11 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use crate::system::limits::descriptors::max_console_connections;
 use crate::system::tls::{pem, provider};
 
 /// For a handshake, and for the head of each request.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
-/// Keeps file descriptors free for a gate in the same process.
-const MOST_CONNECTIONS: usize = 256;
 
 pub(crate) fn tls(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
     let chain = pem::read_certificates(cert)?;
@@ -41,7 +40,7 @@ pub(crate) fn tls(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
 pub(super) async fn serve(mut listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
     let mut connections = JoinSet::new();
     loop {
-        let has_room = connections.len() < MOST_CONNECTIONS;
+        let has_room = connections.len() < max_console_connections();
         // axum's `accept` waits out errors such as a full table of descriptors.
         let (stream, _) = tokio::select! {
             accepted = axum::serve::Listener::accept(&mut listener), if has_room => accepted,

@@ -142,6 +142,25 @@ async fn the_ledger_the_console_and_reloads_work_when_idle_clients_have_all_they
     .await;
 }
 
+#[tokio::test]
+async fn idle_connections_to_the_console_leave_descriptors_for_the_ledger() {
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let client = gate.client();
+    let mut early = client.connect(&site.url("/")).await;
+    let hello = || client.get("http://writegate.internal/nowhere");
+    assert_eq!(hello().send_on(&mut early).await.status, 404);
+    let _crowd = crowd_out(&gate).await;
+    let connect = |_| std::net::TcpStream::connect(&gate.admin).unwrap();
+    let _at_the_console: Vec<_> = (0..100).map(connect).collect();
+    assert_eq!(hello().send_on(&mut early).await.status, 404);
+
+    let approver = async { gate.approve(&gate.hold().await).await };
+    let delete = client.delete(site.url("/notes/1")).send_on(&mut early);
+    tokio::join!(delete, approver).0.assert_passed();
+    assert_eq!(site.requests(), ["DELETE /notes/1"]);
+}
+
 fn threads(gate: &Gate) -> impl Iterator<Item = PathBuf> {
     let threads = std::fs::read_dir(format!("/proc/{}/task", gate.process.id())).unwrap();
     threads.map(|thread| thread.unwrap().path().join("status"))

@@ -1,6 +1,9 @@
 //! A gate that is stopped while sites have not answered.
 
+use std::process::Command;
+
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::support::{Answer, Gate, Origin, Signal, eventually};
 
@@ -21,6 +24,38 @@ fn assert_unknown(answer: &Answer) {
 
 #[tokio::test]
 async fn every_client_whose_request_has_left_is_told_that_the_outcome_is_unknown() {
+    stop_with_requests_in_flight(Signal::TERM).await;
+}
+
+#[tokio::test]
+async fn a_closed_terminal_stops_the_gate_in_the_same_way() {
+    // If the tests run under `nohup`, this keeps the gate from inheriting that.
+    let _caught = signal(SignalKind::hangup()).unwrap();
+    stop_with_requests_in_flight(Signal::HUP).await;
+}
+
+#[tokio::test]
+async fn a_gate_under_nohup_outlives_its_terminal() {
+    let site = Origin::plain().await;
+    let builder = Gate::with();
+    let serve = builder.command();
+    let mut nohup = Command::new("nohup");
+    nohup.arg(serve.get_program()).args(serve.get_args());
+    for (name, value) in serve.get_envs() {
+        match value {
+            Some(value) => nohup.env(name, value),
+            None => nohup.env_remove(name),
+        };
+    }
+    let gate = builder.start_with(&mut nohup).await;
+    gate.process.signal(Signal::HUP);
+    let waiting = gate.client().delete(site.url("/notes/1")).start();
+    gate.approve(&gate.hold().await).await;
+    waiting.answer().await.assert_passed();
+    assert_eq!(site.requests(), ["DELETE /notes/1"]);
+}
+
+async fn stop_with_requests_in_flight(signal: Signal) {
     let site = Origin::tls().await;
     let gate = Gate::with().rules(RULES).start().await;
     let _never = ["/save", "/keep", "/ship", "/poll"].map(|path| site.stalls(path));
@@ -43,7 +78,7 @@ async fn every_client_whose_request_has_left_is_told_that_the_outcome_is_unknown
     gate.approve(&hold).await;
     site.receives("/ship").await;
 
-    assert!(gate.stop(Signal::TERM).await.success());
+    assert!(gate.stop(signal).await.success());
     for call in waiting {
         assert_unknown(&call.answer().await);
     }

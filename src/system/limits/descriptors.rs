@@ -9,7 +9,8 @@ use std::time::Duration;
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-/// Enough for the console's 256 connections beside the store and the files.
+const MAX_CONSOLE_CONNECTIONS: u64 = 256;
+/// Enough for the console's connections beside the store and the files.
 const MAX_RESERVE: u64 = 512;
 const POLL: Duration = Duration::from_millis(100);
 
@@ -31,9 +32,8 @@ impl Purpose {
     }
 
     pub fn has_room(self) -> bool {
-        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         match fcntl_dupfd_cloexec(std::io::stderr().as_fd(), 0) {
-            Ok(lowest_free) => (lowest_free.as_raw_fd() as u64) < self.ceiling(limit),
+            Ok(lowest_free) => (lowest_free.as_raw_fd() as u64) < self.ceiling(limit()),
             Err(error) => !matches!(error, Errno::MFILE | Errno::NFILE),
         }
     }
@@ -43,6 +43,16 @@ impl Purpose {
             tokio::time::sleep(POLL).await;
         }
     }
+}
+
+/// Anyone can open these and leave them idle, so they may take only half of what idle clients leave
+/// for requests, and none of the reserve.
+pub(crate) fn max_console_connections() -> usize {
+    (limit() / 16).clamp(1, MAX_CONSOLE_CONNECTIONS) as usize
+}
+
+fn limit() -> u64 {
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
 /// Raises the soft limit to the hard one. The usual 1,024 only protects programs that use `select`.

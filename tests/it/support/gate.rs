@@ -69,7 +69,13 @@ impl GateBuilder {
     }
 
     pub async fn start(self) -> Gate {
-        let process = Process::spawn(&mut self.command());
+        let mut command = self.command();
+        self.start_with(&mut command).await
+    }
+
+    /// `command` is one that runs `self.command()`.
+    pub async fn start_with(self, command: &mut Command) -> Gate {
+        let process = Process::spawn(command);
         Gate {
             proxy: process.banner_address("proxy").await,
             admin: process.banner_address("console").await,
