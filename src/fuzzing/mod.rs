@@ -1,4 +1,4 @@
-//! What the targets in `fuzz/` call. Each takes any bytes, and panics only on a fault.
+//! What the targets in `fuzz/` call. Each takes any bytes, and panics only if it finds a bug.
 
 mod access_logs;
 mod paths;
@@ -24,7 +24,7 @@ fn policy(toml: &str) -> Result<Policy, LoadError> {
     crate::rules::parse_policy("fuzzed.toml".as_ref(), toml)
 }
 
-/// Everything is a write, but for what `stop` names.
+/// A policy under which everything is a write, except that the conditions in `stop` hold a request.
 fn stopping(stop: &str) -> Result<Policy, LoadError> {
     policy(&format!(
         "rule = [{{ id = 'any', tier = 'write' }}, {{ id = 'stop', tier = 'irreversible', {stop} }}]"

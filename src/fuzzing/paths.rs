@@ -1,4 +1,4 @@
-//! No spelling of a path escapes a stop.
+//! No spelling of a path escapes a stopping rule.
 
 use std::sync::LazyLock;
 
@@ -43,7 +43,7 @@ fn tier(policy: &Policy, path: &str) -> Tier {
     policy.judge(&bodiless("POST", path)).tier
 }
 
-/// Routers written apart from `policy`: after the URL standard, nginx and Tomcat.
+/// Compares with routers that share no code with `policy`: the URL standard's, nginx's and Tomcat's.
 fn a_stop_fires_wherever_a_server_would_route(path: &str) {
     let decoded = |path: &str| percent_decode_str(path).decode_utf8_lossy().into_owned();
     let standard = url::Url::parse(&format!("http://site.test{path}"));
@@ -53,8 +53,8 @@ fn a_stop_fires_wherever_a_server_would_route(path: &str) {
         .collect();
     let routes = [
         standard.map(|url| url.path().into()).unwrap_or_default(),
-        tidied(&decoded(path)),
-        tidied(&decoded(&bare.join("/"))),
+        normalized(&decoded(path)),
+        normalized(&decoded(&bare.join("/"))),
     ];
     for route in routes {
         if let ["", "admin", id, "publish"] = route.split('/').collect::<Vec<_>>()[..]
@@ -65,7 +65,7 @@ fn a_stop_fires_wherever_a_server_would_route(path: &str) {
     }
 }
 
-fn tidied(path: &str) -> String {
+fn normalized(path: &str) -> String {
     let mut kept = Vec::new();
     for segment in path.split('/') {
         match segment {

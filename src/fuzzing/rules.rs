@@ -1,4 +1,4 @@
-//! Rule files and plans: they load or name the place, and a plan never lets more out.
+//! Rule files and plans: each loads or its error names the file, and no plan loosens a verdict.
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -67,7 +67,8 @@ fn rule_file(path: &Path) -> Result<Vec<Tier>, LoadError> {
 }
 
 fn follow(plan: Plan) -> Vec<Tier> {
-    let (plan, mut tiers) = (Arc::new(plan), Vec::new());
+    let plan = Arc::new(plan);
+    let mut tiers = Vec::new();
     let mut plan_progress = PlanProgress::new(Arc::clone(&plan));
     for position in 0..=plan.steps.len() {
         for probe in &*PROBES {

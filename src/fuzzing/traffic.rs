@@ -38,9 +38,9 @@ pub fn requests(data: &[u8]) {
         assert!(PUBLISHED.judge(&inspection).tier.stops(), "{inspection:?}");
     }
 
-    let body_in_pieces = &InPieces(body);
+    let chunked = &ChunkedBody(body);
     let spooled = inspect::request(Request {
-        body: body_in_pieces,
+        body: chunked,
         ..request
     });
     assert_eq!(format!("{inspection:?}"), format!("{spooled:?}"));
@@ -108,15 +108,15 @@ fn judge_and_redact(inspection: &Inspection) {
         };
         for fields in [&operation.query, body] {
             for shown in redact::fields(fields, 400, 2000).0 {
-                let says_nothing = ["", "true", "false", "null", "[]", "{}", redact::MASK];
+                let trivial = ["", "true", "false", "null", "[]", "{}", redact::MASK];
                 let is_password = inspect::field_key(&shown.name) == "password";
-                assert!(!is_password || says_nothing.contains(&&*shown.value));
+                assert!(!is_password || trivial.contains(&&*shown.value));
             }
         }
     }
 }
 
-/// As parsers written apart from `inspect` read the body.
+/// Reads the body with parsers that share no code with `inspect`.
 fn says_published(headers: &HeaderMap, body: &[u8]) -> bool {
     match headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes) {
         _ if headers.contains_key(CONTENT_ENCODING) => false,
@@ -141,9 +141,9 @@ fn a_password_in_the_query_is_masked(target: &str) {
 }
 
 /// A body that comes a few bytes at a time, as a spooled one does at the end of each chunk.
-struct InPieces<'a>(&'a [u8]);
+struct ChunkedBody<'a>(&'a [u8]);
 
-impl Content for InPieces<'_> {
+impl Content for ChunkedBody<'_> {
     fn size(&self) -> u64 {
         self.0.len() as u64
     }
@@ -153,7 +153,7 @@ impl Content for InPieces<'_> {
     }
 }
 
-impl Read for InPieces<'_> {
+impl Read for ChunkedBody<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let most = buffer.len().min(7);
         self.0.read(&mut buffer[..most])

@@ -1,12 +1,13 @@
-//! Collects fields within the request's limits.
+//! Flat fields: their keys, collecting them within the request's limits, and finding them again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::json;
+use super::body::json;
 use super::limits::{self, Budget};
 use crate::model::{Field, Uninspectable};
 
-/// Sets off a JSON key that would otherwise pass for some other key, or for a position in a list.
+/// Surrounds a JSON key that could be mistaken for another key, or for a position in a list.
 pub(super) const QUOTE: char = '"';
 
 /// Whether `key` would read as something other than one key if it stood bare in a name.
@@ -31,9 +32,77 @@ pub(crate) fn field_key(name: &str) -> String {
     key
 }
 
+/// Whether `word` is one of `known`, in any letter case.
+pub(super) fn is_among(word: impl AsRef<[u8]>, known: &[&str]) -> bool {
+    known
+        .iter()
+        .any(|it| word.as_ref().eq_ignore_ascii_case(it.as_bytes()))
+}
+
+/// Every value of a key. Go's JSON parser ignores letter case, so this does too.
+pub(super) fn values<'a>(fields: &'a [Field], key: &'a str) -> impl Iterator<Item = &'a str> {
+    fields
+        .iter()
+        .filter(move |field| field.key.eq_ignore_ascii_case(key))
+        .map(|field| field.value.as_str())
+}
+
+pub(super) fn renamed(field: &Field, name: String) -> Field {
+    Field {
+        key: field_key(&name),
+        name,
+        value: field.value.clone(),
+        ..*field
+    }
+}
+
+/// The field as seen from inside `parent`: `body.title` and `body[title]` are both `title`.
+pub(super) fn within(field: &Field, parent: &str) -> Option<Field> {
+    let rest = field.name.strip_prefix(parent)?;
+    let name = match split_bracket(rest) {
+        Some((first, deeper)) if first.parse::<usize>().is_err() => format!("{first}{deeper}"),
+        Some(_) => rest.to_owned(),
+        None => rest.strip_prefix('.')?.to_owned(),
+    };
+    Some(renamed(field, name))
+}
+
+/// Splits `[a].b` into `a` and `.b`.
+pub(super) fn split_bracket(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix('[')?.split_once(']')
+}
+
+/// The fields of each item of the list called `list`, and the fields outside it.
+pub(super) fn items(fields: &[Field], list: &str) -> (Vec<Vec<Field>>, Vec<Field>) {
+    let in_item = |field: &Field| {
+        let (position, rest) = split_bracket(field.name.strip_prefix(list)?)?;
+        let item = field.name.strip_suffix(rest)?;
+        position.parse().ok().zip(within(field, item))
+    };
+    let (items, others) = group(fields, &in_item);
+    (items.into_values().collect(), others)
+}
+
+/// Groups fields by the position that `in_item` gives them. The others are returned apart.
+pub(super) fn group(
+    fields: &[Field],
+    in_item: &dyn Fn(&Field) -> Option<(usize, Field)>,
+) -> (BTreeMap<usize, Vec<Field>>, Vec<Field>) {
+    let mut items = BTreeMap::<_, Vec<_>>::new();
+    let mut others = Vec::new();
+    for field in fields {
+        match in_item(field) {
+            Some((position, field)) => items.entry(position).or_default().push(field),
+            None => others.push(field.clone()),
+        }
+    }
+    (items, others)
+}
+
+/// Collects fields, and counts each against the request's limits.
 pub(super) struct Fields<'a> {
     list: Vec<Field>,
-    budget: &'a mut Budget,
+    pub budget: &'a mut Budget,
 }
 
 impl<'a> Fields<'a> {
@@ -42,11 +111,11 @@ impl<'a> Fields<'a> {
         Self { list, budget }
     }
 
-    /// Adds a field whose value is taken as it stands.
+    /// Adds a field without looking for JSON in its value.
     pub fn add(&mut self, name: &str, value: &str, shadow: bool) -> Result<(), Uninspectable> {
         let key = field_key(name);
         self.budget
-            .spend_on_field(name.len() + key.len() + value.len())?;
+            .count_field(name.len() + key.len() + value.len())?;
         self.list.push(Field {
             name: name.to_owned(),
             key,
@@ -74,7 +143,7 @@ impl<'a> Fields<'a> {
         Ok(())
     }
 
-    /// As `add_text`, under a name that a query or a form gave.
+    /// Like `add_text`, for a name that comes from a query or a form.
     pub fn add_form_text(
         &mut self,
         name: &str,
@@ -85,32 +154,23 @@ impl<'a> Fields<'a> {
         let parent = self.list.len();
         self.add_text(name, value, shadow, depth)?;
         self.list[parent].in_form = true;
-        self.mark_below(name, parent + 1);
+        self.mark_nested_fields(name, parent + 1);
         Ok(())
     }
 
-    /// Adds the fields of any JSON in a file that a form gave under `name`.
+    /// Adds the fields of any JSON in a file that a form uploads as `name`.
     pub fn add_form_file(&mut self, name: &str, text: &str) -> Result<(), Uninspectable> {
         let first = self.list.len();
         json::expand(name, text, false, 0, self)?;
-        self.mark_below(name, first);
+        self.mark_nested_fields(name, first);
         Ok(())
     }
 
-    /// The dots and brackets in a form's name must not pass for those of the JSON in its value.
-    fn mark_below(&mut self, form_name: &str, first: usize) {
+    /// The dots and brackets in a form's name must not be mistaken for those of the JSON in its value.
+    fn mark_nested_fields(&mut self, form_name: &str, first: usize) {
         for field in &mut self.list[first..] {
             field.in_form = needs_quotes(form_name);
         }
-    }
-
-    /// Counts work that adds no field.
-    pub fn spend(&mut self, bytes: usize) -> Result<(), Uninspectable> {
-        self.budget.spend_on_field(bytes)
-    }
-
-    pub fn glance(&mut self) -> Result<(), Uninspectable> {
-        self.budget.glance(0)
     }
 
     pub fn finish(self) -> Arc<[Field]> {

@@ -1,6 +1,6 @@
 //! How much the gate will read of one request.
 
-use crate::model::{Body, Operation, Uninspectable};
+use crate::model::{Operation, Uninspectable};
 
 pub(super) const MIB: usize = 1024 * 1024;
 
@@ -8,9 +8,9 @@ pub(super) const MIB: usize = 1024 * 1024;
 pub(super) const MAX_FIELD_BYTES: usize = 32 * MIB;
 pub(super) const MAX_FIELDS: usize = 100_000;
 const MAX_OPERATIONS: usize = 10_000;
-/// Operations share fields, and the rules look at them again for each. This bounds that work.
-const MAX_GLANCES: usize = 5_000_000;
-const MAX_GLANCED_BYTES: usize = 8 * MAX_FIELD_BYTES;
+/// Operations share fields, and the rules visit them again for each. This bounds that work.
+const MAX_VISITS: usize = 5_000_000;
+const MAX_VISITED_BYTES: usize = 8 * MAX_FIELD_BYTES;
 pub(super) const MAX_GRAPHQL_BYTES: usize = MIB;
 pub(super) const MAX_GRAPHQL_DEPTH: usize = 50;
 pub(super) const MAX_DEPTH: usize = 64;
@@ -26,50 +26,46 @@ pub(super) struct Budget {
     fields: usize,
     bytes: usize,
     operations: usize,
-    glances: usize,
-    glanced_bytes: usize,
+    visits: usize,
+    visited_bytes: usize,
 }
 
 impl Budget {
-    pub fn spend_on_operation(
+    pub fn count_operation(
         &mut self,
         operation: &Operation,
         name_bytes: usize,
     ) -> Result<(), Uninspectable> {
         self.operations += 1;
         if self.operations > MAX_OPERATIONS {
-            return Err(past(format!(
+            return Err(exceeded(format!(
                 "takes more than {MAX_OPERATIONS} steps to split into operations"
             )));
         }
-        let body = if let Body::Fields(fields) = &operation.body {
-            &fields[..]
-        } else {
-            &[]
-        };
-        for field in operation.query.iter().chain(body) {
-            self.glance(field.name.len() + field.value.len())?;
+        for field in operation.query_and_body() {
+            self.count_visit(field.name.len() + field.value.len())?;
         }
-        self.spend_on_field(name_bytes + operation.path.len())
+        self.count_field(name_bytes + operation.path.len())
     }
 
-    pub fn glance(&mut self, bytes: usize) -> Result<(), Uninspectable> {
-        self.glances += 1;
-        self.glanced_bytes += bytes;
-        if self.glances > MAX_GLANCES || self.glanced_bytes > MAX_GLANCED_BYTES {
-            return Err(past(format!(
-                "repeats more than {MAX_GLANCES} fields or {} MiB over its operations",
-                MAX_GLANCED_BYTES / MIB
+    /// Counts one more visit to data that has been read already.
+    pub fn count_visit(&mut self, bytes: usize) -> Result<(), Uninspectable> {
+        self.visits += 1;
+        self.visited_bytes += bytes;
+        if self.visits > MAX_VISITS || self.visited_bytes > MAX_VISITED_BYTES {
+            return Err(exceeded(format!(
+                "repeats more than {MAX_VISITS} fields or {} MiB over its operations",
+                MAX_VISITED_BYTES / MIB
             )));
         }
         Ok(())
     }
 
-    pub fn spend_on_field(&mut self, bytes: usize) -> Result<(), Uninspectable> {
+    pub fn count_field(&mut self, bytes: usize) -> Result<(), Uninspectable> {
         self.fields += 1;
         self.bytes += bytes;
         if self.fields > MAX_FIELDS {
-            return Err(past(format!("has more than {MAX_FIELDS} fields")));
+            return Err(exceeded(format!("has more than {MAX_FIELDS} fields")));
         }
         check_size(self.bytes)
     }
@@ -78,18 +74,18 @@ impl Budget {
 pub(super) fn check_size(bytes: usize) -> Result<(), Uninspectable> {
     if bytes > MAX_FIELD_BYTES {
         let most = MAX_FIELD_BYTES / MIB;
-        return Err(past(format!("has more than {most} MiB of field data")));
+        return Err(exceeded(format!("has more than {most} MiB of field data")));
     }
     Ok(())
 }
 
 pub(super) fn check_depth(depth: usize) -> Result<(), Uninspectable> {
     if depth > MAX_DEPTH {
-        return Err(past(format!("nests more than {MAX_DEPTH} levels deep")));
+        return Err(exceeded(format!("nests more than {MAX_DEPTH} levels deep")));
     }
     Ok(())
 }
 
-pub(super) fn past(limit: String) -> Uninspectable {
+pub(super) fn exceeded(limit: String) -> Uninspectable {
     Uninspectable(format!("the request {limit}, which is the gate's limit"))
 }

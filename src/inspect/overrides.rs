@@ -1,10 +1,8 @@
-//! The ways in which a request asks to be taken for another method or path.
+//! Headers and fields that tell a server to use another method or path than the request line's.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use http::HeaderMap;
-use regex::bytes::RegexSet;
 
 use crate::model::{Field, Operation};
 
@@ -34,53 +32,36 @@ const WRITES: &[&str] = &[
 ];
 const READS: &[&str] = &["GET", "HEAD", "OPTIONS"];
 
-/// Sets the methods of an operation that so far has the wire's.
+/// Replaces the request line's method with the most dangerous override, and keeps all the others
+/// in `other_methods`.
 pub(super) fn apply_methods(operation: &mut Operation, body: &[Field]) {
     let in_fields = (operation.query.iter().chain(body))
         .filter(|field| field.key.eq_ignore_ascii_case("_method"))
         .map(|field| Cow::from(&field.value));
-    let mut asked: Vec<&str> = Vec::new();
+    let mut overrides: Vec<&str> = Vec::new();
     for value in in_fields.chain(header_values(&operation.headers, METHOD_HEADERS)) {
         for method in value.split(',').filter_map(known_method) {
-            if !asked.contains(&method) {
-                asked.push(method);
+            if !overrides.contains(&method) {
+                overrides.push(method);
             }
         }
     }
     let wire = known_method(&operation.method);
     let is_write = |method| WRITES.contains(&method);
-    // POST is how a method is tunnelled, so asking for it softens no other write.
+    // POST is the mildest write, so an override to POST never replaces another write.
     let chosen = WRITES
         .iter()
-        .find(|method| asked.contains(method))
+        .find(|method| overrides.contains(method))
         .filter(|&&method| method != "POST" || !wire.is_some_and(is_write));
     if let Some(&method) = chosen {
-        let spelled = std::mem::replace(&mut operation.method, method.to_owned());
+        let original = std::mem::replace(&mut operation.method, method.to_owned());
         if wire.is_none() {
-            operation.other_methods.push(spelled);
+            operation.other_methods.push(original);
         }
     }
-    asked.retain(|&method| Some(method) != wire);
-    let others = (wire.into_iter().chain(asked)).filter(|&method| method != operation.method);
+    overrides.retain(|&method| Some(method) != wire);
+    let others = (wire.into_iter().chain(overrides)).filter(|&method| method != operation.method);
     operation.other_methods.extend(others.map(str::to_owned));
-}
-
-/// The overrides that a laxer parser might find in a body that the gate could not read. Rack takes
-/// a body with no type for a form, and PHP ignores a charset.
-pub(super) fn mentioned_in(raw: &[u8]) -> impl Iterator<Item = &'static str> {
-    const METHODS: [&str; 3] = ["DELETE", "PUT", "PATCH"];
-    static MENTIONS: LazyLock<RegexSet> = LazyLock::new(|| {
-        // A pair or a JSON member, else a part's name, its other headers and its content.
-        let name = r#"(?i-u)(?:^|[&;"'=+\s{,])[_.]method\b"#;
-        let gap = r#"(?:["'\s=:+]*|[^\n]*(?:\n[^\r\n][^\n]*)*\n\r?\n\s*)"#;
-        RegexSet::new(METHODS.map(|method| format!(r"{name}{gap}{method}\b")))
-            .expect("valid patterns")
-    });
-    let decoded = Cow::from(percent_encoding::percent_decode(raw));
-    MENTIONS
-        .matches(&decoded)
-        .into_iter()
-        .map(|index| METHODS[index])
 }
 
 fn known_method(spelling: &str) -> Option<&'static str> {
@@ -97,7 +78,7 @@ pub(super) fn targets(headers: &HeaderMap) -> impl Iterator<Item = String> {
     })
 }
 
-/// CGI and its heirs cannot tell `_` from `-` in a header's name.
+/// Servers that follow CGI cannot tell `_` from `-` in a header's name.
 fn header_values<'a>(headers: &'a HeaderMap, names: &[&str]) -> impl Iterator<Item = Cow<'a, str>> {
     let same = |sent: &str, name: &str| {
         let dashed = sent

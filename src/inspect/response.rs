@@ -1,28 +1,29 @@
-//! A site's answer, in the form that rules match.
+//! Reads a site's response into the form that rules match.
 
 use std::io::Read;
-use std::sync::Arc;
 
 use bytes::Bytes;
 use http::HeaderMap;
 
+use super::body::{encoding, json};
 use super::fields::Fields;
 use super::limits::Budget;
-use super::{encoding, json, split_target};
+use super::operation;
 use crate::model::{Body, Operation, Request};
 
-const LONGEST_TEXT: u64 = 256 << 10;
+const MAX_TEXT_BYTES: u64 = 256 << 10;
 
-/// The request's method and URL with the answer's headers and fields, and the answer's text.
-/// `start` may be cut short, so whatever can be read of it counts.
+/// Returns the request's method and URL with the response's headers and fields, and the response's
+/// text. `start` may be only the beginning of the body, so errors in it are ignored.
 pub(crate) fn response(request: Request, headers: &HeaderMap, start: &[u8]) -> (Operation, String) {
-    let mut data = Vec::new();
-    if let Ok(decoded) = encoding::decoded(Request {
+    let response = Request {
         headers,
         body: &Bytes::copy_from_slice(start),
         ..request
-    }) {
-        decoded.take(LONGEST_TEXT).read_to_end(&mut data).ok();
+    };
+    let mut data = Vec::new();
+    if let Ok(decoded) = encoding::decoded(response) {
+        decoded.take(MAX_TEXT_BYTES).read_to_end(&mut data).ok();
     }
     let mut budget = Budget::default();
     let mut fields = Fields::new(&mut budget);
@@ -30,17 +31,7 @@ pub(crate) fn response(request: Request, headers: &HeaderMap, start: &[u8]) -> (
     if data.trim_ascii_start().starts_with(b"{") {
         json::read(&data, &mut fields).ok();
     }
-    let exchange = Operation {
-        method: request.method.to_owned(),
-        other_methods: Vec::new(),
-        origin: request.origin.clone(),
-        path: split_target(request.target).0.to_owned(),
-        other_paths: Vec::new(),
-        query: Arc::default(),
-        headers: Arc::new(headers.clone()),
-        body: Body::Fields(fields.finish()),
-        patch: None,
-        name: None,
-    };
+    let mut exchange = operation::without_fields(response);
+    exchange.body = Body::Fields(fields.finish());
     (exchange, String::from_utf8_lossy(&data).into_owned())
 }

@@ -52,8 +52,15 @@ impl<'a> Edits<'a> {
     }
 }
 
+/// Masks `parts`, which are slices of `text`, in order.
+pub(super) fn mask_all<'a>(text: &'a str, parts: impl Iterator<Item = &'a str>) -> Cow<'a, str> {
+    let mut edits = Edits::of(text);
+    parts.for_each(|part| edits.mask(part));
+    edits.finish()
+}
+
 /// Runs another pass over a result, which stays borrowed if neither pass changed anything.
-pub(super) fn then<'a>(text: Cow<'a, str>, pass: impl Fn(&str) -> Cow<str>) -> Cow<'a, str> {
+pub(super) fn apply_pass<'a>(text: Cow<'a, str>, pass: impl Fn(&str) -> Cow<str>) -> Cow<'a, str> {
     match pass(&text) {
         Cow::Owned(changed) => changed.into(),
         Cow::Borrowed(_) => text,

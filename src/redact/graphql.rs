@@ -8,26 +8,17 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use serde_json::{Map, Value};
 
 use super::MASK;
-use super::edits::Edits;
+use super::edits::mask_all;
 use super::labels::{self, Scope};
 use super::names::{self, Kind, Words};
 
 /// A variable or a name, each with any colon after it, a bracket, or white space as JSON spells it.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\\[nrt]|\$?\w+(?:(?:[\s,]|\\[nrt])*:)?|[(){}\[\]]").expect("a valid pattern")
-});
-
-/// `$p: String = "x"`, or the start of a default that is a list or an object.
-static DEFAULT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r#"(?xs-u) \$(\w+) \s*: [\s\w!\[\]]+ = \s*
-        (?u: """(.*?)""" | "((?:[^"\\]|\\.)*)" | \\"(.*?)\\" | ([0-9]+) | ([\[{].*) )"#,
-    )
-    .expect("a valid pattern")
 });
 
 #[derive(Default)]
@@ -40,18 +31,17 @@ impl<'a> SecretVariables<'a> {
     /// Any of `texts` may be a document.
     pub fn of(texts: impl IntoIterator<Item = &'a str>) -> Self {
         let mut variables = Self::default();
-        for text in texts
-            .into_iter()
-            .filter(|text| text.contains('$') && text.contains('('))
-        {
-            variables.scan(text);
-            variables.documents.push(text);
+        for text in texts {
+            if text.contains('$') && text.contains('(') {
+                variables.scan(text);
+                variables.documents.push(text);
+            }
         }
         variables
     }
 
     fn scan(&mut self, document: &'a str) {
-        // A label may itself be a variable, and then it could be any.
+        // A label that is itself a variable may have any value, so it counts as secret.
         let has_secret_label = LazyCell::new(|| {
             Scope::of_labels_in(document).is_some() || has_variable_label(document)
         });
@@ -66,10 +56,8 @@ impl<'a> SecretVariables<'a> {
         let mut in_secret = false;
         let mut declared = None;
         for token in TOKEN.find_iter(document).map(|token| token.as_str()) {
-            let word = token
-                .split([' ', '\t', '\r', '\n', ',', '\\', ':'])
-                .next()
-                .unwrap_or(token);
+            let end = token.find([' ', '\t', '\r', '\n', ',', '\\', ':']);
+            let word = &token[..end.unwrap_or(token.len())];
             match (token, word.strip_prefix('$'), token.ends_with(':')) {
                 ("(", ..) => {
                     in_secret = false;
@@ -96,7 +84,7 @@ impl<'a> SecretVariables<'a> {
         self.names.contains(variable)
     }
 
-    /// For `variables.p`, `payload.variables.p.old` or `variables[p]`.
+    /// Whether a field gives a secret variable: `variables.p`, `variables.p.old` or `variables[p]`.
     pub fn has_field(&self, name: &str) -> bool {
         !self.names.is_empty()
             && (names::parts(name)
@@ -107,10 +95,13 @@ impl<'a> SecretVariables<'a> {
 
     /// The values that the documents give to secret variables which the request leaves out.
     pub fn defaults(&self) -> impl Iterator<Item = &'a str> {
-        let found = self
-            .documents
-            .iter()
-            .flat_map(|document| DEFAULT.captures_iter(document));
+        // `$p: String = "x"`, or the start of a default that is a list or an object.
+        let with_default = regex!(
+            r#"(?xs-u) \$(\w+) \s*: [\s\w!\[\]]+ = \s*
+        (?u: """(.*?)""" | "((?:[^"\\]|\\.)*)" | \\"(.*?)\\" | ([0-9]+) | ([\[{].*) )"#
+        );
+        let documents = self.documents.iter();
+        let found = documents.flat_map(|document| with_default.captures_iter(document));
         found
             .filter(|default| self.has(&default[1]))
             .filter_map(|default| Some(default.iter().skip(2).flatten().next()?.as_str()))
@@ -131,7 +122,7 @@ impl<'a> SecretVariables<'a> {
     }
 }
 
-/// `Password` and `SecretString` are secrets. `CreateTokenInput` merely has to do with one.
+/// `Password` and `SecretString` are secrets. `CreateTokenInput` only describes one.
 fn is_secret_type(name: &str) -> bool {
     let words = Words::of(name);
     words.are_secret() && words.last() != "input"
@@ -155,23 +146,10 @@ pub(super) fn holds_variables(name: &str) -> bool {
 /// Whether a query's parameter gives the document, or names one that the site has stored.
 pub(super) fn names_document(name: &str) -> bool {
     let first = names::parts(name).next().unwrap_or_default();
-    [
-        "query",
-        "extensions",
-        "documentId",
-        "doc_id",
-        "queryId",
-        "query_hash",
-        "id",
-    ]
-    .iter()
-    .any(|known| first.eq_ignore_ascii_case(known))
+    let mut keys = "query extensions documentId doc_id queryId query_hash id".split(' ');
+    keys.any(|key| first.eq_ignore_ascii_case(key))
 }
 
 pub(super) fn scrub_defaults(text: &str) -> Cow<'_, str> {
-    let mut edits = Edits::of(text);
-    SecretVariables::of([text])
-        .defaults()
-        .for_each(|value| edits.mask(value));
-    edits.finish()
+    mask_all(text, SecretVariables::of([text]).defaults())
 }

@@ -3,7 +3,7 @@
 use http::HeaderMap;
 
 use super::names::Kind;
-use super::{MASK, prose, urls};
+use super::{MASK, free_text, urls};
 use crate::model::RedactedField;
 
 pub(crate) fn headers(headers: &HeaderMap) -> Vec<RedactedField> {
@@ -13,11 +13,11 @@ pub(crate) fn headers(headers: &HeaderMap) -> Vec<RedactedField> {
             let sent = String::from_utf8_lossy(value.as_bytes());
             let value = match name.as_str() {
                 "referer" | "x-original-url" | "x-rewrite-url" => urls::url(&sent),
-                name if Kind::HarmlessHeader.has(name) => prose::text(&sent),
+                name if Kind::HarmlessHeader.has(name) => free_text::text(&sent),
                 _ => MASK.into(),
             };
             RedactedField {
-                name: prose::text(name.as_str()).into_owned(),
+                name: free_text::text(name.as_str()).into_owned(),
                 masked: value != sent,
                 value: value.into_owned(),
                 sensitive: false,

@@ -1,22 +1,14 @@
-//! One field that says what another holds: `{"type": "password", "value": "x"}`.
+//! A label is a field that says what another holds: `{"type": "password", "value": "x"}`.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use super::names::{self, Kind, Words};
-
-/// `name: "x"`, `"name":"x"`, `name=x` and `<name>x`, also with escaped quotes.
-static PAIR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)(\w+)\\?["']?[ \t]*[:=>][ \t]*(?:\\?["']((?u:[^"'\\]*))|([\w.-]+))"#)
-        .expect("a valid pattern")
-});
 
 /// Which of the fields beside it a label makes secret.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Scope {
     Value,
-    /// Also `text`, `content` and `data`, which beside a heading or a file's name are no secret.
+    /// Also `text`, `content` and `data`. A label that is a heading or a file's name spares these.
     Text,
 }
 
@@ -49,13 +41,16 @@ impl Scope {
 
     /// The widest of the labels in free text.
     pub fn of_labels_in(text: &str) -> Option<Self> {
-        let scopes = PAIR
+        // `name: "x"`, `"name":"x"`, `name=x` and `<name>x`, also with escaped quotes.
+        let pairs =
+            regex!(r#"(?-u)(\w+)\\?["']?[ \t]*[:=>][ \t]*(?:\\?["']((?u:[^"'\\]*))|([\w.-]+))"#);
+        let scopes = pairs
             .captures_iter(text)
             .filter_map(|pair| Self::of_label(&pair[1], pair.get(2).or(pair.get(3))?.as_str()));
         scopes.max()
     }
 
-    /// The least scope that takes in a field with this name.
+    /// The narrowest scope that covers a field with this name.
     pub fn needed_for(name: &str) -> Option<Self> {
         let words = Words::of(name);
         match words.last() {
@@ -65,8 +60,8 @@ impl Scope {
     }
 }
 
-/// Whether a field with this name is a secret. `labels` is asked only if the answer depends on it.
-pub(super) fn make_secret(name: &str, labels: impl FnOnce() -> Option<Scope>) -> bool {
+/// Whether a field with this name is a secret. `labels` is called only if the answer depends on it.
+pub(super) fn is_labelled_secret(name: &str, labels: impl FnOnce() -> Option<Scope>) -> bool {
     Scope::needed_for(name).is_some_and(|needed| labels() >= Some(needed))
 }
 

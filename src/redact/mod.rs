@@ -5,6 +5,7 @@
 
 mod connections;
 mod edits;
+mod free_text;
 mod graphql;
 mod headers;
 mod labels;
@@ -12,17 +13,16 @@ mod names;
 mod pairs;
 mod paths;
 mod preview;
-mod prose;
 mod shapes;
 #[cfg(test)]
 mod tests;
 mod urls;
 mod values;
 
+pub(crate) use free_text::text;
 pub(crate) use headers::headers;
 pub(crate) use paths::path;
 pub(crate) use preview::{fields, fields_beside};
-pub(crate) use prose::text;
 pub(crate) use urls::{target, url};
 pub(crate) use values::field_value;
 

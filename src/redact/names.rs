@@ -1,11 +1,14 @@
 //! What a name says about its value. Names are compared word by word, so that `author` is not
 //! `auth` and `keyword` is not `key`.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
-/// What a word of a name means. The words are listed in `words.txt`.
-#[derive(Clone, Copy)]
+use strum::{EnumCount, EnumString};
+
+/// What a word of a name means. Each kind is a section of `words.txt`, which explains it.
+#[derive(Clone, Copy, EnumCount, EnumString)]
+#[strum(serialize_all = "kebab-case")]
 pub(super) enum Kind {
     Secret,
     SecretInUrl,
@@ -14,94 +17,49 @@ pub(super) enum Kind {
     BeforePlainKey,
     BeforeSecretCode,
     Environment,
-    LinkCue,
+    BeforeSecretSegment,
     Sensitive,
     HarmlessHeader,
     SecretType,
+    NotUser,
+    SecretStem,
+    LookalikeStem,
+    SensitiveStem,
 }
 
-const SECTIONS: [(&str, Kind); 11] = [
-    ("secret", Kind::Secret),
-    ("secret-in-url", Kind::SecretInUrl),
-    ("secret-as-leaf", Kind::SecretAsLeaf),
-    ("about-secret", Kind::AboutSecret),
-    ("before-plain-key", Kind::BeforePlainKey),
-    ("before-secret-code", Kind::BeforeSecretCode),
-    ("environment", Kind::Environment),
-    ("link-cue", Kind::LinkCue),
-    ("sensitive", Kind::Sensitive),
-    ("harmless-header", Kind::HarmlessHeader),
-    ("secret-type", Kind::SecretType),
-];
+#[derive(Default)]
+struct Section {
+    list: Vec<&'static str>,
+    set: HashSet<&'static str>,
+}
 
-/// Each word's kinds, as a bit set.
-static WORDS: LazyLock<HashMap<&str, u16>> = LazyLock::new(|| {
-    let mut words = HashMap::new();
-    let mut bit = 0;
-    for line in include_str!("words.txt").lines() {
-        if let Some(heading) = line.strip_prefix('[') {
-            let section = SECTIONS
-                .iter()
-                .find(|(name, _)| heading.strip_suffix(']') == Some(name));
-            bit = 1 << section.expect("a known section").1 as u16;
-        } else if !line.starts_with('#') {
-            for word in line.split_whitespace() {
-                *words.entry(word).or_default() |= bit;
-            }
-        }
+static SECTIONS: LazyLock<[Section; Kind::COUNT]> = LazyLock::new(|| {
+    let mut sections: [Section; Kind::COUNT] = Default::default();
+    for text in include_str!("words.txt").split("\n[").skip(1) {
+        let (heading, lines) = text.split_once(']').expect("a heading");
+        let kind: Kind = heading.parse().expect("a known section");
+        let lines = lines.lines().filter(|line| !line.starts_with('#'));
+        let list: Vec<_> = lines.flat_map(str::split_whitespace).collect();
+        let set = list.iter().copied().collect();
+        sections[kind as usize] = Section { list, set };
     }
-    words
+    sections
 });
 
 impl Kind {
     pub fn has(self, word: &str) -> bool {
-        WORDS
-            .get(word)
-            .is_some_and(|kinds| kinds & 1 << self as u16 != 0)
+        SECTIONS[self as usize].set.contains(word)
+    }
+
+    /// Whether `text` has a word of this kind anywhere inside it.
+    fn occurs_in(self, text: &str) -> bool {
+        SECTIONS[self as usize].list.iter().any(|stem| {
+            let stem = stem.as_bytes();
+            let mut windows = text.as_bytes().windows(stem.len());
+            windows.any(|window| window[0] == stem[0] && window == stem)
+        })
     }
 }
-
-/// Secret even when run together with other words, as in `csrfmiddlewaretoken`.
-const SECRET_STEMS: &[&str] = &[
-    "password",
-    "passwd",
-    "passphrase",
-    "passcode",
-    "secret",
-    "token",
-    "credential",
-    "csrf",
-    "xsrf",
-    "apikey",
-    "accesskey",
-    "privatekey",
-    "authkey",
-    "sessionid",
-    "sessid",
-    "nonce",
-    "pwd",
-    "mima",
-    "passwort",
-    "kennwort",
-    "wachtwoord",
-    "motdepasse",
-    "contrase",
-    "ароль",
-    "密码",
-    "密碼",
-    "口令",
-    "密钥",
-    "秘钥",
-    "私钥",
-    "令牌",
-    "验证码",
-    "驗證碼",
-    "卡号",
-    "パスワード",
-    "비밀번호",
-];
-const LOOKALIKES: &[&str] = &["secretar", "secretsmanager", "tokeniz", "annonce"];
-const SENSITIVE_STEMS: &[&str] = &["权限", "角色", "金额", "价格", "回调", "可见", "收款"];
 
 /// One part of a name, such as `newPassword2` in `user[newPassword2]`, as lower-case words.
 pub(super) struct Words(String);
@@ -178,14 +136,10 @@ fn is_secret_word(previous: &str, word: &str) -> bool {
 }
 
 fn has_secret_stem(word: &str) -> bool {
-    let has = |stem: &&str| {
-        let stem = stem.as_bytes();
-        (word.as_bytes().windows(stem.len())).any(|window| window[0] == stem[0] && window == stem)
-    };
-    SECRET_STEMS.iter().any(has) && !LOOKALIKES.iter().any(has)
+    Kind::SecretStem.occurs_in(word) && !Kind::LookalikeStem.occurs_in(word)
 }
 
-/// The parts of `a[0].b`, less list positions.
+/// The parts of `a[0].b`, without list positions.
 pub(super) fn parts(name: &str) -> impl DoubleEndedIterator<Item = &str> {
     name.split(['.', '[', ']'])
         .filter(|part| !part.bytes().all(|byte| byte.is_ascii_digit()))
@@ -213,12 +167,13 @@ pub(super) fn is_secret_in_url(name: &str) -> bool {
     is_secret(name) || parts(name).any(|part| Words::of(part).is(Kind::SecretInUrl))
 }
 
+/// Whether an approver should be sure to see the field, as with a role or an amount.
 pub(super) fn is_sensitive(name: &str) -> bool {
     parts(name).any(|part| Words::of(part).any(Kind::Sensitive))
-        || SENSITIVE_STEMS.iter().any(|stem| name.contains(stem))
+        || Kind::SensitiveStem.occurs_in(name)
 }
 
-/// `DATABASE_URL`.
+/// Whether it is spelled like an environment variable, such as `DATABASE_URL`.
 pub(super) fn is_variable(name: &str) -> bool {
     name.contains('_')
         && name

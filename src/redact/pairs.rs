@@ -8,7 +8,7 @@ use super::graphql::SecretVariables;
 use super::labels::{self, Scope};
 use super::{MASK, names};
 
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_CHARS: usize = 64;
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 pub(super) fn scrub(text: &str) -> Cow<'_, str> {
@@ -18,7 +18,7 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
     let variables = SecretVariables::of([text]);
     let scope = LazyCell::new(|| Scope::of_labels_in(text));
     let is_secret = |name: &str| {
-        names::is_secret(name) || variables.has(name) || labels::make_secret(name, || *scope)
+        names::is_secret(name) || variables.has(name) || labels::is_labelled_secret(name, || *scope)
     };
     let mut edits = Edits::of(text);
     let mut done = 0;
@@ -26,20 +26,20 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
         if at < done {
             continue;
         }
-        let (lead, name) = name_ending(&text[done..at]);
+        let (prefix, name) = split_last_name(&text[done..at]);
         let starts_line =
-            lead.trim_end_matches(' ').ends_with('\n') || done == 0 && lead.is_empty();
+            prefix.trim_end_matches(' ').ends_with('\n') || done == 0 && prefix.is_empty();
         let follows_colon = text[..done].ends_with(':');
         done = at + separator.len();
         let is_pair = match separator {
-            ">" => lead.ends_with('<'),
+            ">" => prefix.ends_with('<'),
             // `$p: String` only declares a GraphQL variable.
-            ":" if lead.ends_with('$') && !names::is_secret(name) => false,
+            ":" if prefix.ends_with('$') && !names::is_secret(name) => false,
             // Not a field of an ARN, nor a host and its port.
-            ":" => !(lead.ends_with('/') || lead.is_empty() && follows_colon),
+            ":" => !(prefix.ends_with('/') || prefix.is_empty() && follows_colon),
             _ => true,
         };
-        if !is_pair || !(is_secret(name) || is_spaced_key(lead, name)) {
+        if !is_pair || !(is_secret(name) || is_spaced_key(prefix, name)) {
             continue;
         }
         let rest = text[done..].trim_start_matches([' ', '\t', '=', '>']);
@@ -57,19 +57,19 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
     edits.finish()
 }
 
-/// `API key: x`.
-fn is_spaced_key(lead: &str, name: &str) -> bool {
-    let kind = name_ending(lead).1;
+/// Whether the name is two words, as in `API key: x`.
+fn is_spaced_key(prefix: &str, name: &str) -> bool {
+    let kind = split_last_name(prefix).1;
     name.eq_ignore_ascii_case("key")
         && ["api", "access", "secret", "private"]
             .iter()
             .any(|secret| kind.eq_ignore_ascii_case(secret))
 }
 
-/// Splits off the name that `text` ends with, less any quotes around it.
-fn name_ending(text: &str) -> (&str, &str) {
+/// Splits off the name that `text` ends with, without any quotes around it.
+fn split_last_name(text: &str) -> (&str, &str) {
     let text = text.trim_end_matches([' ', '\t', '"', '\'', '\\', ']']);
-    let letters = text.char_indices().rev().take(LONGEST_NAME);
+    let letters = text.char_indices().rev().take(MAX_NAME_CHARS);
     let name = letters.take_while(|&(_, c)| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
     text.split_at(name.last().map_or(text.len(), |(start, _)| start))
 }
@@ -84,7 +84,7 @@ fn value_span(rest: &str, whole_line: bool) -> (usize, usize) {
         return (1, until(inner, closing_quote(inner, &rest[..1])));
     }
     let end = if rest.starts_with(['{', '[', '|']) && !rest.starts_with(MASK) {
-        // Where a structure or a block ends is not worth a guess.
+        // The end of a structure or a block is uncertain, so all the rest is masked.
         None
     } else if whole_line {
         rest.find(['\r', '\n'])

@@ -1,6 +1,8 @@
-//! Credentials in a URL's path. Ids look just like them, so a segment needs a cue before it.
+//! Credentials in a URL's path. Ids look just like them, so a random-looking segment is masked only
+//! after a word such as `reset` or `invite`.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use percent_encoding::percent_decode_str;
 
@@ -14,11 +16,7 @@ const ASSET_SUFFIXES: &[&str] = &[
 
 pub(crate) fn path(path: &str) -> Cow<'_, str> {
     let mut edits = Edits::of(path);
-    let mut cues = Cues {
-        unread: path.split('/'),
-        read: 0,
-        found: false,
-    };
+    let first_hint = LazyCell::new(|| path.split('/').position(hints_at_secret));
     let mut before = [""; 4];
     for (index, segment) in path.split('/').enumerate() {
         let mut pieces = segment.split(';');
@@ -26,7 +24,9 @@ pub(crate) fn path(path: &str) -> Cow<'_, str> {
         let decoded = percent_decode_str(name).decode_utf8_lossy();
         let is_asset = || ASSET_SUFFIXES.iter().any(|suffix| name.ends_with(suffix));
         if is_slack_secret(before)
-            || shapes::looks_random(&decoded) && !is_asset() && cues.before(index)
+            || shapes::looks_random(&decoded)
+                && !is_asset()
+                && first_hint.is_some_and(|hint| hint < index)
         {
             edits.mask(name);
         } else {
@@ -65,24 +65,7 @@ fn is_slack_secret(before: [&str; 4]) -> bool {
             .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
 }
 
-/// Looks at segments only once one after them is in doubt, and at each at most once.
-struct Cues<'a> {
-    unread: std::str::Split<'a, char>,
-    read: usize,
-    found: bool,
-}
-
-impl Cues<'_> {
-    fn before(&mut self, index: usize) -> bool {
-        while !self.found && self.read < index {
-            self.found = self.unread.next().is_some_and(is_cue);
-            self.read += 1;
-        }
-        self.found
-    }
-}
-
-fn is_cue(segment: &str) -> bool {
+fn hints_at_secret(segment: &str) -> bool {
     let words = Words::of(segment);
-    words.count() <= 3 && (words.any(Kind::LinkCue) || words.are_secret())
+    words.count() <= 3 && (words.any(Kind::BeforeSecretSegment) || words.are_secret())
 }

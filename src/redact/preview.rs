@@ -3,19 +3,19 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::edits::{Edits, then};
-use super::values::Neighbours;
-use super::{names, prose, shapes};
+use super::edits::{apply_pass, mask_all};
+use super::values::FieldContext;
+use super::{free_text, names, shapes};
 use crate::model::{Field, RedactedField};
 
-/// Names are cut no shorter than this, whatever the limit on values.
-const LONGEST_NAME: usize = 200;
+/// Names are never cut shorter than this, whatever the limit on values.
+const MIN_NAME_LIMIT: usize = 200;
 
-/// A field's claim to a place. A hundred prices must not hide one role.
-#[derive(Clone, Copy, PartialEq)]
+/// The order in which fields are chosen. Repeats rank lower, so many prices cannot hide one role.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Sensitive,
-    SensitiveAgain,
+    SensitiveRepeat,
     Ordinary,
 }
 
@@ -25,7 +25,7 @@ pub(crate) fn fields(fields: &[Field], most: usize, longest: usize) -> (Vec<Reda
     fields_beside(fields, &[], most, longest)
 }
 
-/// As [`fields`], for a request's query with its body `beside` it, or the other way round.
+/// Like [`fields`], for a request's query with its body `beside` it, or the other way round.
 pub(crate) fn fields_beside(
     fields: &[Field],
     beside: &[Field],
@@ -37,34 +37,26 @@ pub(crate) fn fields_beside(
     let ranks: Vec<Rank> = (visible.iter())
         .map(|field| match names::is_sensitive(&field.name) {
             true if seen.insert(&field.key) => Rank::Sensitive,
-            true => Rank::SensitiveAgain,
+            true => Rank::SensitiveRepeat,
             false => Rank::Ordinary,
         })
         .collect();
-    let mut free = most;
-    let mut room = [Rank::Sensitive, Rank::SensitiveAgain, Rank::Ordinary].map(|rank| {
-        let taken = ranks
-            .iter()
-            .filter(|&&other| other == rank)
-            .count()
-            .min(free);
-        free -= taken;
-        taken
-    });
-    let neighbours = Neighbours::of(fields, beside);
+    // The sort is stable, so earlier fields win within a rank.
+    let mut chosen: Vec<usize> = (0..visible.len()).collect();
+    chosen.sort_by_key(|&at| ranks[at]);
+    chosen.truncate(most);
+    chosen.sort_unstable();
+    let context = FieldContext::of(fields, beside);
     let mut shown = Vec::new();
-    for (field, rank) in visible.iter().zip(ranks) {
-        if room[rank as usize] == 0 {
-            continue;
-        }
-        room[rank as usize] -= 1;
+    for at in chosen {
+        let field = visible[at];
         // Cutting first could leave half of a secret that is no longer recognised.
-        let value = neighbours.value(field);
+        let value = context.value(field);
         shown.push(RedactedField {
-            name: cut(&name(&field.name), longest.max(LONGEST_NAME)),
+            name: truncate(&name(&field.name), longest.max(MIN_NAME_LIMIT)),
             masked: value != field.value,
-            value: cut(&value, longest),
-            sensitive: rank != Rank::Ordinary,
+            value: truncate(&value, longest),
+            sensitive: ranks[at] != Rank::Ordinary,
         });
     }
     let left_out = visible.len() - shown.len();
@@ -73,16 +65,13 @@ pub(crate) fn fields_beside(
 
 /// A token sent with no `=` is parsed as a name.
 fn name(name: &str) -> Cow<'_, str> {
-    then(prose::text(name), |name| {
-        let mut edits = Edits::of(name);
-        for part in names::parts(name).filter(|part| shapes::is_bare_token(part)) {
-            edits.mask(part);
-        }
-        edits.finish()
+    apply_pass(free_text::text(name), |name| {
+        let tokens = names::parts(name).filter(|part| shapes::is_bare_token(part));
+        mask_all(name, tokens)
     })
 }
 
-fn cut(text: &str, longest: usize) -> String {
+fn truncate(text: &str, longest: usize) -> String {
     match text.char_indices().nth(longest) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

@@ -1,11 +1,11 @@
-//! Secrets that give themselves away by their shape.
+//! Secrets that are recognised by their format: API keys, bearer tokens and card numbers.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
-use super::edits::Edits;
+use super::edits::mask_all;
 
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -30,27 +30,12 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-static BEARER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i-u)\bbearer[ \t+]+([\w.~+/=|:-]+)").expect("a valid pattern"));
-
-static CARD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?x-u)\b(?:
-            62\d\d(?:[\ -]?\d{4}){3}[\ -]?\d{3}
-            | (?:[3-6]\d{3}|2[2-7]\d\d)(?:[\ -]?\d{4}){3}
-            | 3\d{3}[\ -]?\d{6}[\ -]?\d{4,5}
-        )\b",
-    )
-    .expect("a valid pattern")
-});
-
 /// Private keys, JWTs and keys with a well-known prefix.
 pub(super) fn keys(text: &str) -> Cow<'_, str> {
-    let mut edits = Edits::of(text);
-    if has_long_word(text) || text.len() > 20 && text.contains("-----BEGIN") {
-        KEY.find_iter(text).for_each(|key| edits.mask(key.as_str()));
+    if !has_long_word(text) && !text.contains("-----BEGIN") {
+        return text.into();
     }
-    edits.finish()
+    mask_all(text, KEY.find_iter(text).map(|key| key.as_str()))
 }
 
 fn has_long_word(text: &str) -> bool {
@@ -63,53 +48,51 @@ fn has_long_word(text: &str) -> bool {
 }
 
 pub(super) fn bearer_values(text: &str) -> Cow<'_, str> {
-    let mut edits = Edits::of(text);
-    if text.contains("earer") || text.contains("EARER") {
-        for value in BEARER.captures_iter(text).filter_map(|found| found.get(1)) {
-            let word = value.as_str().trim_end_matches(['.', ':']);
-            // "The bearer of this letter" is prose.
-            if word.len() > 12 || !word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()) {
-                edits.mask(value.as_str());
-            }
-        }
+    let bearer = regex!(r"(?i-u)\bbearer[ \t+]+([\w.~+/=|:-]+)");
+    if !text.contains("earer") && !text.contains("EARER") {
+        return text.into();
     }
-    edits.finish()
+    // "The bearer of this letter" is prose.
+    let is_token = |value: &&str| {
+        let word = value.trim_end_matches(['.', ':']);
+        word.len() > 12 || !word.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())
+    };
+    let values = bearer.captures_iter(text).filter_map(|found| found.get(1));
+    mask_all(text, values.map(|value| value.as_str()).filter(is_token))
 }
 
 pub(super) fn card_numbers(text: &str) -> Cow<'_, str> {
-    let mut edits = Edits::of(text);
-    if text.bytes().filter(u8::is_ascii_digit).count() >= 14 {
-        for number in CARD
-            .find_iter(text)
-            .filter(|found| passes_luhn(found.as_str()))
-        {
-            edits.mask(number.as_str());
-        }
+    let card = regex!(
+        r"(?x-u)\b(?:
+            62\d\d(?:[\ -]?\d{4}){3}[\ -]?\d{3}
+            | (?:[3-6]\d{3}|2[2-7]\d\d)(?:[\ -]?\d{4}){3}
+            | 3\d{3}[\ -]?\d{6}[\ -]?\d{4,5}
+        )\b"
+    );
+    if text.bytes().filter(u8::is_ascii_digit).count() < 14 {
+        return text.into();
     }
-    edits.finish()
+    let numbers = card.find_iter(text).map(|number| number.as_str());
+    mask_all(text, numbers.filter(|number| passes_luhn(number)))
 }
 
 fn passes_luhn(number: &str) -> bool {
     let digits = number.chars().rev().filter_map(|digit| digit.to_digit(10));
-    let sum: u32 = digits
-        .enumerate()
-        .map(|(place, digit)| {
-            if place % 2 == 1 {
-                digit * 2 % 10 + digit / 5
-            } else {
-                digit
-            }
-        })
-        .sum();
-    sum.is_multiple_of(10)
+    let weighted = digits.enumerate().map(|(place, digit)| match place % 2 {
+        0 => digit,
+        _ => digit * 2 % 10 + digit / 5,
+    });
+    weighted.sum::<u32>().is_multiple_of(10)
 }
 
-/// Whether this reads as neither words nor numbers. Ids look so too, so it takes a cue as well.
+/// Whether this is neither words nor numbers. Ids also look random, so callers need more evidence.
 pub(super) fn looks_random(text: &str) -> bool {
-    text.len() >= 12 && text.is_ascii() && !text.split(['-', '_', '.', ' ', '/']).all(is_wordy)
+    text.len() >= 12
+        && text.is_ascii()
+        && !text.split(['-', '_', '.', ' ', '/']).all(is_word_or_number)
 }
 
-fn is_wordy(piece: &str) -> bool {
+fn is_word_or_number(piece: &str) -> bool {
     let letters = piece.trim_end_matches(|c: char| c.is_ascii_digit());
     let capitals = letters.bytes().filter(u8::is_ascii_uppercase).count();
     let is_camel_case = capitals > 0 && capitals <= letters.len().div_ceil(4);

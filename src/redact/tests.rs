@@ -1,8 +1,8 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::inspect::field_key;
+use crate::inspect::tests::fixed_seed;
 use crate::model::Field;
 
 const JWT: &str = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl";
@@ -178,11 +178,8 @@ fn a_value_is_masked_by_the_label_beside_it() {
         ("data.tls", "x", true),
     ];
     let all = list(&cases.map(|(name, value, _)| (name, value)));
-    let masked: Vec<bool> = fields(&all, 99, 99)
-        .0
-        .iter()
-        .map(|shown| shown.masked)
-        .collect();
+    let (shown, _) = fields(&all, 99, 99);
+    let masked: Vec<_> = shown.iter().map(|field| field.masked).collect();
     assert_eq!(masked, cases.map(|case| case.2));
 }
 
@@ -229,20 +226,12 @@ fn only_harmless_headers_are_shown() {
     let sent = (cases.iter())
         .map(|(name, value, _)| (name.parse().unwrap(), value.parse().unwrap()))
         .collect();
-    let values: Vec<String> = headers(&sent)
-        .into_iter()
-        .map(|shown| shown.value)
-        .collect();
+    let values: Vec<_> = headers(&sent).into_iter().map(|it| it.value).collect();
     assert_eq!(values, cases.map(|case| case.2));
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(fixed_seed(1, 1000))]
 
     #[test]
     fn any_text_is_previewed_within_its_limit(

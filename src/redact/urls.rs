@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use super::edits::Edits;
 use super::graphql::{self, SecretVariables};
 use super::labels::{self, Scope};
-use super::{names, paths, prose, shapes};
+use super::{free_text, names, paths, shapes};
 
 /// How many URLs deep, and how many layers of percent-encoding, a value is followed.
 const MAX_NESTING: usize = 4;
@@ -82,9 +82,8 @@ fn scrub_target(target: &str, depth: usize, edits: &mut Edits) {
 
 fn scrub_query(query: &str, depth: usize, edits: &mut Edits) {
     let pairs = || {
-        query
-            .split('&')
-            .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
+        let pairs = query.split('&');
+        pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")))
     };
     let scope = LazyCell::new(|| {
         pairs()
@@ -97,28 +96,28 @@ fn scrub_query(query: &str, depth: usize, edits: &mut Edits) {
     });
     let variables = LazyCell::new(|| SecretVariables::of(documents.iter().map(|text| &**text)));
     for (name, value) in pairs() {
-        let plain_name = decode(name);
-        if value.trim_matches('=').is_empty() && shapes::is_bare_token(&plain_name) {
+        let decoded_name = decode(name);
+        if value.trim_matches('=').is_empty() && shapes::is_bare_token(&decoded_name) {
             edits.mask(name);
         } else {
-            scrub_component(name, &plain_name, depth, edits);
+            scrub_component(name, &decoded_name, depth, edits);
         }
-        let plain_value = decode(value);
-        if names::is_secret_in_url(&plain_name)
-            || labels::make_secret(&plain_name, || *scope)
+        let decoded_value = decode(value);
+        if names::is_secret_in_url(&decoded_name)
+            || labels::is_labelled_secret(&decoded_name, || *scope)
             || value.split(';').skip(1).any(is_secret_pair)
             // With the document in the body, the URL does not show which variables are secrets.
-            || graphql::holds_variables(&plain_name)
-                && (documents.is_empty() || variables.has_field(&plain_name))
+            || graphql::holds_variables(&decoded_name)
+                && (documents.is_empty() || variables.has_field(&decoded_name))
         {
             edits.mask(value);
-        } else if graphql::holds_variables(&plain_name)
-            && let Some(rest) = variables.mask_in_json(&plain_value)
+        } else if graphql::holds_variables(&decoded_name)
+            && let Some(rest) = variables.mask_in_json(&decoded_value)
         {
-            let scrubbed = prose::nested_text(&rest, depth + 1);
+            let scrubbed = free_text::nested_text(&rest, depth + 1);
             edits.replace_part(value, &utf8_percent_encode(&scrubbed, ESCAPED).to_string());
         } else {
-            scrub_component(value, &plain_value, depth, edits);
+            scrub_component(value, &decoded_value, depth, edits);
         }
     }
 }
@@ -128,26 +127,21 @@ fn is_secret_pair(pair: &str) -> bool {
         .is_some_and(|(name, _)| names::is_secret_in_url(&decode(name)))
 }
 
-fn scrub_component(spelled: &str, plain: &str, depth: usize, edits: &mut Edits) {
-    if plain.len() < 16
-        && plain
-            .bytes()
-            .all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
-    {
+fn scrub_component(raw: &str, decoded: &str, depth: usize, edits: &mut Edits) {
+    let is_in_word = |byte: u8| byte.is_ascii_alphabetic() || byte == b'_';
+    if decoded.len() < 16 && decoded.bytes().all(is_in_word) {
         return;
     }
     if depth >= MAX_NESTING {
-        return edits.mask(spelled);
+        return edits.mask(raw);
     }
-    match prose::nested_text(plain, depth + 1) {
+    match free_text::nested_text(decoded, depth + 1) {
         Cow::Borrowed(_) => {}
         // Decoding again may have cut a nested secret in two, at an `&` or a space of its own.
-        Cow::Owned(_) if spelled.contains("%25") => edits.mask(spelled),
+        Cow::Owned(_) if raw.contains("%25") => edits.mask(raw),
         Cow::Owned(scrubbed) => {
-            edits.replace_part(
-                spelled,
-                &utf8_percent_encode(&scrubbed, ESCAPED).to_string(),
-            );
+            let encoded = utf8_percent_encode(&scrubbed, ESCAPED).to_string();
+            edits.replace_part(raw, &encoded);
         }
     }
 }

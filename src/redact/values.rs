@@ -6,19 +6,19 @@ use std::collections::{HashMap, HashSet};
 use super::graphql::SecretVariables;
 use super::labels::{self, Scope, is_label, is_value};
 use super::names::{self, Kind, Words};
-use super::{MASK, prose};
+use super::{MASK, free_text};
 use crate::model::Field;
 
-/// A field's value, fit to show. `among` is the list that it came from, and `beside` the
-/// request's other list: its query or its body.
+/// A field's value with its secrets masked. `among` is the list that it came from, and `beside`
+/// is the request's other list: its query or its body.
 pub(crate) fn field_value<'a>(field: &'a Field, among: &[Field], beside: &[Field]) -> Cow<'a, str> {
-    Neighbours::of(among, beside).value(field)
+    FieldContext::of(among, beside).value(field)
 }
 
-/// What the fields of `{"name": "DB_PASSWORD", "value": "x"}` say about each other, by the name
-/// of the object that they are in.
+/// What a request's fields say about each other, as in `{"name": "DB_PASSWORD", "value": "x"}`.
+/// The first three collections are keyed by the name of the enclosing object or list.
 #[derive(Default)]
-pub(super) struct Neighbours<'a> {
+pub(super) struct FieldContext<'a> {
     with_value: HashSet<&'a str>,
     labels: HashMap<&'a str, Scope>,
     secret_pairs: HashSet<&'a str>,
@@ -26,20 +26,20 @@ pub(super) struct Neighbours<'a> {
     variable_values: HashSet<&'a str>,
 }
 
-impl<'a> Neighbours<'a> {
+impl<'a> FieldContext<'a> {
     pub fn of(fields: &'a [Field], beside: &'a [Field]) -> Self {
-        let mut neighbours = Self::default();
+        let mut context = Self::default();
         let all = || fields.iter().chain(beside);
         let variables = SecretVariables::of(all().map(|field| &*field.value));
         let secrets = all().filter(|field| variables.has_field(&field.name));
-        neighbours.variable_values = secrets.map(|field| &*field.value).collect();
-        neighbours.variable_values.extend(variables.defaults());
+        context.variable_values = secrets.map(|field| &*field.value).collect();
+        context.variable_values.extend(variables.defaults());
         for field in fields {
             let (parent, leaf) = split_leaf(&field.name);
             if is_value(&Words::of(leaf)) {
-                neighbours.with_value.insert(parent);
+                context.with_value.insert(parent);
             } else if let Some(scope) = Scope::of_label(leaf, &field.value) {
-                let widest = neighbours.labels.entry(parent).or_insert(scope);
+                let widest = context.labels.entry(parent).or_insert(scope);
                 *widest = scope.max(*widest);
             }
             // `[["password", "x"]]`, as JavaScript's `entries()` gives a form or headers.
@@ -47,18 +47,18 @@ impl<'a> Neighbours<'a> {
                 && is_list_item(pair)
                 && names::is_secret(&field.value)
             {
-                neighbours.secret_pairs.insert(pair);
+                context.secret_pairs.insert(pair);
             }
         }
-        neighbours
+        context
     }
 
     pub fn value<'f>(&self, field: &'f Field) -> Cow<'f, str> {
-        let says_nothing = matches!(&*field.value, "" | "true" | "false" | "null" | "[]" | "{}");
-        if !says_nothing && (field.shadow || self.is_secret(field)) {
+        let is_trivial = matches!(&*field.value, "" | "true" | "false" | "null" | "[]" | "{}");
+        if !is_trivial && (field.shadow || self.is_secret(field)) {
             return MASK.into();
         }
-        prose::text(&field.value)
+        free_text::text(&field.value)
     }
 
     fn is_secret(&self, field: &Field) -> bool {
@@ -88,11 +88,12 @@ impl<'a> Neighbours<'a> {
         if self.labels.is_empty() {
             return false;
         }
-        let mut carriers = names::parts(name).filter(|part| Scope::needed_for(part).is_some());
-        let labelled =
-            |part| labels::make_secret(part, || self.labels.get(before(name, part)).copied());
+        let mut value_parts = names::parts(name).filter(|part| Scope::needed_for(part).is_some());
+        let labelled = |part| {
+            labels::is_labelled_secret(part, || self.labels.get(before(name, part)).copied())
+        };
         // Each look-up hashes a prefix, so a name with very many is simply masked.
-        carriers.by_ref().take(8).any(labelled) || carriers.next().is_some()
+        value_parts.by_ref().take(8).any(labelled) || value_parts.next().is_some()
     }
 }
 

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::path;
+use crate::inspect::fields::is_among;
 use crate::inspect::limits::Budget;
 use crate::model::{Field, Uninspectable};
 
-/// In-place editors send a field's name under such a key: X-editable `name`, jinplace `attribute`.
+/// In-object editors send a field's name under such a key: X-editable `name`, jinplace `attribute`.
 const LABELS: [&str; 8] = [
     "name",
     "field",
@@ -32,31 +33,31 @@ pub(super) enum Syntax {
 #[derive(Default)]
 pub(super) struct Step<'a> {
     /// The name of the object itself, such as `Operations[0]`.
-    place: &'a str,
+    object: &'a str,
     ops: Vec<&'a Field>,
     paths: Vec<&'a Field>,
     labels: Vec<&'a Field>,
-    /// Its `from`.
+    /// Its `from` members.
     pub sources: Vec<&'a Field>,
-    /// Each leaf of its value, after what its name has below `value`.
+    /// Each leaf of its value, with the part of the leaf's name that follows `value`.
     pub values: Vec<(&'a str, &'a Field)>,
 }
 
-/// In the order in which they were sent.
+/// The steps among `fields`, in the order in which they were sent.
 pub(super) fn find<'a>(
     fields: &'a [Field],
     budget: &mut Budget,
 ) -> Result<Vec<Step<'a>>, Uninspectable> {
     let mut steps: Vec<Step> = Vec::new();
-    let mut places = HashMap::new();
+    let mut step_of_object = HashMap::new();
     for field in fields {
-        let Some((place, member, _)) = members(&field.name).next_back() else {
+        let Some((object, member, _)) = members(&field.name).next_back() else {
             continue;
         };
         if is_among(member, &["op", "path"]) || is_among(member, &LABELS) {
-            places.entry(place).or_insert_with(|| {
+            step_of_object.entry(object).or_insert_with(|| {
                 steps.push(Step {
-                    place,
+                    object,
                     ..Step::default()
                 });
                 steps.len() - 1
@@ -67,13 +68,13 @@ pub(super) fn find<'a>(
         return Ok(steps);
     }
     for field in fields {
-        for (place, member, below) in members(&field.name) {
+        for (object, member, below) in members(&field.name) {
             let is_value = is_among(member, &VALUES);
             if !is_value && !below.is_empty() {
                 continue;
             }
-            budget.glance(place.len())?;
-            let Some(step) = places.get(place).map(|&at| &mut steps[at]) else {
+            budget.count_visit(object.len())?;
+            let Some(step) = step_of_object.get(object).map(|&at| &mut steps[at]) else {
                 continue;
             };
             match member {
@@ -107,13 +108,9 @@ fn members(name: &str) -> impl DoubleEndedIterator<Item = (&str, &str, &str)> {
     })
 }
 
-fn is_among(word: &str, words: &[&str]) -> bool {
-    words.iter().any(|known| word.eq_ignore_ascii_case(known))
-}
-
 impl Step<'_> {
     pub fn syntax(&self) -> Syntax {
-        let list = members(self.place).rev().nth(1);
+        let list = members(self.object).rev().nth(1);
         if self.ops.is_empty() {
             Syntax::Pair
         } else if list.is_some_and(|(_, list, _)| is_among(list, &["operations"])) {
@@ -125,7 +122,7 @@ impl Step<'_> {
         }
     }
 
-    pub fn does(&self, op: &str) -> bool {
+    pub fn has_op(&self, op: &str) -> bool {
         (self.ops.iter()).any(|field| field.value.trim().eq_ignore_ascii_case(op))
     }
 
@@ -137,9 +134,9 @@ impl Step<'_> {
     pub fn targets(&self) -> impl Iterator<Item = String> {
         let is_pathless = self.syntax() == Syntax::Scim && self.paths.is_empty();
         let paths = self.paths.iter().map(|path| self.name_of(&path.value));
-        // A pair is a member of whatever holds it.
+        // A pair names a member of the object that holds it.
         let labels = (self.labels.iter().filter(|_| !self.values.is_empty()))
-            .map(|label| path::join(self.place, &format!(".{}", label.value)));
+            .map(|label| path::join(self.object, &format!(".{}", label.value)));
         paths.chain(labels).chain(is_pathless.then(String::new))
     }
 
@@ -151,26 +148,24 @@ impl Step<'_> {
         }
     }
 
-    /// Whether it stands, and is spelled, exactly as its RFC has it.
-    pub fn is_plain(&self) -> bool {
-        let ([op], [] | [_], [] | [_], []) = (
-            &self.ops[..],
-            &self.paths[..],
-            &self.sources[..],
-            &self.labels[..],
-        ) else {
+    /// Whether its position and its spelling are exactly those of its RFC.
+    pub fn is_standard(&self) -> bool {
+        let [op] = self.ops[..] else {
             return false;
         };
+        if self.paths.len() > 1 || self.sources.len() > 1 || !self.labels.is_empty() {
+            return false;
+        }
         let named = || self.ops.iter().chain(&self.paths).chain(&self.sources);
         let is_item_of = |list: &str| {
-            (self.place.split_once('['))
+            (self.object.split_once('['))
                 .filter(|(own, _)| own.eq_ignore_ascii_case(list))
                 .and_then(|(_, rest)| rest.strip_suffix(']')?.parse::<usize>().ok())
                 .is_some()
         };
         let is_pointer = |field: &&Field| field.value.is_empty() || field.value.starts_with('/');
         let has_own_value = |(below, field): &(&str, &Field)| {
-            let member = &field.name[self.place.len()..field.name.len() - below.len()];
+            let member = &field.name[self.object.len()..field.name.len() - below.len()];
             member.eq_ignore_ascii_case(".value") && !field.in_form
         };
         named().all(|field| !field.shadow && !field.in_form)
@@ -186,9 +181,9 @@ impl Step<'_> {
             }
     }
 
-    /// Such a step also clears every field that it does not name.
+    /// Whether it replaces the whole record, which also clears every field that it has_op not name.
     pub fn replaces_everything(&self) -> bool {
-        let is_merged = self.syntax() == Syntax::Scim && !self.does("remove");
+        let is_merged = self.syntax() == Syntax::Scim && !self.has_op("remove");
         !is_merged && !self.only_tests() && self.targets().any(|name| name.is_empty())
     }
 

@@ -1,49 +1,45 @@
 //! A client's WebSocket message.
 
-use super::{graphql, jsonrpc, parts, socketio, unread};
-use crate::inspect::fields::Fields;
+use super::{calls, graphql, jsonrpc, socketio};
+use crate::inspect::body::{json, lenient_json};
+use crate::inspect::error::unreadable_call;
+use crate::inspect::fields::{Fields, is_among};
 use crate::inspect::limits::Budget;
-use crate::inspect::{Fault, json, lax};
-use crate::model::{Body, Inspection, Operation};
+use crate::model::{Body, Field, Inspection, Operation};
 
-/// Where plain JSON messages say what they are. The first that is present names the message.
-const NAMING_KEYS: [&str; 8] = [
+/// The keys that give a plain JSON message's type. The first that is present names the message.
+const TYPE_KEYS: [&str; 8] = [
     "action", "method", "cmd", "command", "op", "type", "msg", "event",
 ];
 const HEARTBEATS: [&str; 3] = ["ping", "pong", "heartbeat"];
-const LONGEST_HEARTBEAT: usize = 256;
+const MAX_HEARTBEAT_BYTES: usize = 256;
 
-/// `socket` is the operation as far as the socket's URL and headers give it.
+/// `socket` has the handshake's URL and headers, and no body yet.
 pub(in crate::inspect) fn operations(
     mut socket: Operation,
     data: &[u8],
-    text: bool,
+    is_text: bool,
     budget: &mut Budget,
 ) -> Inspection {
-    let words = str::from_utf8(data).ok().filter(|_| text);
-    if let Some(word) = words.and_then(|words| {
-        HEARTBEATS
-            .iter()
-            .find(|word| words.trim().eq_ignore_ascii_case(word))
-    }) {
-        return Ok(vec![socket.named(format!("message:{word}"), budget)?]);
+    if !is_text {
+        return of_unread(socket, data, "the message is binary", budget);
     }
-    if let Some(words) = words.filter(|_| socketio::is_spoken(&socket))
-        && let Some(packet) = socketio::packet(&socket, words, budget)?
-    {
-        return Ok(vec![packet]);
+    if let Ok(text) = str::from_utf8(data) {
+        if is_among(text.trim(), &HEARTBEATS) {
+            let name = format!("message:{}", text.trim().to_ascii_lowercase());
+            return Ok(vec![socket.named(name, budget)?]);
+        }
+        if socketio::is_endpoint(&socket)
+            && let Some(packet) = socketio::packet(&socket, text, budget)?
+        {
+            return Ok(vec![packet]);
+        }
     }
     let mut fields = Fields::new(budget);
-    let read = if text {
-        json::read(data, &mut fields)
-    } else {
-        Err(Fault::Unreadable("the message is binary"))
-    };
-    match read {
-        Ok(()) => socket.body = Body::Fields(fields.finish()),
-        Err(Fault::Refused(refusal)) => return Err(refusal),
-        Err(Fault::Unreadable(why)) => return of_unread(socket, data, why, budget),
+    if let Err(error) = json::read(data, &mut fields) {
+        return of_unread(socket, data, error.reason()?, budget);
     }
+    socket.body = Body::Fields(fields.finish());
     of_calls(socket, budget)
 }
 
@@ -51,18 +47,18 @@ pub(in crate::inspect) fn operations(
 /// So the message counts both without a name and under each name that a lenient reader finds.
 fn of_unread(mut socket: Operation, data: &[u8], why: &str, budget: &mut Budget) -> Inspection {
     if graphql::is_called(&socket) {
-        return Err(unread::refusal(graphql::CALL, why));
+        return Err(unreadable_call(graphql::DESCRIPTION, why));
     }
-    let text = lax::decode(data);
+    let text = lenient_json::decode(data);
     let mut fields = Fields::new(budget);
-    lax::read("", &text, 0, &mut fields)?;
+    lenient_json::read("", &text, 0, &mut fields)?;
     socket.give_up_on_body(why, &fields.finish());
-    let mut operations = of_calls(unread::lenient(&socket), budget)?;
+    let mut operations = of_calls(socket.with_salvaged_body(), budget)?;
     operations.retain(|call| call.name.is_some());
     for call in &mut operations {
         *call = socket.named(call.name.take().unwrap_or_default(), budget)?;
     }
-    if socketio::is_spoken(&socket) {
+    if socketio::is_endpoint(&socket) {
         operations.extend(socketio::events_in(&socket, &text, budget)?);
     }
     operations.insert(0, socket);
@@ -71,7 +67,7 @@ fn of_unread(mut socket: Operation, data: &[u8], why: &str, budget: &mut Budget)
 
 fn of_calls(message: Operation, budget: &mut Budget) -> Inspection {
     let mut operations = Vec::new();
-    for call in parts::calls(message, budget)? {
+    for call in calls::split_list(message, budget)? {
         operations.extend(of_call(call, budget)?);
     }
     Ok(operations)
@@ -79,48 +75,34 @@ fn of_calls(message: Operation, budget: &mut Budget) -> Inspection {
 
 fn of_call(call: Operation, budget: &mut Budget) -> Inspection {
     let mut operations = jsonrpc::operations(&call, budget)?;
-    let names: Vec<_> = if operations.is_empty() {
-        names(&call)
-    } else {
-        Vec::new()
-    };
-    // A document speaks for the message only in a frame that graphql-ws or its forerunner defines.
-    let documents = if call
-        .body_fields()
-        .iter()
-        .any(|field| field.key.to_ascii_lowercase().starts_with("payload."))
-    {
-        graphql::operations(&call, budget)?
-    } else {
-        Vec::new()
-    };
-    let only_carries = !documents.is_empty()
-        && names
-            .iter()
-            .all(|name| matches!(*name, "subscribe" | "start"));
-    for name in names.into_iter().filter(|_| !only_carries) {
-        operations.push(call.named(format!("message:{name}"), budget)?);
+    let mut names = Vec::new();
+    if operations.is_empty() {
+        names = type_names(&call);
     }
-    let carries_unread = call
-        .body_values("payload.query")
-        .any(|query| query.contains('{'))
-        && documents.is_empty();
-    if carries_unread
-        && call
-            .body_values("type")
-            .any(|kind| matches!(kind, "subscribe" | "start"))
-    {
+    // graphql-ws and its forerunner put a document in the `payload` of a frame of these types.
+    let is_graphql_frame = |kind: &str| matches!(kind, "subscribe" | "start");
+    let is_in_payload = |field: &Field| field.key.to_ascii_lowercase().starts_with("payload.");
+    let mut documents = Vec::new();
+    if call.body_fields().iter().any(is_in_payload) {
+        documents = graphql::operations(&call, budget)?;
+    }
+    if documents.is_empty() || !names.iter().copied().all(is_graphql_frame) {
+        for name in names {
+            operations.push(call.named(format!("message:{name}"), budget)?);
+        }
+    }
+    let has_document = call.body_values("payload.query").any(|it| it.contains('{'));
+    if has_document && documents.is_empty() && call.body_values("type").any(is_graphql_frame) {
         operations.push(call.named("graphql:invalid".into(), budget)?);
     }
     operations.extend(documents);
-    Ok(if operations.is_empty() {
-        vec![call]
-    } else {
-        operations
-    })
+    if operations.is_empty() {
+        operations.push(call);
+    }
+    Ok(operations)
 }
 
-fn names(call: &Operation) -> Vec<&str> {
+fn type_names(call: &Operation) -> Vec<&str> {
     let fields = call.body_fields();
     // Phoenix: `[join, ref, topic, event, payload]`.
     if let Some([_, _, topic, event]) = fields.first_chunk()
@@ -130,12 +112,10 @@ fn names(call: &Operation) -> Vec<&str> {
     }
     // A key that only some servers would find adds a name, but does not hide the next key's.
     let mut names = Vec::new();
-    for key in NAMING_KEYS {
+    for key in TYPE_KEYS {
         names.extend(call.body_values(key));
-        if fields
-            .iter()
-            .any(|field| field.name == key && !field.shadow)
-        {
+        let is_exact = |field: &Field| field.name == key && !field.shadow;
+        if fields.iter().any(is_exact) {
             break;
         }
     }
@@ -144,20 +124,11 @@ fn names(call: &Operation) -> Vec<&str> {
 
 /// Whether the message only keeps its socket alive, so that it need not wait behind a held one.
 pub(crate) fn is_heartbeat(inspection: impl FnOnce() -> Inspection, length: usize) -> bool {
-    let beats = |operation: &Operation| {
-        operation
-            .name
-            .as_deref()
-            .and_then(|name| {
-                name.rsplit([':', '.'])
-                    .next()
-                    .filter(|_| name.matches(':').count() == 1)
-            })
-            .is_some_and(|word| {
-                HEARTBEATS
-                    .iter()
-                    .any(|beat| word.eq_ignore_ascii_case(beat))
-            })
+    let is_keepalive = |operation: &Operation| {
+        let name = operation.name.as_deref().unwrap_or_default();
+        let last_word = name.rsplit([':', '.']).next().unwrap_or_default();
+        name.matches(':').count() == 1 && is_among(last_word, &HEARTBEATS)
     };
-    length <= LONGEST_HEARTBEAT && inspection().is_ok_and(|operations| operations.iter().all(beats))
+    length <= MAX_HEARTBEAT_BYTES
+        && inspection().is_ok_and(|operations| operations.iter().all(is_keepalive))
 }

@@ -1,22 +1,22 @@
 //! socket.io, on a WebSocket or in the POSTs that it starts with.
 
 use std::io::Read;
-use std::sync::LazyLock;
 
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use regex::Regex;
+use regex::regex;
 
-use super::parts::values;
-use crate::inspect::fields::Fields;
+use super::Contents;
+use crate::inspect::body::{self, json, lenient_json};
+use crate::inspect::error::unreadable_call;
+use crate::inspect::fields::{Fields, renamed, split_bracket, values};
 use crate::inspect::limits::{Budget, MAX_FIELD_BYTES};
-use crate::inspect::{Fault, body, encoding, field_key, json, lax};
 use crate::model::{Body, Field, Inspection, Operation, Request, Uninspectable};
 
 const SEPARATOR: char = '\u{1e}';
 
-/// Elsewhere `42` is only a number.
-pub(super) fn is_spoken(operation: &Operation) -> bool {
+/// Whether the URL is a socket.io endpoint. At any other, `42` is only a number.
+pub(super) fn is_endpoint(operation: &Operation) -> bool {
     values(&operation.query, "EIO").next().is_some() || operation.path.contains("socket.io")
 }
 
@@ -29,57 +29,52 @@ fn is_plain_text(headers: &HeaderMap) -> bool {
         && !headers.contains_key(CONTENT_ENCODING)
 }
 
-pub(super) fn polling(
-    operation: &Operation,
+/// The packets in a POST of the polling transport. None unless all of them are known.
+pub(super) fn unpack_polling(
+    carrier: &Operation,
     request: Request,
     budget: &mut Budget,
-) -> Result<Option<Vec<Operation>>, Uninspectable> {
-    let mut text = String::new();
-    let fits = request.body.size() <= MAX_FIELD_BYTES as u64;
-    if !(matches!(operation.body, Body::Unreadable(_))
-        && fits
+) -> Result<Option<Contents>, Uninspectable> {
+    let may_be_packets = matches!(carrier.body, Body::Unreadable(_))
+        && request.body.size() <= MAX_FIELD_BYTES as u64
         && is_plain_text(request.headers)
-        && is_spoken(operation)
-        && request.body.reader().read_to_string(&mut text).is_ok())
-    {
+        && is_endpoint(carrier);
+    let mut text = String::new();
+    if !may_be_packets || request.body.reader().read_to_string(&mut text).is_err() {
         return Ok(None);
     }
-    text.split(SEPARATOR)
-        .map(|text| packet(operation, text, budget))
-        .collect()
+    let packets = text.split(SEPARATOR).map(|it| packet(carrier, it, budget));
+    let packets: Option<_> = packets.collect::<Result<_, _>>()?;
+    Ok(packets.map(|operations| Contents {
+        operations,
+        requests: Vec::new(),
+    }))
 }
 
-/// For a POST that is not a plain run of known packets. Servers ignore its Content-Type.
+/// The events in a POST that `unpack_polling` did not accept. Servers ignore its Content-Type.
 pub(super) fn events_in_body(
     carrier: &Operation,
     request: Request,
     budget: &mut Budget,
 ) -> Inspection {
-    if !is_spoken(carrier) || request.body.size() == 0 {
+    if !is_endpoint(carrier) || request.body.size() == 0 {
         return Ok(Vec::new());
     }
-    match encoding::decoded(request).and_then(body::whole) {
+    match body::decoded(request) {
         Ok(data) => events_in(carrier, &String::from_utf8_lossy(&data), budget),
-        Err(Fault::Unreadable(why)) => Err(super::unread::refusal("a socket.io packet", why)),
-        Err(Fault::Refused(refusal)) => Err(refusal),
+        Err(error) => Err(unreadable_call("a socket.io packet", error.reason()?)),
     }
 }
 
 /// Every event that starts anywhere in a text that was not read as packets.
 pub(super) fn events_in(carrier: &Operation, text: &str, budget: &mut Budget) -> Inspection {
-    static EVENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"4[25](?:[0-9]+-)?(?:/[^,]*,)?[0-9]*\s*\[\s*("(?:[^"\\]|\\.)*")"#)
-            .expect("a valid pattern")
-    });
+    let event_start = regex!(r#"4[25](?:[0-9]+-)?(?:/[^,]*,)?[0-9]*\s*\[\s*("(?:[^"\\]|\\.)*")"#);
     let mut events = Vec::new();
-    for found in EVENT.captures_iter(text) {
-        events.push(Operation {
-            body: Body::Unreadable("the packet is not as socket.io writes it".to_owned()),
-            ..carrier.named(
-                format!("socketio:event:{}", lax::unquote(&found[1])),
-                budget,
-            )?
-        });
+    for found in event_start.captures_iter(text) {
+        let name = format!("socketio:event:{}", lenient_json::unquote(&found[1]));
+        let mut event = carrier.named(name, budget)?;
+        event.body = Body::Unreadable("the packet is not as socket.io writes it".to_owned());
+        events.push(event);
     }
     Ok(events)
 }
@@ -101,24 +96,12 @@ pub(super) fn packet(
         "1" => return bare("disconnect", budget),
         _ => text.split_at_checked(2).unwrap_or_default(),
     };
-    // Before the data come a count of attachments, a namespace and an id, each if needed.
-    let rest = if matches!(kind, "45" | "46") {
-        rest.split_once('-').map_or(rest, |(_, rest)| rest)
-    } else {
-        rest
-    };
-    let rest = if rest.starts_with('/') {
-        rest.split_once(',').map_or("", |(_, rest)| rest)
-    } else {
-        rest
-    };
-    let data = rest.trim_start_matches(|digit: char| digit.is_ascii_digit());
+    let data = skip_header(kind, rest);
     let mut fields = Fields::new(budget);
     if !data.is_empty()
-        && json::read(data.as_bytes(), &mut fields)
-            .map_or_else(|fault| fault.into_body().map(|_| true), |()| Ok(false))?
+        && let Err(error) = json::read(data.as_bytes(), &mut fields)
     {
-        return Ok(None);
+        return error.reason().map(|_| None);
     }
     let fields = fields.finish();
     let (name, arguments) = match (kind, fields.split_first()) {
@@ -130,27 +113,27 @@ pub(super) fn packet(
         }
         _ => return Ok(None),
     };
-    Ok(Some(
-        carrier
-            .with_fields(arguments.iter().map(argument).collect(), budget)?
-            .named(format!("socketio:{name}"), budget)?,
-    ))
+    let packet = carrier.with_fields(arguments.iter().map(argument).collect(), budget)?;
+    packet.named(format!("socketio:{name}"), budget).map(Some)
+}
+
+/// Before a packet's data come a count of attachments, a namespace and an id, each optional.
+fn skip_header<'a>(kind: &str, mut rest: &'a str) -> &'a str {
+    if matches!(kind, "45" | "46") {
+        rest = rest.split_once('-').map_or(rest, |(_, rest)| rest);
+    }
+    if rest.starts_with('/') {
+        rest = rest.split_once(',').map_or("", |(_, rest)| rest);
+    }
+    rest.trim_start_matches(|digit: char| digit.is_ascii_digit())
 }
 
 /// The members of an object keep their own names, and any other argument is `args[N]`.
 fn argument(field: &Field) -> Field {
-    let name = match field
-        .name
-        .strip_prefix('[')
-        .and_then(|rest| rest.split_once(']'))
-    {
+    let name = match split_bracket(&field.name) {
         Some((_, member)) if member.starts_with('.') => member[1..].to_owned(),
         Some(_) => format!("args{}", field.name),
         None => field.name.clone(),
     };
-    Field {
-        key: field_key(&name),
-        name,
-        ..field.clone()
-    }
+    renamed(field, name)
 }

@@ -1,7 +1,6 @@
 use std::io::Read;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -31,10 +30,8 @@ fn queries_and_forms_keep_every_reading() {
         (r#"d={"s":[1]}&e={x"#, r#"~d={"s":[1]} d.s=1 e={x"#),
     ] {
         assert_eq!(post(FORM, form), fields);
-        assert_eq!(
-            listed(&send(&format!("GET /?{form}"), &[], "").unwrap()[0].query),
-            fields
-        );
+        let operations = send(&format!("GET /?{form}"), &[], "").unwrap();
+        assert_eq!(listed(&operations[0].query), fields);
     }
     assert_eq!(
         post(&format!("{FORM}; charset=GBK"), "t=%D6%D0&s=1"),
@@ -44,26 +41,19 @@ fn queries_and_forms_keep_every_reading() {
 
 #[test]
 fn json_is_flattened_whatever_it_is_called() {
-    for (content_type, body, fields) in [
-        (
-            JSON,
-            r#"{"s":1,"s":true,"a":[{"b":null},{}],"c":[]}"#,
-            "s=1 s=true a.b=null a={} c=[]",
-        ),
-        (
-            "Application/Vnd.Api+JSON ; charset=UTF-8;",
-            "\u{feff}{\"\\u0061\":1.5}",
-            "a=1.5",
-        ),
-        (JSON, r#"{"p":"{\"e\":1}"}"#, r#"~p={"e":1} p.e=1"#),
-        (JSON, "{}", ""),
-        ("text/plain", " [1]", "=1"),
-        ("", r#"{"a":1}"#, "a=1"),
-        ("image/png", r#"{"a":1}"#, "a=1"),
-        (FORM, r#"{"a":"&s=x&"}"#, r#"a=&s=x& ~s=x ~}="#),
-    ] {
+    let table = r#"
+        application/json | {"s":1,"s":true,"a":[{"b":null},{}],"c":[]} | s=1 s=true a.b=null a={} c=[]
+        application/json | {"p":"{\"e\":1}"}                           | ~p={"e":1} p.e=1
+        application/json | {}                                          |
+                         | {"a":1}                                     | a=1
+        image/png        | {"a":1}                                     | a=1
+        application/x-www-form-urlencoded | {"a":"&s=x&"}              | a=&s=x& ~s=x ~}="#;
+    for [content_type, body, fields] in rows(table) {
         assert_eq!(post(content_type, body), fields, "{body}");
     }
+    let suffixed = "Application/Vnd.Api+JSON ; charset=UTF-8;";
+    assert_eq!(post(suffixed, "\u{feff}{\"\\u0061\":1.5}"), "a=1.5");
+    assert_eq!(post("text/plain", " [1]"), "=1");
     assert_eq!(post("text/plain", " ".repeat(5000) + r#"{"a":1}"#), "a=1");
 }
 
@@ -90,11 +80,8 @@ fn other_bodies_are_files_or_unreadable() {
         assert_eq!(post(content_type, body), expected, "{content_type} {body}");
     }
     let twice = |other| {
-        outcome(send(
-            "POST /",
-            &[("content-type", FORM), ("content-type", other)],
-            "a=1",
-        ))
+        let headers = [("content-type", FORM), ("content-type", other)];
+        outcome(send("POST /", &headers, "a=1"))
     };
     assert_eq!([twice(FORM), twice(JSON)], ["a=1", "Unreadable"]);
 }
@@ -104,13 +91,15 @@ fn compressed_bodies_are_read_to_their_end() {
     let json = &br#"{"a":1}"#[..];
     let hidden = |why| format!("the body could hide anything, since {why}");
     let level = flate2::Compression::fast();
-    let (mut zlib, mut raw) = (Vec::new(), Vec::new());
-    flate2::read::ZlibEncoder::new(json, level)
-        .read_to_end(&mut zlib)
-        .unwrap();
-    flate2::read::DeflateEncoder::new(json, level)
-        .read_to_end(&mut raw)
-        .unwrap();
+    let read_all = |encoder: &mut dyn Read| {
+        let mut data = Vec::new();
+        encoder.read_to_end(&mut data).unwrap();
+        data
+    };
+    let zlib = read_all(&mut flate2::read::ZlibEncoder::new(json, level));
+    let raw = read_all(&mut flate2::read::DeflateEncoder::new(json, level));
+    let damaged = hidden("the body is damaged or cut short");
+    let unknown = hidden("the gate does not read this Content-Encoding");
     let zstd = ruzstd::encoding::compress_to_vec(json, ruzstd::encoding::CompressionLevel::Fastest);
     for (coding, body, expected) in [
         ("GZIP", [gzip(&json[..3]), gzip(&json[3..])].concat(), "a=1"),
@@ -120,17 +109,9 @@ fn compressed_bodies_are_read_to_their_end() {
         ("zstd", zstd.clone(), "a=1"),
         ("identity", json.to_vec(), "a=1"),
         ("UTF-8", json.to_vec(), "a=1"),
-        (
-            "zstd",
-            zstd.repeat(2),
-            &hidden("the body is damaged or cut short"),
-        ),
+        ("zstd", zstd.repeat(2), &damaged),
         ("gzip", json.to_vec(), "Unreadable"),
-        (
-            "gzip, gzip",
-            gzip(&gzip(json)),
-            &hidden("the gate does not read this Content-Encoding"),
-        ),
+        ("gzip, gzip", gzip(&gzip(json)), &unknown),
         ("compress", json.to_vec(), "Unreadable"),
     ] {
         assert_eq!(post_encoded(coding, JSON, &body), expected, "{coding}");
@@ -139,29 +120,24 @@ fn compressed_bodies_are_read_to_their_end() {
 
 #[test]
 fn a_message_is_an_operation_on_its_socket() {
-    let said = |data: &str, text| {
+    let inspect = |data: &str, text| {
         with_request("GET /live?room=1", &[], &Bytes::new(), |socket| {
             message(socket, data.as_bytes(), text)
         })
     };
-    let operation = said(r#"{"_method":"PUT"}"#, true).unwrap().remove(0);
+    let operation = inspect(r#"{"_method":"PUT"}"#, true).unwrap().remove(0);
     assert_eq!(
         [operation.method, operation.path, listed(&operation.query)],
         ["WS", "/live", "room=1"]
     );
-    assert_eq!(outcome(said(r#"{"a":1}"#, true)), "a=1");
-    assert_eq!(outcome(said(r#"{"a":1}"#, false)), "Unreadable");
-    assert_eq!(outcome(said("hello", true)), "Unreadable");
+    assert_eq!(outcome(inspect(r#"{"a":1}"#, true)), "a=1");
+    assert_eq!(outcome(inspect(r#"{"a":1}"#, false)), "Unreadable");
+    assert_eq!(outcome(inspect("hello", true)), "Unreadable");
     assert!(send("wS /live", &[], "").is_err());
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(fixed_seed(1, 1000))]
 
     #[test]
     fn no_bytes_make_a_post_a_read(

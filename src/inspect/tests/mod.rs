@@ -7,29 +7,55 @@ mod unread;
 mod uploads;
 
 use std::io::Write;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName};
+use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::model::Origin;
-use crate::model::{Content, Field};
+use crate::model::{Content, Field, Origin};
 
 pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const MULTIPART: &str = "multipart/form-data; boundary=edge";
 
+/// Splits a table with one case on each line, and `|` between its cells. The cells `FORM`
+/// and `JSON` stand for those content types.
+pub(crate) fn rows<const N: usize>(table: &str) -> impl Iterator<Item = [&str; N]> {
+    table.trim().split('\n').map(|line| {
+        let cells = line.split('|').map(|cell| match cell.trim_ascii() {
+            "FORM" => FORM,
+            "JSON" => JSON,
+            cell => cell,
+        });
+        Vec::from_iter(cells).try_into().expect(line)
+    })
+}
+
+/// Makes a property test try the same cases on every run.
+pub(crate) fn fixed_seed(seed: u64, cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
+/// `line` is `METHOD [HOST]/TARGET`.
 pub(crate) fn with_request<T>(
     line: &str,
     headers: &[(&str, &str)],
     body: &dyn Content,
     inspect: impl FnOnce(Request) -> T,
 ) -> T {
-    let (method, target) = line.split_once(' ').unwrap();
+    let (method, url) = line.split_once(' ').unwrap();
+    let (host, target) = url.split_at(url.find('/').unwrap());
     let headers: HeaderMap = (headers.iter())
         .map(|(name, value)| (name.parse::<HeaderName>().unwrap(), value.parse().unwrap()))
         .collect();
-    let origin = &Origin::parse(true, "a.test").unwrap();
+    let origin = &Origin::parse(true, if host.is_empty() { "a.test" } else { host }).unwrap();
     inspect(Request {
         method,
         origin,
@@ -40,16 +66,25 @@ pub(crate) fn with_request<T>(
 }
 
 fn send(line: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Inspection {
-    with_request(
-        line,
-        headers,
-        &Bytes::copy_from_slice(body.as_ref()),
-        request,
-    )
+    let body = Bytes::copy_from_slice(body.as_ref());
+    with_request(line, headers, &body, request)
+}
+
+fn send_as(line: &str, content_type: &str, body: impl AsRef<[u8]>) -> Inspection {
+    send(line, &[("content-type", content_type)], body)
 }
 
 fn post(content_type: &str, body: impl AsRef<[u8]>) -> String {
-    outcome(send("POST /", &[("content-type", content_type)], body))
+    outcome(send_as("POST /", content_type, body))
+}
+
+/// The name of each operation, with `-` for none, or the refusal.
+fn names(inspection: Inspection) -> String {
+    let name = |operation: Operation| operation.name.unwrap_or_else(|| "-".into());
+    match inspection {
+        Ok(operations) => Vec::from_iter(operations.into_iter().map(name)).join(" "),
+        Err(refusal) => refusal.0,
+    }
 }
 
 fn post_encoded(coding: &str, content_type: &str, body: &[u8]) -> String {

@@ -1,55 +1,30 @@
+use aws_lc_rs::digest::{SHA256, digest};
+
 use super::*;
 
 /// `METHOD path name {fields}` for each operation, with shadow fields left out.
 fn shown(inspection: Inspection) -> Vec<String> {
-    let show = |operation: Operation| {
-        let fields = match &operation.body {
-            Body::Fields(fields) => listed(
-                &fields
-                    .iter()
-                    .filter(|field| !field.shadow)
-                    .cloned()
-                    .collect::<Vec<_>>(),
-            ),
+    let show = |operation: &Operation| {
+        let mut visible = operation.body_fields().to_vec();
+        visible.retain(|field| !field.shadow);
+        let fields = match operation.body {
             Body::Unreadable(_) => "?".into(),
-            _ => String::new(),
+            _ => listed(&visible),
         };
-        format!(
-            "{} {} {} {{{fields}}}",
-            operation.method,
-            operation.path,
-            operation.name.as_deref().unwrap_or("-")
-        )
+        let Operation { method, path, .. } = operation;
+        let name = operation.name.as_deref().unwrap_or("-");
+        format!("{method} {path} {name} {{{fields}}}")
     };
-    inspection.map_or_else(
-        |refusal| vec![refusal.0],
-        |operations| operations.into_iter().map(show).collect(),
-    )
-}
-
-fn names(inspection: Inspection) -> String {
-    let name = |operation: Operation| operation.name.unwrap_or_else(|| "-".into());
-    inspection.map_or_else(
-        |refusal| refusal.0,
-        |operations| {
-            operations
-                .into_iter()
-                .map(name)
-                .collect::<Vec<_>>()
-                .join(" ")
-        },
-    )
+    inspection.unwrap().iter().map(show).collect()
 }
 
 fn json(line: &str, body: &str) -> Inspection {
-    send(line, &[("content-type", JSON)], body)
+    send_as(line, JSON, body)
 }
 
 fn graphql(query: &str) -> String {
-    names(json(
-        "POST /graphql",
-        &serde_json::json!({ "query": query }).to_string(),
-    ))
+    let body = serde_json::json!({ "query": query }).to_string();
+    names(json("POST /graphql", &body))
 }
 
 fn on_socket(target: &str, text: &str) -> Inspection {
@@ -60,26 +35,14 @@ fn on_socket(target: &str, text: &str) -> Inspection {
 
 #[test]
 fn graphql_fields_are_found_behind_aliases_and_fragments() {
-    for (query, expected) in [
-        ("{ a b a }", "graphql:query:a graphql:query:b"),
-        (
-            r#"query { find(q: "mutation { drop }") { id } }"#,
-            "graphql:query:find",
-        ),
-        (
-            "mutation { __typename save: drop(id: 1) }",
-            "graphql:mutation:drop",
-        ),
-        (
-            "mutation { ...A } fragment A on M { ... on M { ...B } } fragment B on M { drop ...A }",
-            "graphql:mutation:drop",
-        ),
-        (
-            "query A { a } mutation B { drop }",
-            "graphql:query:a graphql:mutation:drop",
-        ),
-        ("mutation", "graphql:invalid"),
-    ] {
+    let table = r#"
+        { a b a }                                     | graphql:query:a graphql:query:b
+        query { find(q: "mutation { drop }") { id } } | graphql:query:find
+        mutation { __typename save: drop(id: 1) }     | graphql:mutation:drop
+        query A { a } mutation B { drop }             | graphql:query:a graphql:mutation:drop
+        mutation                                      | graphql:invalid
+        mutation { ...A } fragment A on M { ... on M { ...B } } fragment B on M { drop ...A } | graphql:mutation:drop"#;
+    for [query, expected] in rows(table) {
         assert_eq!(graphql(query), expected, "{query}");
     }
 }
@@ -137,64 +100,27 @@ fn operation_name_picks_only_when_every_server_would_agree() {
         ("", r#""operationName": "C""#, both),
     ] {
         let body = format!(r#"{{"query": "query A {{ a }} mutation B {{ drop }}", {rest}}}"#);
-        assert_eq!(
-            names(json(&format!("POST /graphql{target}"), &body)),
-            expected,
-            "{target} {rest}"
-        );
+        let names = names(json(&format!("POST /graphql{target}"), &body));
+        assert_eq!(names, expected, "{target} {rest}");
     }
 }
 
 #[test]
 fn graphql_comes_by_get_batch_upload_and_hash() {
-    assert_eq!(
-        names(send("GET /graphql?query=mutation%7Bdrop%7D", &[], "")),
-        "graphql:mutation:drop"
-    );
-    assert_eq!(
-        names(json(
-            "POST /graphql",
-            r#"[{"query": "{a}"}, {"Query": "mutation{drop}"}, {"x": 1}]"#
-        )),
-        "graphql:query:a graphql:mutation:drop -"
-    );
-    assert_eq!(
-        names(send(
-            "POST /graphql",
-            &[("content-type", "application/graphql")],
-            "{a}"
-        )),
-        "graphql:query:a"
-    );
+    let table = r#"
+        GET /graphql?query=mutation%7Bdrop%7D | | | graphql:mutation:drop
+        POST /graphql | JSON | [{"query": "{a}"}, {"Query": "mutation{drop}"}, {"x": 1}] | graphql:query:a graphql:mutation:drop -
+        POST /graphql | application/graphql | {a} | graphql:query:a
+        POST /graphql | JSON | {"query": "{a}", "extensions": {"persistedQuery": {"sha256Hash": "ab"}}} | graphql:query:a graphql:persisted:ab
+        POST /graphql | JSON | {"query": "{a}", "extensions": {"persistedQuery": {"sha256Hash": "OWN"}}} | graphql:query:a
+        POST /search  | JSON | {"query": "{ not graphql"} | -"#;
+    let own_hash = hex::encode(digest(&SHA256, b"{a}"));
+    for [line, content_type, body, expected] in rows(&table.replace("OWN", &own_hash)) {
+        assert_eq!(names(send_as(line, content_type, body)), expected, "{body}");
+    }
     let upload = parts(&[(r#"name="operations""#, r#"{"query": "mutation{upload}"}"#)]);
-    assert_eq!(
-        names(send(
-            "POST /graphql",
-            &[("content-type", MULTIPART)],
-            upload
-        )),
-        "graphql:mutation:upload"
-    );
-    let with_hash = |hash: &str| {
-        names(json(
-            "POST /graphql",
-            &format!(
-                r#"{{"query": "{{a}}", "extensions": {{"persistedQuery": {{"sha256Hash": "{hash}"}}}}}}"#
-            ),
-        ))
-    };
-    assert_eq!(with_hash("ab"), "graphql:query:a graphql:persisted:ab");
-    assert_eq!(
-        with_hash(&hex::encode(aws_lc_rs::digest::digest(
-            &aws_lc_rs::digest::SHA256,
-            b"{a}"
-        ))),
-        "graphql:query:a"
-    );
-    assert_eq!(
-        names(json("POST /search", r#"{"query": "{ not graphql"}"#)),
-        "-"
-    );
+    let names = names(send_as("POST /graphql", MULTIPART, upload));
+    assert_eq!(names, "graphql:mutation:upload");
 }
 
 #[test]
@@ -268,13 +194,8 @@ fn no_spelling_of_a_batch_lends_one_request_anothers_method() {
         r#""method": "GET", "method": "DELETE""#,
         r#""METHOD": "GET""#,
     ] {
-        assert!(
-            names(json(
-                "POST /batch",
-                &format!(r#"{{"requests": [{{"url": "/a", {item}}}]}}"#)
-            ))
-            .contains("plainly and once")
-        );
+        let body = format!(r#"{{"requests": [{{"url": "/a", {item}}}]}}"#);
+        assert!(names(json("POST /batch", &body)).contains("plainly and once"));
     }
 }
 
@@ -283,11 +204,7 @@ fn a_multipart_batch_is_read_with_either_line_ending() {
     let body = "--b\nContent-Type: application/http\n\nGET /a\n\n--b\nContent-Type: multipart/mixed; boundary=c\n\n\
         --c\nContent-Type: application/http\n\nPATCH /b HTTP/1.1\nContent-Type: application/json\n\n{\"x\": 1}\n--c--\n--b--\n";
     for body in [body.to_owned(), body.replace('\n', "\r\n")] {
-        let read = send(
-            "POST /batch/storage",
-            &[("content-type", "multipart/mixed; boundary=b")],
-            body,
-        );
+        let read = send_as("POST /batch/storage", "multipart/mixed; boundary=b", body);
         assert_eq!(
             shown(read),
             [
@@ -301,59 +218,33 @@ fn a_multipart_batch_is_read_with_either_line_ending() {
 
 #[test]
 fn socket_messages_are_named() {
-    for (text, expected) in [
-        ("ping", "message:ping"),
-        ("hello", "-"),
-        (r#"42["drop"]"#, "-"),
-        (
-            r#"{"type": "subscribe", "event": "orders"}"#,
-            "message:subscribe",
-        ),
-        (r#"{"type": "ping", "action": "drop"}"#, "message:drop"),
-        (
-            r#"{"type": "drop", "Action": "ping"}"#,
-            "message:ping message:drop",
-        ),
-        (
-            r#"{"type": "subscribe", "id": "1", "payload": {"query": "mutation { drop }"}}"#,
-            "graphql:mutation:drop",
-        ),
-        (
-            r#"{"type": "subscribe", "payload": {"query": "{ drop"}}"#,
-            "message:subscribe graphql:invalid",
-        ),
-        (
-            r#"{"type": "drop", "payload": {"query": "{ a }"}}"#,
-            "message:drop graphql:query:a",
-        ),
-        (r#"{"jsonrpc": "2.0", "method": "drop"}"#, "rpc:drop"),
-        (
-            r#"{"msg": "method", "method": "posts.remove", "params": [], "id": "1"}"#,
-            "message:posts.remove",
-        ),
-        (
-            r#"[null, "1", "phoenix", "heartbeat", {}]"#,
-            "message:heartbeat",
-        ),
-    ] {
+    let table = r#"
+        ping                                                   | message:ping
+        hello                                                  | -
+        42["drop"]                                             | -
+        {"type": "subscribe", "event": "orders"}               | message:subscribe
+        {"type": "ping", "action": "drop"}                     | message:drop
+        {"type": "drop", "Action": "ping"}                     | message:ping message:drop
+        {"type": "subscribe", "payload": {"query": "{ drop"}}  | message:subscribe graphql:invalid
+        {"type": "drop", "payload": {"query": "{ a }"}}        | message:drop graphql:query:a
+        {"jsonrpc": "2.0", "method": "drop"}                   | rpc:drop
+        [null, "1", "phoenix", "heartbeat", {}]                | message:heartbeat
+        {"type": "subscribe", "id": "1", "payload": {"query": "mutation { drop }"}} | graphql:mutation:drop
+        {"msg": "method", "method": "posts.remove", "params": [], "id": "1"}        | message:posts.remove"#;
+    for [text, expected] in rows(table) {
         assert_eq!(names(on_socket("/ws", text)), expected, "{text}");
     }
 }
 
 #[test]
 fn socket_io_is_read_on_both_transports() {
+    let event = on_socket("/s?EIO=4", r#"42/admin,7["user:drop", {"id": 1}, 2]"#);
     assert_eq!(
-        shown(on_socket(
-            "/s?EIO=4",
-            r#"42/admin,7["user:drop", {"id": 1}, 2]"#
-        )),
+        shown(event),
         ["WS /s socketio:event:user:drop {id=1 args=2}"]
     );
-    let polled = send(
-        "POST /socket.io/?EIO=4",
-        &[("content-type", "text/plain")],
-        "40\u{1e}3\u{1e}42[\"drop\"]",
-    );
+    let packets = "40\u{1e}3\u{1e}42[\"drop\"]";
+    let polled = send_as("POST /socket.io/?EIO=4", "text/plain", packets);
     assert_eq!(
         names(polled),
         "socketio:connect socketio:ping socketio:event:drop"
@@ -396,7 +287,7 @@ fn variables_are_found_in_another_case_and_in_a_form() {
     let in_json = format!(r#"{{"query": "{document}", "Variables": {{"r": "admin"}}}}"#);
     let in_form = format!("query={document}&variables[r]=admin");
     for (kind, body) in [(JSON, in_json), (FORM, in_form)] {
-        let shown = shown(send("POST /graphql", &[("content-type", kind)], body));
+        let shown = shown(send_as("POST /graphql", kind, body));
         assert!(shown[0].contains("role=admin"), "{shown:?}");
     }
 }

@@ -64,42 +64,29 @@ impl Content for LargeUpload {
     fn reader(&self) -> Box<dyn Read + Send + '_> {
         let before = b"--edge\r\nContent-Disposition: form-data; name=f; filename=a\r\n\r\n";
         let after = io::Cursor::new(format!("\r\n{}", parts(&[("name=status", "published")])));
-        Box::new(
-            before
-                .chain(io::repeat(b'x').take(self.size()))
-                .chain(after),
-        )
+        let file = io::repeat(b'x').take(self.size());
+        Box::new(before.chain(file).chain(after))
     }
 }
 
 #[test]
 fn a_field_after_a_file_larger_than_the_field_limit_is_found() {
-    let inspection = with_request(
-        "POST /",
-        &[("content-type", MULTIPART)],
-        &LargeUpload,
-        request,
-    );
+    let headers = [("content-type", MULTIPART)];
+    let inspection = with_request("POST /", &headers, &LargeUpload, request);
     assert_eq!(outcome(inspection), "f=a status=published");
 }
 
 #[test]
 fn only_an_s3_object_is_named_though_its_content_is_past_the_limits() {
-    let body = Bytes::from(format!("[{}0]", "0,".repeat(200_000)));
-    let names = |host, line| {
-        let origin = Origin::parse(true, host).unwrap();
-        let inspection = with_request(line, &[("content-type", JSON)], &body, |sent| {
-            let origin = &origin;
-            request(Request { origin, ..sent })
-        });
-        let names = inspection.ok()?.into_iter().map(|operation| operation.name);
-        names.collect::<Option<String>>()
-    };
-    let bucket = "b.s3.amazonaws.com";
-    assert_eq!(names(bucket, "PUT /a.json").unwrap(), "aws:s3:PutObject");
-    let part = names(bucket, "PUT /a.json?partNumber=1&uploadId=u");
-    assert_eq!(part.unwrap(), "aws:s3:UploadPart");
-    assert_eq!(names(bucket, "PUT /?policy"), None);
-    assert_eq!(names(bucket, "PUT /a.json?_method=DELETE"), None);
-    assert_eq!(names("a.test", "PUT /a.json"), None);
+    let body = format!("[{}0]", "0,".repeat(200_000));
+    let table = "
+        PUT b.s3.amazonaws.com/a.json                         | aws:s3:PutObject
+        PUT b.s3.amazonaws.com/a.json?partNumber=1&uploadId=u | aws:s3:UploadPart
+        PUT b.s3.amazonaws.com/?policy                        | REFUSED
+        PUT b.s3.amazonaws.com/a.json?_method=DELETE          | REFUSED
+        PUT a.test/a.json                                     | REFUSED";
+    let refusal = "the request has more than 100000 fields, which is the gate's limit";
+    for [line, expected] in rows(&table.replace("REFUSED", refusal)) {
+        assert_eq!(names(send_as(line, JSON, &body)), expected, "{line}");
+    }
 }

@@ -5,12 +5,11 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use crate::inspect::tests::{FORM, JSON, MULTIPART, gzip, parts, with_request};
+use crate::inspect::tests::{FORM, JSON, MULTIPART, fixed_seed, gzip, parts, rows, with_request};
 use crate::inspect::{message, request};
-use crate::model::{MESSAGE_METHOD, Origin, Request, Tier};
+use crate::model::{MESSAGE_METHOD, Tier};
 use crate::policy::Policy;
 
 /// Everything passes unless it is recognised, so whatever hides a name shows as a milder tier.
@@ -25,106 +24,37 @@ const RULES: &str = r#"rule = [
 static POLICY: LazyLock<Policy> = LazyLock::new(|| super::load(&[("rules.toml", RULES)]).unwrap());
 
 /// The method, the URL less its scheme, the content type and the body. `DOC` is a GraphQL document.
-const HELD: &[[&str; 4]] = &[
-    ["POST", "a.test/graphql", JSON, r#"{"query":DOC}"#],
-    ["POST", "a.test/api", JSON, r#"{"query":DOC}"#],
-    [
-        "POST",
-        "a.test/api",
-        JSON,
-        r#"[{"query":"{a}"},{"query":DOC}]"#,
-    ],
-    ["POST", "a.test/api", FORM, "query=DOC"],
-    ["POST", "a.test/api", "application/graphql", "DOC"],
-    ["GET", "a.test/api?query=DOC", "", ""],
-    [
-        "WS",
-        "a.test/live",
-        JSON,
-        r#"{"type":"subscribe","payload":{"query":DOC}}"#,
-    ],
-    [
-        "POST",
-        "a.test/api",
-        JSON,
-        r#"{"jsonrpc":"2.0","method":"wipe"}"#,
-    ],
-    [
-        "POST",
-        "a.test/api",
-        JSON,
-        r#"{"id":1,"params":[],"method":"wipe"}"#,
-    ],
-    [
-        "WS",
-        "a.test/live",
-        JSON,
-        r#"{"jsonrpc":"2.0","method":"wipe"}"#,
-    ],
-    ["WS", "a.test/live", JSON, r#"{"type":"wipe"}"#],
-    [
-        "WS",
-        "a.test/socket.io/?EIO=4",
-        "text/plain",
-        r#"42["wipe",{"a":1}]"#,
-    ],
-    [
-        "POST",
-        "a.test/socket.io/?EIO=4",
-        "text/plain",
-        r#"42["wipe",{"a":1}]"#,
-    ],
-    [
-        "POST",
-        "a.test/trpc/a,wipe?batch=1",
-        JSON,
-        r#"{"0":{"a":1}}"#,
-    ],
-    [
-        "POST",
-        "a.test/batch",
-        JSON,
-        r#"{"requests":[{"method":"DELETE","url":"/a"}]}"#,
-    ],
-    ["POST", "iam.amazonaws.com/", FORM, "Action=DeleteUser"],
-    ["POST", "a.test/admin", FORM, "action=wipe"],
-    ["POST", "a.test/admin", JSON, r#"{"action":"wipe"}"#],
-    ["POST", "a.test/save", FORM, "status=live"],
-    ["POST", "a.test/save", JSON, r#"{"status":"live"}"#],
-    [
-        "PATCH",
-        "a.test/save",
-        JSON,
-        r#"[{"op":"add","path":"/status","value":"live"}]"#,
-    ],
-];
+const HELD: &str = r#"
+    POST  | a.test/graphql             | JSON                | {"query":DOC}
+    POST  | a.test/api                 | JSON                | {"query":DOC}
+    POST  | a.test/api                 | JSON                | [{"query":"{a}"},{"query":DOC}]
+    POST  | a.test/api                 | FORM                | query=DOC
+    POST  | a.test/api                 | application/graphql | DOC
+    GET   | a.test/api?query=DOC       |                     |
+    WS    | a.test/live                | JSON                | {"type":"subscribe","payload":{"query":DOC}}
+    POST  | a.test/api                 | JSON                | {"jsonrpc":"2.0","method":"wipe"}
+    POST  | a.test/api                 | JSON                | {"id":1,"params":[],"method":"wipe"}
+    WS    | a.test/live                | JSON                | {"jsonrpc":"2.0","method":"wipe"}
+    WS    | a.test/live                | JSON                | {"type":"wipe"}
+    WS    | a.test/socket.io/?EIO=4    | text/plain          | 42["wipe",{"a":1}]
+    POST  | a.test/socket.io/?EIO=4    | text/plain          | 42["wipe",{"a":1}]
+    POST  | a.test/trpc/a,wipe?batch=1 | JSON                | {"0":{"a":1}}
+    POST  | a.test/batch               | JSON                | {"requests":[{"method":"DELETE","url":"/a"}]}
+    POST  | iam.amazonaws.com/         | FORM                | Action=DeleteUser
+    POST  | a.test/admin               | FORM                | action=wipe
+    POST  | a.test/admin               | JSON                | {"action":"wipe"}
+    POST  | a.test/save                | FORM                | status=live
+    POST  | a.test/save                | JSON                | {"status":"live"}
+    PATCH | a.test/save                | JSON                | [{"op":"add","path":"/status","value":"live"}]"#;
 
 /// On both sides of each limit on depth.
 const DEPTHS: &[usize] = &[1, 47, 55, 70];
 
 const DOCUMENTS: &[fn(usize) -> String] = &[
     |_| "mutation { wipe }".to_owned(),
-    |depth| {
-        format!(
-            "mutation {{ wipe {}{} }}",
-            "{a".repeat(depth),
-            "}".repeat(depth)
-        )
-    },
-    |depth| {
-        format!(
-            "mutation {{ wipe(a: {}1{}) }}",
-            "[".repeat(depth),
-            "]".repeat(depth)
-        )
-    },
-    |depth| {
-        format!(
-            "mutation {}{{ wipe }}{}",
-            "{...".repeat(depth),
-            "}".repeat(depth)
-        )
-    },
+    |depth| format!("mutation {{ wipe {} }}", nest("{a", "", "}", depth)),
+    |depth| format!("mutation {{ wipe(a: {}) }}", nest("[", "1", "]", depth)),
+    |depth| format!("mutation {}", nest("{...", "{ wipe }", "}", depth)),
     |count| format!("mutation {{ {} wipe }}", "a ".repeat(count)),
     |_| r#""Tidies up" mutation($a: Int @b) { wipe(a: "\u{1F600}") }"#.to_owned(),
     |_| r#"mutation { wipe(a: "\ud800 \q") }"#.to_owned(),
@@ -132,6 +62,10 @@ const DOCUMENTS: &[fn(usize) -> String] = &[
     |_| "mutation { wipe ...Stored }".to_owned(),
     |_| "#\r?\nmutation { wipe }".to_owned(),
 ];
+
+fn nest(open: &str, inside: &str, close: &str, depth: usize) -> String {
+    open.repeat(depth) + inside + &close.repeat(depth)
+}
 
 #[derive(Clone)]
 struct Case {
@@ -148,13 +82,7 @@ type Disguise = fn(&mut Case, usize) -> Option<()>;
 
 /// From the inside out, so that any subsequence composes.
 const DISGUISES: &[Disguise] = &[
-    |case, depth| {
-        case.add_member(&format!(
-            r#""p":{}{}"#,
-            "[".repeat(depth),
-            "]".repeat(depth)
-        ))
-    },
+    |case, depth| case.add_member(&format!(r#""p":{}"#, nest("[", "", "]", depth))),
     |case, _| case.add_member(r#""msg":"\ud83d""#),
     |case, _| case.add_member(r#""p":NaN"#),
     |case, _| case.add_member(r#""p":1e999"#),
@@ -204,36 +132,29 @@ impl Case {
     }
 
     fn tier(&self) -> Tier {
-        let line = format!("{} {}", self.method, self.target);
+        let line = format!("{} {}{}", self.method, self.host, self.target);
         let codings = self.codings.join(", ");
         let headers = [
             ("content-type", &*self.kind),
             ("content-encoding", &codings),
         ];
-        let origin = &Origin::parse(true, &self.host).unwrap();
-        let inspection = with_request(&line, &headers, &Bytes::from(self.body.clone()), |sent| {
-            let sent = Request { origin, ..sent };
-            match sent.method {
-                MESSAGE_METHOD => message(sent, &self.body, str::from_utf8(&self.body).is_ok()),
-                _ => request(sent),
-            }
-        });
+        let inspection =
+            with_request(
+                &line,
+                &headers,
+                &Bytes::from(self.body.clone()),
+                |sent| match sent.method {
+                    MESSAGE_METHOD => message(sent, &self.body, str::from_utf8(&self.body).is_ok()),
+                    _ => request(sent),
+                },
+            );
         POLICY.judge(&inspection).tier
     }
 
     fn shown(&self) -> String {
-        let Self {
-            method,
-            target,
-            kind,
-            codings,
-            ..
-        } = self;
-        let body = String::from_utf8_lossy(&self.body);
-        format!(
-            "{method} {target:.80} {kind} {codings:?} {:.300}",
-            body.trim()
-        )
+        let line = format!("{} {:.80}", self.method, self.target);
+        let body = String::from_utf8_lossy(self.body.trim_ascii());
+        format!("{line} {} {:?} {body:.300}", self.kind, self.codings)
     }
 
     /// Whether it has a body that headers describe.
@@ -308,7 +229,7 @@ fn in_batch(case: &mut Case, _: usize) -> Option<()> {
 }
 
 fn plain_cases() -> impl Iterator<Item = Case> {
-    HELD.iter().map(|held| Case::new(*held, &DOCUMENTS[0](0)))
+    rows(HELD).map(|held| Case::new(held, &DOCUMENTS[0](0)))
 }
 
 #[test]
@@ -345,8 +266,8 @@ fn no_one_disguise_makes_a_tier_milder() {
 #[test]
 fn padding_past_a_limit_on_size_makes_no_tier_milder() {
     let padding = " ".repeat(1030 << 10);
-    for held in HELD.iter().filter(|held| held.concat().contains("DOC")) {
-        let case = Case::new(*held, &format!("mutation {{ wipe }}{padding}"));
+    for held in rows::<4>(HELD).filter(|held| held.concat().contains("DOC")) {
+        let case = Case::new(held, &format!("mutation {{ wipe }}{padding}"));
         assert_eq!(case.tier(), Tier::Block, "{}", case.shown());
     }
     for filler in [
@@ -364,16 +285,11 @@ fn padding_past_a_limit_on_size_makes_no_tier_milder() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1500,
-        rng_seed: RngSeed::Fixed(2),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(fixed_seed(2, 1500))]
 
     #[test]
     fn no_mix_of_disguises_makes_a_tier_milder(
-        held in select(HELD),
+        held in select(Vec::from_iter(rows::<4>(HELD))),
         document in select(DOCUMENTS),
         disguises in subsequence(DISGUISES, 0..6),
         depth in select(DEPTHS),

@@ -4,7 +4,7 @@ use super::table::{self, Service};
 use crate::model::Operation;
 
 /// moto or LocalStack, which serve every API at one host and go by the signature's scope.
-const STAND_IN: &str = "aws.localhost";
+const EMULATOR_HOST: &str = "aws.localhost";
 const DOMAINS: &[&str] = &[
     ".amazonaws.com",
     ".amazonaws.com.cn",
@@ -25,8 +25,8 @@ pub(super) struct Endpoint {
 impl Endpoint {
     pub fn of(request: &Operation) -> Option<Self> {
         let host = &*request.origin.host;
-        if host == STAND_IN {
-            return Some(Self::stand_in(request));
+        if host == EMULATOR_HOST {
+            return Some(Self::of_emulator(request));
         }
         let host = DOMAINS
             .iter()
@@ -35,7 +35,7 @@ impl Endpoint {
         if let Some(has_bucket) = s3_bucket(&labels) {
             return Some(Self::new("s3", table::at_host("s3"), has_bucket));
         }
-        let labels: Vec<_> = (labels.into_iter().filter(|label| !is_place(label)))
+        let labels: Vec<_> = (labels.into_iter().filter(|label| !is_location(label)))
             .map(|label| label.strip_suffix("-fips").unwrap_or(label))
             .collect();
         let (first, rest) = labels.split_first()?;
@@ -44,12 +44,14 @@ impl Endpoint {
             services = table::at_host(&format!("*.{}", rest.join(".")));
         }
         // Customers' hosts have a label of their own, so this is a service newer than the table.
-        let is_new = rest.is_empty() && scope(request).is_some();
+        let is_new = rest.is_empty() && signed_service(request).is_some();
         (is_new || !services.is_empty()).then(|| Self::new(first, services, false))
     }
 
-    fn stand_in(request: &Operation) -> Self {
-        let mut services = scope(request).map(table::in_scope).unwrap_or_default();
+    fn of_emulator(request: &Operation) -> Self {
+        let mut services = signed_service(request)
+            .map(table::in_scope)
+            .unwrap_or_default();
         // S3 Control signs as S3, and its paths could be those of objects.
         if services.iter().any(|service| service.is_at("s3")) {
             let is_control = request.path.starts_with("/v20180820/");
@@ -68,7 +70,7 @@ impl Endpoint {
 }
 
 /// The service in `Credential=KEY/DATE/REGION/SERVICE/aws4_request`.
-fn scope(request: &Operation) -> Option<&str> {
+fn signed_service(request: &Operation) -> Option<&str> {
     let header = request.headers.get(http::header::AUTHORIZATION);
     let credential = (header.and_then(|value| value.to_str().ok()))
         .or_else(|| request.values("X-Amz-Credential").next())?;
@@ -77,7 +79,7 @@ fn scope(request: &Operation) -> Option<&str> {
 
 /// Whether an S3 host names a bucket. It is read from the right, since a bucket may have any name.
 fn s3_bucket(labels: &[&str]) -> Option<bool> {
-    let at = labels.iter().rposition(|label| !is_place(label))?;
+    let at = labels.iter().rposition(|label| !is_location(label))?;
     let is_s3 = match labels[at].strip_prefix("s3")? {
         "" | "-fips" | "-external-1" | "-accelerate" | "-global" => true,
         "-accesspoint" | "-accesspoint-fips" | "-object-lambda" | "-object-lambda-fips" => true,
@@ -91,7 +93,7 @@ fn s3_bucket(labels: &[&str]) -> Option<bool> {
 }
 
 /// A label that says where or how a service is reached, not which it is.
-fn is_place(label: &str) -> bool {
+fn is_location(label: &str) -> bool {
     matches!(label, "us-gov" | "global" | "dualstack" | "fips" | "vpce")
         || label.starts_with("vpce-")
         || is_region(label)

@@ -15,7 +15,7 @@ use route::Call;
 use table::Service;
 
 use crate::inspect::limits::Budget;
-use crate::model::{Body, Operation, Uninspectable};
+use crate::model::{Inspection, Operation};
 
 /// Whether S3 stores the body as it is, so that no field in it can change what the call does.
 pub(in crate::inspect) fn is_upload(operation: &Operation) -> bool {
@@ -25,46 +25,49 @@ pub(in crate::inspect) fn is_upload(operation: &Operation) -> bool {
     )
 }
 
-pub(super) fn named(
+pub(super) fn is_called(operation: &Operation) -> bool {
+    Endpoint::of(operation).is_some()
+}
+
+/// Empty if the host serves none of AWS's APIs.
+pub(super) fn operations(
     operation: &Operation,
     wire_method: &str,
     budget: &mut Budget,
-) -> Result<Option<Vec<Operation>>, Uninspectable> {
+) -> Inspection {
     let Some(endpoint) = Endpoint::of(operation) else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
-    let mut naming = Naming {
+    let mut collector = NameCollector {
         request: operation,
         endpoint: &endpoint,
         names: BTreeSet::new(),
         is_named: false,
     };
-    naming.by_action();
-    naming.by_target();
-    naming.by_cbor_path();
-    naming.by_route(wire_method);
-    if !naming.is_named {
+    collector.by_action();
+    collector.by_target();
+    collector.by_cbor_path();
+    collector.by_route(wire_method);
+    if !collector.is_named {
         let is_preflight = wire_method == "OPTIONS" && operation.method == "OPTIONS";
-        naming.add(
-            &endpoint.name,
-            if is_preflight { "preflight" } else { UNKNOWN },
-        );
+        let name = if is_preflight { "preflight" } else { UNKNOWN };
+        collector.add(&endpoint.name, name);
     }
-    let named = naming.names.into_iter();
-    (named.map(|name| operation.named(name, budget).map(Some))).collect()
+    let names = collector.names.into_iter();
+    names.map(|name| operation.named(name, budget)).collect()
 }
 
 const UNKNOWN: &str = "unknown";
 
-struct Naming<'a> {
+struct NameCollector<'a> {
     request: &'a Operation,
     endpoint: &'a Endpoint,
     names: BTreeSet<String>,
-    /// Some name was given in the service's own way.
+    /// Whether some name was given in a way that the service really uses.
     is_named: bool,
 }
 
-impl Naming<'_> {
+impl NameCollector<'_> {
     fn by_action(&mut self) {
         let request = self.request;
         let takes_action = self.endpoint.services.iter().any(|s| s.takes_action());
@@ -75,13 +78,13 @@ impl Naming<'_> {
             let is_action = field.key.eq_ignore_ascii_case("action");
             if is_action && takes_action {
                 let is_plain = in_place && !field.shadow && field.name == "Action";
-                self.claim(&field.value, |service| is_plain && service.takes_action());
+                self.add_explicit(&field.value, |service| is_plain && service.takes_action());
             } else if is_action || field.key.eq_ignore_ascii_case("operation") {
-                self.mention(field.value.rsplit(['#', '.']).next().unwrap_or_default());
+                self.add_if_known(field.value.rsplit(['#', '.']).next().unwrap_or_default());
             }
         }
         // A body that was not read may hold another `Action`.
-        let is_unread = matches!(request.body, Body::File | Body::Unreadable(_));
+        let is_unread = request.unread_reason().is_some();
         if takes_action
             && is_unread
             && !(self.has_type("application/cbor") && self.names.is_empty())
@@ -97,11 +100,11 @@ impl Naming<'_> {
             let target = String::from_utf8_lossy(target.as_bytes());
             for target in target.split(',') {
                 let (prefix, name) = target.rsplit_once('.').unwrap_or(("", target));
-                self.claim(name, |service| is_post && service.takes_target(prefix));
+                self.add_explicit(name, |service| is_post && service.takes_target(prefix));
             }
         }
         for target in request.values("x-amz-target") {
-            self.claim(target.rsplit('.').next().unwrap_or_default(), |_| false);
+            self.add_explicit(target.rsplit('.').next().unwrap_or_default(), |_| false);
         }
     }
 
@@ -115,14 +118,15 @@ impl Naming<'_> {
         if self.endpoint.services.iter().any(|s| s.takes_cbor()) {
             let is_cbor = request.method == "POST"
                 && (request.headers.get("smithy-protocol")).is_some_and(|v| v == "rpc-v2-cbor");
-            self.claim(name, |service| is_cbor && service.takes_cbor());
+            self.add_explicit(name, |service| is_cbor && service.takes_cbor());
         } else {
-            self.mention(name);
+            self.add_if_known(name);
         }
     }
 
     fn by_route(&mut self, wire_method: &str) {
-        let (request, endpoint) = (self.request, self.endpoint);
+        let request = self.request;
+        let endpoint = self.endpoint;
         let services = &endpoint.services;
         if services.iter().all(|service| service.routes().is_empty()) {
             return;
@@ -137,9 +141,10 @@ impl Naming<'_> {
     }
 
     fn by_path(&mut self, path: &[Cow<str>], wire_method: &str) {
-        let (request, endpoint) = (self.request, self.endpoint);
+        let request = self.request;
+        let endpoint = self.endpoint;
         let services = &endpoint.services;
-        // Where a host serves both kinds, a name in a header or form counts only at the root.
+        // On a host that also has REST routes, a name in a header or form counts only at the root.
         self.is_named &= path.is_empty() || request.path.starts_with("/service/");
         let methods = (request.other_methods.iter()).chain([&request.method]);
         for (method, with_shadows) in methods.flat_map(|m| [(m, false), (m, true)]) {
@@ -150,8 +155,15 @@ impl Naming<'_> {
                 with_shadows,
             };
             for service in services {
-                let taken: Vec<_> = service.routes().iter().filter(|r| r.takes(&call)).collect();
-                for route in taken.iter().filter(|r| !taken.iter().any(|o| o.beats(r))) {
+                let matching: Vec<_> = service
+                    .routes()
+                    .iter()
+                    .filter(|r| r.matches(&call))
+                    .collect();
+                for route in matching
+                    .iter()
+                    .filter(|r| !matching.iter().any(|o| o.outranks(r)))
+                {
                     self.add(service.name, route.operation);
                     self.is_named |= method == wire_method && !with_shadows;
                 }
@@ -162,18 +174,18 @@ impl Naming<'_> {
         }
     }
 
-    /// Counts something that can only be meant as an operation's name, known or not.
-    fn claim(&mut self, name: &str, is_own_way: impl Fn(&Service) -> bool) {
+    /// Adds a value that can only be meant as an operation's name, even an unknown one.
+    fn add_explicit(&mut self, name: &str, is_used_by: impl Fn(&Service) -> bool) {
         let services = &self.endpoint.services;
-        self.is_named |= services.iter().any(|s| s.has(name) && is_own_way(s));
-        if !self.mention(name) {
+        self.is_named |= services.iter().any(|s| s.has(name) && is_used_by(s));
+        if !self.add_if_known(name) {
             self.add(&self.endpoint.name, &format!("{UNKNOWN}:{name}"));
             self.is_named = true;
         }
     }
 
-    /// Counts something that may be mere data, if it is the name of an operation.
-    fn mention(&mut self, name: &str) -> bool {
+    /// Adds a value that may be mere data, if some operation has that name.
+    fn add_if_known(&mut self, name: &str) -> bool {
         let mut is_known = false;
         for service in self.endpoint.services.iter().filter(|s| s.has(name)) {
             self.add(service.name, name);
@@ -187,8 +199,7 @@ impl Naming<'_> {
     }
 
     fn has_type(&self, essence: &str) -> bool {
-        let given = self.request.headers.get(http::header::CONTENT_TYPE);
-        (given.and_then(|value| value.to_str().ok()?.parse::<mime::Mime>().ok()))
-            .is_some_and(|media| media.essence_str() == essence)
+        let declared = self.request.content_type();
+        declared.is_some_and(|media| media.essence_str() == essence)
     }
 }

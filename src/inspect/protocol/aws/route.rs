@@ -10,7 +10,7 @@ pub(super) struct Route {
     /// Literals, `*` for one segment and `**` for several.
     path: Vec<&'static str>,
     /// What else the request must have: `key`, `key=value`, `key=*` or `@header`.
-    marks: Vec<&'static str>,
+    conditions: Vec<&'static str>,
 }
 
 /// One way to read a request.
@@ -28,24 +28,29 @@ impl Route {
             operation: words.next()?,
             method: words.next()?,
             path: words.next()?.split('/').filter(|s| !s.is_empty()).collect(),
-            marks: words.collect(),
+            conditions: words.collect(),
         })
     }
 
-    pub fn takes(&self, call: &Call) -> bool {
+    pub fn matches(&self, call: &Call) -> bool {
         self.method == call.method
-            && fits(&self.path, call.path)
-            && self.marks.iter().all(|mark| call.has(mark))
+            && path_matches(&self.path, call.path)
+            && self.conditions.iter().all(|condition| call.has(condition))
     }
 
-    /// Whether a server prefers this route to another that takes the same call. Of `?acl` and
+    /// Whether a server prefers this route to another that matches the same call. Of `?acl` and
     /// `?policy` neither is preferred, so both count.
-    pub fn beats(&self, other: &Self) -> bool {
-        let covers = other.marks.iter().all(|mark| self.marks.contains(mark));
-        covers && (self.precision(), self.marks.len()) > (other.precision(), other.marks.len())
+    pub fn outranks(&self, other: &Self) -> bool {
+        let covers = other
+            .conditions
+            .iter()
+            .all(|condition| self.conditions.contains(condition));
+        covers
+            && (self.specificity(), self.conditions.len())
+                > (other.specificity(), other.conditions.len())
     }
 
-    fn precision(&self) -> Vec<u8> {
+    fn specificity(&self) -> Vec<u8> {
         let rank = |segment: &&str| match *segment {
             "**" => 0,
             "*" => 1,
@@ -56,16 +61,16 @@ impl Route {
 }
 
 impl Call<'_> {
-    fn has(&self, mark: &str) -> bool {
+    fn has(&self, condition: &str) -> bool {
         let counts = |shadow: bool| self.with_shadows || !shadow;
         let mut query = self.request.query.iter().filter(|f| counts(f.shadow));
-        if let Some(header) = mark.strip_prefix('@') {
+        if let Some(header) = condition.strip_prefix('@') {
             // A presigned URL carries its headers in the query.
             return self.request.headers.contains_key(header)
                 || query.any(|field| field.name.eq_ignore_ascii_case(header));
         }
-        match mark.split_once('=') {
-            None => query.any(|field| field.name == mark),
+        match condition.split_once('=') {
+            None => query.any(|field| field.name == condition),
             Some((key, "*")) => query.any(|field| field.name == key && !field.value.is_empty()),
             Some((key, value)) => query.any(|field| field.name == key && field.value == value),
         }
@@ -80,7 +85,7 @@ pub(super) fn segments(path: &str, has_bucket: bool) -> Vec<Cow<'_, str>> {
     bucket.into_iter().chain(own).map(decode).collect()
 }
 
-/// None if the path has no dot segments.
+/// The path with its dot segments resolved, or None if it has none.
 pub(super) fn without_dots<'a>(
     path: &[Cow<'a, str>],
     has_bucket: bool,
@@ -96,15 +101,17 @@ pub(super) fn without_dots<'a>(
     (kept.len() < path.len()).then_some(kept)
 }
 
-/// A route has at most one `**`, so what follows it fixes how much it takes.
-fn fits(pattern: &[&str], path: &[Cow<str>]) -> bool {
+/// A route has at most one `**`, so what follows it fixes how much it matches.
+fn path_matches(pattern: &[&str], path: &[Cow<str>]) -> bool {
     match (pattern, path) {
         ([], []) => true,
         (["**", rest @ ..], _) => {
-            path.len() > rest.len() && fits(rest, &path[path.len() - rest.len()..])
+            path.len() > rest.len() && path_matches(rest, &path[path.len() - rest.len()..])
         }
-        (["*", rest @ ..], [first, others @ ..]) => !first.is_empty() && fits(rest, others),
-        ([literal, rest @ ..], [first, others @ ..]) => literal == first && fits(rest, others),
+        (["*", rest @ ..], [first, others @ ..]) => !first.is_empty() && path_matches(rest, others),
+        ([literal, rest @ ..], [first, others @ ..]) => {
+            literal == first && path_matches(rest, others)
+        }
         _ => false,
     }
 }

@@ -6,8 +6,8 @@ use std::sync::{LazyLock, OnceLock};
 use super::route::Route;
 
 static TEXT: LazyLock<String> = LazyLock::new(|| {
-    let packed: &[u8] = include_bytes!("../../../../rules/aws/services.txt.gz");
-    std::io::read_to_string(flate2::read::GzDecoder::new(packed)).expect("the table is gzip")
+    let compressed: &[u8] = include_bytes!("../../../../rules/aws/services.txt.gz");
+    std::io::read_to_string(flate2::read::GzDecoder::new(compressed)).expect("the table is gzip")
 });
 static SERVICES: LazyLock<Vec<Service>> =
     LazyLock::new(|| TEXT.split("# ").filter_map(Service::parse).collect());
@@ -34,7 +34,7 @@ pub(super) fn in_scope(scope: &str) -> Vec<&'static Service> {
 pub(super) struct Service {
     /// Its prefix in IAM policies.
     pub name: &'static str,
-    traits: Vec<&'static str>,
+    attributes: Vec<&'static str>,
     lines: &'static str,
     operations: OnceLock<HashSet<&'static str>>,
     routes: OnceLock<Vec<Route>>,
@@ -46,7 +46,7 @@ impl Service {
         let mut words = heading.split(' ');
         Some(Self {
             name: words.next()?,
-            traits: words.collect(),
+            attributes: words.collect(),
             lines,
             operations: OnceLock::new(),
             routes: OnceLock::new(),
@@ -54,7 +54,7 @@ impl Service {
     }
 
     fn values(&self, key: &str) -> impl Iterator<Item = &'static str> {
-        (self.traits.iter()).filter_map(move |word| word.strip_prefix(key))
+        (self.attributes.iter()).filter_map(move |word| word.strip_prefix(key))
     }
 
     pub fn is_at(&self, key: &str) -> bool {
@@ -62,11 +62,11 @@ impl Service {
     }
 
     pub fn takes_action(&self) -> bool {
-        self.traits.contains(&"query")
+        self.attributes.contains(&"query")
     }
 
     pub fn takes_cbor(&self) -> bool {
-        self.traits.contains(&"cbor")
+        self.attributes.contains(&"cbor")
     }
 
     pub fn takes_target(&self, prefix: &str) -> bool {

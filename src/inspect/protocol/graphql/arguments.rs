@@ -18,16 +18,16 @@ pub(super) fn fields(
     budget: &mut Budget,
 ) -> Result<Arc<[Field]>, Uninspectable> {
     let mut fields = Fields::new(budget);
-    let mut waiting: Vec<_> = (field.arguments().iter())
+    let mut stack: Vec<_> = (field.arguments().iter())
         .flat_map(cst::Arguments::arguments)
         .filter_map(|argument| Some((name_of(argument.name()), argument.value()?)))
         .collect();
-    waiting.reverse();
-    while let Some((name, value)) = waiting.pop() {
-        let first = waiting.len();
-        let mut wait_for = |name: String, value: Option<Value>, fields: &mut Fields| {
-            fields.spend(name.len())?;
-            waiting.extend(value.map(|value| (name, value)));
+    stack.reverse();
+    while let Some((name, value)) = stack.pop() {
+        let first = stack.len();
+        let mut push = |name: String, value: Option<Value>, fields: &mut Fields| {
+            fields.budget.count_field(name.len())?;
+            stack.extend(value.map(|value| (name, value)));
             Ok::<_, Uninspectable>(())
         };
         match value {
@@ -37,7 +37,7 @@ pub(super) fn fields(
             Value::ObjectValue(object) => {
                 for member in object.object_fields() {
                     let name = format!("{name}.{}", name_of(member.name()));
-                    wait_for(name, member.value(), &mut fields)?;
+                    push(name, member.value(), &mut fields)?;
                 }
             }
             Value::ListValue(list) if list.values().next().is_none() => {
@@ -45,7 +45,7 @@ pub(super) fn fields(
             }
             Value::ListValue(list) => {
                 for (at, item) in list.values().enumerate() {
-                    wait_for(format!("{name}[{at}]"), Some(item), &mut fields)?;
+                    push(format!("{name}[{at}]"), Some(item), &mut fields)?;
                 }
             }
             Value::StringValue(text) => fields.add_text(&name, &String::from(text), false, 0)?,
@@ -53,20 +53,20 @@ pub(super) fn fields(
                 let variable = name_of(variable.name());
                 if !add_variable(call, &variable, &name, &mut fields)? {
                     for default in root.defaults.get(&variable).into_iter().flatten() {
-                        fields.spend(length_of(default))?;
-                        wait_for(name.clone(), Some(default.clone()), &mut fields)?;
+                        fields.budget.count_field(length_of(default))?;
+                        push(name.clone(), Some(default.clone()), &mut fields)?;
                     }
                 }
             }
             other => fields.add(&name, first_word(&other.source_string()), false)?,
         }
-        waiting[first..].reverse();
+        stack[first..].reverse();
     }
     for field in call.body_fields() {
-        // The arguments above say the same, and the document's text may quote a secret.
-        let is_said = DOCUMENTS.iter().any(|key| field.key == *key)
+        // These become shadows: they repeat the arguments, and a document may quote a secret.
+        let is_repeat = DOCUMENTS.iter().any(|key| field.key == *key)
             || field.key.split('.').any(|part| part == "variables");
-        fields.add(&field.name, &field.value, field.shadow || is_said)?;
+        fields.add(&field.name, &field.value, field.shadow || is_repeat)?;
     }
     Ok(fields.finish())
 }
@@ -77,6 +77,7 @@ fn first_word(source: &str) -> &str {
     source.split(is_outside).next().unwrap_or_default()
 }
 
+/// Adds a variable's values under `name`. Returns false if a server may use the default instead.
 fn add_variable(
     call: &Operation,
     variable: &str,
@@ -84,8 +85,8 @@ fn add_variable(
     fields: &mut Fields,
 ) -> Result<bool, Uninspectable> {
     let mut found = false;
-    for field in call.query.iter().chain(call.body_fields()) {
-        fields.glance()?;
+    for field in call.query_and_body() {
+        fields.budget.count_visit(0)?;
         if let Some(rest) = below_variable(&field.name, variable) {
             fields.add(&format!("{name}{rest}"), &field.value, field.shadow)?;
             found |= field.name.starts_with("variables.") && !field.shadow;

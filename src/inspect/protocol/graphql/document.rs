@@ -7,8 +7,8 @@ use apollo_parser::cst::{self, CstNode, Definition, Selection};
 use apollo_parser::{Lexer, Parser, TokenKind};
 use regex::Regex;
 
+use crate::inspect::error::unreadable_call;
 use crate::inspect::limits::{self, Budget, MAX_GRAPHQL_BYTES, MAX_GRAPHQL_DEPTH, MIB};
-use crate::inspect::protocol::unread;
 use crate::model::Uninspectable;
 
 const BLANK: &str = r"[\s,\x00-\x1f\x{feff}]";
@@ -45,7 +45,7 @@ pub(super) struct Root {
 }
 
 /// Whether some server might run `text` although it does not parse here.
-pub(super) fn resembles_one(text: &str) -> bool {
+pub(super) fn resembles_document(text: &str) -> bool {
     OPENING.is_match(text) && OPERATION.is_match(text)
 }
 
@@ -66,7 +66,7 @@ impl Document {
         if text.len() > MAX_GRAPHQL_BYTES {
             let most = MAX_GRAPHQL_BYTES / MIB;
             let limit = format!("has a GraphQL document of more than {most} MiB");
-            return Err(limits::past(limit));
+            return Err(limits::exceeded(limit));
         }
         // Parsers differ on whether a lone carriage return ends a comment.
         let is_ambiguous = text.contains('#') && text.replace("\r\n", "").contains('\r');
@@ -92,7 +92,8 @@ impl Document {
         Ok((!roots.is_empty()).then_some(Self { roots, fragments }))
     }
 
-    /// Through fragments, each visited once.
+    /// The top-level fields of an operation, including those in fragments.
+    /// Each fragment is visited once.
     pub fn top_fields(
         &self,
         root: &Root,
@@ -100,32 +101,31 @@ impl Document {
     ) -> Result<Vec<cst::Field>, Uninspectable> {
         let mut fields = Vec::new();
         let mut visited = HashSet::new();
-        let mut waiting: Vec<_> = root
-            .selections
-            .iter()
-            .map(cst::SelectionSet::selections)
-            .collect();
-        while let Some(selections) = waiting.last_mut() {
+        let mut stack = Vec::from_iter(root.selections.as_ref().map(|set| set.selections()));
+        while let Some(selections) = stack.last_mut() {
             let Some(selection) = selections.next() else {
-                waiting.pop();
+                stack.pop();
                 continue;
             };
-            budget.spend_on_field(0)?;
+            budget.count_field(0)?;
             match selection {
                 Selection::Field(field) => fields.push(field),
                 Selection::InlineFragment(inline) => {
-                    waiting.extend(inline.selection_set().map(|set| set.selections()));
+                    stack.extend(inline.selection_set().map(|set| set.selections()));
                 }
                 Selection::FragmentSpread(spread) => {
                     let name = name_of(spread.fragment_name().and_then(|it| it.name()));
                     let sets = self.fragments.get(&name).ok_or_else(|| {
-                        unread::refusal(super::CALL, "it uses a fragment that it does not define")
+                        unreadable_call(
+                            super::DESCRIPTION,
+                            "it uses a fragment that it does not define",
+                        )
                     })?;
                     if visited.insert(name) {
                         for set in sets.iter().rev() {
                             // Each operation that uses a fragment goes through all its text again.
-                            budget.glance(length_of(set))?;
-                            waiting.push(set.selections());
+                            budget.count_visit(length_of(set))?;
+                            stack.push(set.selections());
                         }
                     }
                 }
@@ -147,10 +147,9 @@ impl Root {
         let mut defaults = HashMap::<_, Vec<_>>::new();
         let variables = definition.variables_definition();
         for own in variables.iter().flat_map(|it| it.variable_definitions()) {
-            (defaults
-                .entry(name_of(own.variable().and_then(|it| it.name())))
-                .or_default())
-            .extend(own.default_value().and_then(|it| it.value()));
+            let name = name_of(own.variable().and_then(|it| it.name()));
+            let default = own.default_value().and_then(|it| it.value());
+            defaults.entry(name).or_default().extend(default);
         }
         Self {
             kind,
@@ -161,7 +160,7 @@ impl Root {
     }
 }
 
-/// Also bounds the nesting, before the parser recurses into it.
+/// Also checks the depth of nesting, before the parser recurses into it.
 fn has_valid_tokens(text: &str) -> Result<bool, Uninspectable> {
     let mut depth = 0_usize;
     for token in Lexer::new(text) {
@@ -174,7 +173,7 @@ fn has_valid_tokens(text: &str) -> Result<bool, Uninspectable> {
             Err(_) => return Ok(false),
         }
         if depth > MAX_GRAPHQL_DEPTH {
-            return Err(limits::past(format!(
+            return Err(limits::exceeded(format!(
                 "has a GraphQL document that nests more than {MAX_GRAPHQL_DEPTH} levels deep"
             )));
         }

@@ -7,15 +7,16 @@ use std::collections::{BTreeSet, HashSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use super::unread;
+use crate::inspect::error::unreadable_call;
+use crate::inspect::fields::is_among;
 use crate::inspect::limits::Budget;
 use crate::model::{Body, Field, Inspection, MESSAGE_METHOD, Operation};
 use document::{Document, Root, name_of};
 
-pub(super) const CALL: &str = "a GraphQL call";
+pub(super) const DESCRIPTION: &str = "a GraphQL call";
 const TYPENAME: &str = "__typename";
 
-/// Plainly, in an upload's `operations` part, and in a WebSocket message.
+/// The key of a document in a plain call, in an upload's `operations` part and in a message.
 const DOCUMENTS: [&str; 3] = ["query", "operations.query", "payload.query"];
 const HASHES: [&str; 3] = [
     "extensions.persistedQuery.sha256Hash",
@@ -25,13 +26,10 @@ const HASHES: [&str; 3] = [
 const IDS: [&str; 3] = ["documentId", "doc_id", "queryId"];
 
 pub(super) fn is_key(key: &str) -> bool {
-    [DOCUMENTS[0], HASHES[0]]
-        .iter()
-        .chain(&IDS)
-        .any(|known| key.eq_ignore_ascii_case(known))
+    is_among(key, &[DOCUMENTS[0], HASHES[0]]) || is_among(key, &IDS)
 }
 
-/// Elsewhere a `query` that does not parse may be an ordinary field, such as a search.
+/// At any other URL, a `query` that does not parse may be an ordinary field, such as a search.
 fn is_endpoint(operation: &Operation) -> bool {
     let last = last_segment(operation);
     last.starts_with("graphql") || last == "gql"
@@ -54,13 +52,9 @@ pub(super) fn operations(call: &Operation, budget: &mut Budget) -> Inspection {
     if call.query.is_empty() && call.body_fields().is_empty() {
         return Ok(Vec::new());
     }
-
-    let all = || call.query.iter().chain(call.body_fields());
-    let documents = all().filter(|field| {
-        DOCUMENTS
-            .iter()
-            .any(|key| field.key.eq_ignore_ascii_case(key))
-    });
+    let documents = call
+        .query_and_body()
+        .filter(|field| is_among(&field.key, &DOCUMENTS));
     let mut operations = Vec::new();
     let mut hashes = Vec::new();
     let mut invalid = Vec::new();
@@ -74,27 +68,17 @@ pub(super) fn operations(call: &Operation, budget: &mut Budget) -> Inspection {
         }
     }
     let at_endpoint = is_endpoint(call);
-    let ids = IDS
-        .iter()
-        .chain(hashes.is_empty().then_some(&"id"))
-        .filter(|_| at_endpoint && call.method != MESSAGE_METHOD);
-    // A hash that is not the document's own stands for some other document.
-    let persisted: BTreeSet<_> = HASHES
-        .iter()
-        .chain(ids)
-        .flat_map(|key| call.values(key))
-        .filter(|id| *id != "null" && !hashes.iter().any(|hash| hash == id))
-        .collect();
-    for id in persisted {
+    for id in persisted_ids(call, at_endpoint, &hashes) {
         operations.push(call.named(format!("graphql:persisted:{id}"), budget)?);
     }
     let is_expected = |field: &&Field| !field.shadow && (at_endpoint || !operations.is_empty());
     // No server finds an operation in a text that has no brace.
     let may_run = |field: &&Field| {
-        field.value.contains('{') && (is_expected(field) || document::resembles_one(&field.value))
+        field.value.contains('{')
+            && (is_expected(field) || document::resembles_document(&field.value))
     };
     if invalid.iter().any(may_run) {
-        return Err(unread::refusal(CALL, "its document is not valid"));
+        return Err(unreadable_call(DESCRIPTION, "its document is not valid"));
     }
     if invalid.iter().any(is_expected) {
         operations.push(call.named("graphql:invalid".into(), budget)?);
@@ -102,9 +86,26 @@ pub(super) fn operations(call: &Operation, budget: &mut Budget) -> Inspection {
     Ok(operations)
 }
 
+/// The ids of the stored documents that a call may run. `hashes` are those of the documents that it
+/// sends, and any other hash stands for some other document.
+fn persisted_ids<'a>(
+    call: &'a Operation,
+    at_endpoint: bool,
+    hashes: &[String],
+) -> BTreeSet<&'a str> {
+    let mut keys = HASHES.to_vec();
+    if at_endpoint && call.method != MESSAGE_METHOD {
+        keys.extend(IDS);
+        keys.extend(hashes.is_empty().then_some("id"));
+    }
+    let ids = keys.into_iter().flat_map(|key| call.values(key));
+    ids.filter(|id| *id != "null" && !hashes.iter().any(|hash| hash == id))
+        .collect()
+}
+
 fn of_document(call: &Operation, document: &Document, budget: &mut Budget) -> Inspection {
     let mut operations = Vec::new();
-    for root in chosen(call, document) {
+    for root in selected_roots(call, document) {
         let named = |name: &str, budget: &mut Budget| {
             call.named(format!("graphql:{}:{name}", root.kind), budget)
         };
@@ -129,31 +130,33 @@ fn of_document(call: &Operation, document: &Document, budget: &mut Budget) -> In
 }
 
 /// The operation that `operationName` picks. Where servers could pick differently, all of them.
-fn chosen<'a>(call: &Operation, document: &'a Document) -> Vec<&'a Root> {
-    let (own, other) = if call.body_fields().is_empty() {
-        (&call.query[..], &[][..])
+fn selected_roots<'a>(call: &Operation, document: &'a Document) -> Vec<&'a Root> {
+    let all = document.roots.iter();
+    let name = operation_name(call);
+    let is_selected = |root: &&Root| name.is_some() && root.name.as_deref() == name;
+    let selected: Vec<_> = all.clone().filter(is_selected).collect();
+    if selected.is_empty() {
+        all.collect()
     } else {
-        (call.body_fields(), &call.query[..])
+        selected
+    }
+}
+
+/// None unless the name is given once, in its exact spelling, and beside the document.
+fn operation_name(call: &Operation) -> Option<&str> {
+    let own = match call.body_fields() {
+        [] => &call.query[..],
+        body => body,
     };
     let is_name = |field: &&Field| field.key.to_ascii_lowercase().ends_with("operationname");
-    let named: Vec<_> = own.iter().filter(is_name).collect();
-    let is_plain = |field: &Field, name: &str| field.name == name && !field.shadow;
-    let picked = match named[..] {
-        [only]
-            if is_plain(only, "operationName")
-                && own.iter().any(|field| is_plain(field, "query"))
-                && !other
-                    .iter()
-                    .any(|field| is_name(&field) && field.value != only.value) =>
-        {
-            Some(only.value.as_str())
-        }
-        _ => None,
+    let is_exact = |field: &Field, name: &str| field.name == name && !field.shadow;
+    let [name] = own.iter().filter(is_name).collect::<Vec<_>>()[..] else {
+        return None;
     };
-    let is_picked = |root: &&Root| root.name.as_deref() == picked && picked != Some("null");
-    let roots = document.roots.iter();
-    match picked.is_some() && roots.clone().any(|root| is_picked(&root)) {
-        true => roots.filter(is_picked).collect(),
-        false => roots.collect(),
-    }
+    let mut names_in_url = call.query.iter().filter(is_name);
+    let is_unambiguous = is_exact(name, "operationName")
+        && name.value != "null"
+        && own.iter().any(|field| is_exact(field, "query"))
+        && names_in_url.all(|other| other.value == name.value);
+    is_unambiguous.then_some(&name.value)
 }

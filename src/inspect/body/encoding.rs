@@ -1,4 +1,4 @@
-//! `Content-Encoding`, undone as a stream.
+//! Decompresses a body as a stream, as its `Content-Encoding` says.
 
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -9,15 +9,16 @@ use http::header::CONTENT_ENCODING;
 use ruzstd::decoding::errors::FrameDecoderError;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
-use super::Fault;
-use super::limits::{self, MAX_DECOMPRESSED_BYTES, MAX_WINDOW_BYTES, MIB};
+use crate::inspect::error::ReadError;
+use crate::inspect::fields::is_among;
+use crate::inspect::limits::{self, MAX_DECOMPRESSED_BYTES, MAX_WINDOW_BYTES, MIB};
 use crate::model::{Request, Uninspectable};
 
-const UNKNOWN: Fault = Fault::Unreadable("the gate does not read this Content-Encoding");
-const DAMAGED: Fault = Fault::Unreadable("the body is damaged or cut short");
+const UNKNOWN: ReadError = ReadError::Unreadable("the gate does not read this Content-Encoding");
+const DAMAGED: ReadError = ReadError::Unreadable("the body is damaged or cut short");
 
 /// The body as the site's application would get it.
-pub(super) fn decoded<'a>(request: Request<'a>) -> Result<Box<dyn Read + 'a>, Fault> {
+pub fn decoded<'a>(request: Request<'a>) -> Result<Box<dyn Read + 'a>, ReadError> {
     let raw = request.body.reader();
     let mut codings = codings(request.headers);
     let Some(coding) = codings.next() else {
@@ -38,10 +39,10 @@ pub(super) fn decoded<'a>(request: Request<'a>) -> Result<Box<dyn Read + 'a>, Fa
         b"zstd" => Box::new(ZstdFrame::open(raw)?),
         _ => return Err(UNKNOWN),
     };
-    Ok(Box::new(Bounded { decoder, total: 0 }))
+    Ok(Box::new(SizeLimited { decoder, total: 0 }))
 }
 
-pub(super) fn codings(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
+pub fn codings(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
     headers
         .get_all(CONTENT_ENCODING)
         .iter()
@@ -51,18 +52,14 @@ pub(super) fn codings(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
         .filter(|coding| !is_among(coding, &["", "identity", "utf-8"]))
 }
 
-/// Whether it names a coding that ordinary servers undo.
-pub(super) fn is_compressed(headers: &HeaderMap) -> bool {
+/// Whether the headers name a coding that ordinary servers decode.
+pub fn is_compressed(headers: &HeaderMap) -> bool {
     codings(headers).any(|coding| is_among(coding, &["gzip", "x-gzip", "deflate", "br", "zstd"]))
 }
 
-/// Only an object store undoes this framing, and it stores what is inside.
-pub(super) fn is_aws_chunked(headers: &HeaderMap) -> bool {
+/// Only an object store decodes this framing, and it stores what is inside.
+pub fn is_aws_chunked(headers: &HeaderMap) -> bool {
     codings(headers).any(|coding| is_among(coding, &["aws-chunked"]))
-}
-
-fn is_among(coding: &[u8], names: &[&str]) -> bool {
-    (names.iter()).any(|name| coding.eq_ignore_ascii_case(name.as_bytes()))
 }
 
 /// Clients send `deflate` both with zlib's header and without.
@@ -76,16 +73,16 @@ fn deflate<'a>(raw: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     })
 }
 
-/// The decoder stops after one frame. A site would go on, so more is an error.
+/// The decoder stops after one frame. A site would read on, so any data after it is an error.
 struct ZstdFrame<R: Read>(StreamingDecoder<R, FrameDecoder>);
 
 impl<R: Read> ZstdFrame<R> {
-    fn open(raw: R) -> Result<Self, Fault> {
+    fn open(raw: R) -> Result<Self, ReadError> {
         match StreamingDecoder::new_with_max_window_size(raw, MAX_WINDOW_BYTES as u64) {
             Ok(decoder) => Ok(Self(decoder)),
             Err(FrameDecoderError::WindowSizeTooBig { .. }) => {
                 let most = MAX_WINDOW_BYTES / MIB;
-                Err(limits::past(format!("needs a zstd window of more than {most} MiB")).into())
+                Err(limits::exceeded(format!("needs a zstd window of more than {most} MiB")).into())
             }
             Err(_) => Err(DAMAGED),
         }
@@ -102,25 +99,25 @@ impl<R: Read> Read for ZstdFrame<R> {
     }
 }
 
-struct Bounded<R> {
+struct SizeLimited<R> {
     decoder: R,
     total: usize,
 }
 
-impl<R: Read> Read for Bounded<R> {
+impl<R: Read> Read for SizeLimited<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.decoder.read(buffer)?;
         self.total += count;
         if self.total > MAX_DECOMPRESSED_BYTES {
             let most = MAX_DECOMPRESSED_BYTES / MIB;
-            let refusal = limits::past(format!("decompresses to more than {most} MiB"));
+            let refusal = limits::exceeded(format!("decompresses to more than {most} MiB"));
             return Err(io::Error::other(refusal));
         }
         Ok(count)
     }
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         error
             .downcast::<Uninspectable>()

@@ -1,32 +1,35 @@
-//! `multipart/form-data`. Files stream past; only fields are kept.
+//! `multipart/form-data`. Files are skipped as they stream, and only fields are kept in memory.
 
 mod disposition;
-mod feed;
+mod driver;
 
 use std::io::Read;
 
 use futures_util::StreamExt;
 
-use super::body::Found;
-use super::fields::Fields;
 use super::media::{self, Media};
-use super::{Fault, form, json, limits};
+use super::{Found, form, json};
+use crate::inspect::error::ReadError;
+use crate::inspect::fields::{Fields, is_among};
+use crate::inspect::limits;
 use disposition::Disposition;
-use feed::{Feed, Tally};
+use driver::{Driver, SubstringCounter};
 
-const MALFORMED: Fault = Fault::Unreadable("the multipart body is malformed");
-const AMBIGUOUS: Fault = Fault::Unreadable("servers would split the multipart body differently");
+const MALFORMED: ReadError = ReadError::Unreadable("the multipart body is malformed");
+const AMBIGUOUS: ReadError =
+    ReadError::Unreadable("servers would split the multipart body differently");
 
 /// A JSON file may be the request's parameters, so it is read. A larger one is more likely an
 /// upload, which the limits on fields must not refuse, so it only leaves the body partly read.
 const MAX_JSON_FILE_BYTES: usize = limits::MIB;
 const MAX_JSON_FILE_VALUES: usize = limits::MAX_FIELDS / 2;
 /// The part that holds the call in a GraphQL upload.
-const CALL: &str = "operations";
+const GRAPHQL_PART: &str = "operations";
 
 struct Part {
-    /// The Content-Disposition lines that are merely its content.
+    /// How many Content-Disposition lines its content has, as an attached email would.
     quoted_dispositions: usize,
+    /// It is a JSON file that is too large to read.
     is_skipped: bool,
 }
 
@@ -34,13 +37,13 @@ pub(super) fn read(
     content: impl Read,
     boundary: &str,
     fields: &mut Fields,
-) -> Result<Found, Fault> {
+) -> Result<Found, ReadError> {
     let mut found = Found::Fields;
-    let (mut feed, mut parser) = Feed::new(content, boundary);
+    let (mut driver, mut parser) = Driver::new(content, boundary);
     let mut parts = 0;
     let mut quoted_dispositions = 0;
-    while let Some(part) = feed.drive(|context| parser.poll_next_field(context))? {
-        let part = read_part(part, &mut feed, fields)?;
+    while let Some(part) = driver.drive(|context| parser.poll_next_field(context))? {
+        let part = read_part(part, &mut driver, fields)?;
         quoted_dispositions += part.quoted_dispositions;
         if part.is_skipped {
             found = Found::SomeFields("a JSON file in the form is over 1 MiB or 50,000 values");
@@ -49,7 +52,7 @@ pub(super) fn read(
     }
     // A boundary after a bare LF or in the epilogue starts a part for some servers, and of two
     // Content-Disposition headers some take the first. The parser reports none of these.
-    let (boundaries, dispositions) = feed.finish()?;
+    let (boundaries, dispositions) = driver.finish()?;
     if boundaries != parts + 1 || dispositions != parts + quoted_dispositions {
         return Err(AMBIGUOUS);
     }
@@ -58,9 +61,9 @@ pub(super) fn read(
 
 fn read_part(
     mut part: multer::Field,
-    feed: &mut Feed<impl Read>,
+    driver: &mut Driver<impl Read>,
     fields: &mut Fields,
-) -> Result<Part, Fault> {
+) -> Result<Part, ReadError> {
     let Disposition { name, file_name } = Disposition::of(part.headers()).ok_or(MALFORMED)?;
     let media = Media::of(part.headers());
     let is_json = matches!(media, Ok(Media::Json));
@@ -71,11 +74,11 @@ fn read_part(
         check_transfer_encoding(&part)?;
     }
 
-    let mut dispositions = Tally::of_dispositions();
-    let is_upload = file_name.is_some() && name != CALL;
+    let mut dispositions = SubstringCounter::of_dispositions();
+    let is_upload = file_name.is_some() && name != GRAPHQL_PART;
     let mut kept = (file_name.is_none() || is_json).then(Vec::new);
     while let Some(chunk) =
-        feed.drive(|context| part.poll_next_unpin(context).map(Option::transpose))?
+        driver.drive(|context| part.poll_next_unpin(context).map(Option::transpose))?
     {
         dispositions.scan(&chunk);
         if let Some(data) = &mut kept {
@@ -97,7 +100,7 @@ fn read_part(
     } else {
         form::add(&name, &text, false, fields)?;
         if is_json && !data.is_empty() && !json::is_valid(&data) {
-            return Err(Fault::Unreadable("a part is not valid JSON"));
+            return Err(ReadError::Unreadable("a part is not valid JSON"));
         }
         if name == "_charset_" && !text.is_empty() {
             media::check_charset(&text)?;
@@ -109,12 +112,11 @@ fn read_part(
     })
 }
 
-fn check_transfer_encoding(part: &multer::Field) -> Result<(), Fault> {
-    let is_plain = |coding: &[u8]| matches!(coding, b"7bit" | b"8bit" | b"binary");
+fn check_transfer_encoding(part: &multer::Field) -> Result<(), ReadError> {
     match part.headers().get("content-transfer-encoding") {
-        Some(coding) if !is_plain(&coding.as_bytes().to_ascii_lowercase()) => {
-            Err(Fault::Unreadable("a part has a Content-Transfer-Encoding"))
-        }
+        Some(coding) if !is_among(coding, &["7bit", "8bit", "binary"]) => Err(
+            ReadError::Unreadable("a part has a Content-Transfer-Encoding"),
+        ),
         _ => Ok(()),
     }
 }

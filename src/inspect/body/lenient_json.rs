@@ -3,40 +3,37 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
-use super::fields::Fields;
-use super::limits;
+use crate::inspect::fields::Fields;
+use crate::inspect::limits;
 use crate::model::Uninspectable;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let comment = r"/\*.*?(?:\*/|\z)|(?://|#)[^\r\n]*";
     let string = r#""(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?"#;
-    let mark = r"[{}\[\]:=,;\x01-\x08\x0e-\x1d]";
+    let punctuation = r"[{}\[\]:=,;\x01-\x08\x0e-\x1d]";
     let word = r#"[^{}\[\]:=,;\x00-\x20\x{feff}"'/#>]+"#;
-    Regex::new(&format!("(?s){comment}|{string}|{mark}|{word}")).expect("a valid pattern")
-});
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)\\(?:u([[:xdigit:]]{4})|x([[:xdigit:]]{2})|(.))").expect("a valid pattern")
+    Regex::new(&format!("(?s){comment}|{string}|{punctuation}|{word}")).expect("a valid pattern")
 });
 
 /// An object or a list that has not been closed yet.
-struct Open {
+struct Container {
     name_length: usize,
     /// The next position, if it is a list.
     position: Option<usize>,
 }
 
 /// Adds the fields of `text` under `name`, which is `depth` levels down.
-pub(super) fn read(
+pub fn read(
     name: &str,
     text: &str,
     depth: usize,
     fields: &mut Fields,
 ) -> Result<(), Uninspectable> {
     let mut name = name.to_owned();
-    let mut open: Vec<Open> = Vec::new();
-    let mut awaits_key = false;
+    let mut open: Vec<Container> = Vec::new();
+    let mut expects_key = false;
     let mut previous = "";
     for token in TOKEN.find_iter(text.trim_start_matches(")]}'")) {
         let token = token.as_str();
@@ -44,12 +41,12 @@ pub(super) fn read(
             b'/' | b'#' => continue,
             b'{' | b'[' => {
                 name_next_item(&mut name, &mut open);
-                open.push(Open {
+                open.push(Container {
                     name_length: name.len(),
                     position: (token == "[").then_some(0),
                 });
                 limits::check_depth(depth + open.len())?;
-                awaits_key = true;
+                expects_key = true;
             }
             // What follows is binary data or prose.
             ..b' ' => break,
@@ -59,12 +56,12 @@ pub(super) fn read(
                 if matches!(previous, "{" | "[") && !name.is_empty() {
                     fields.add(&name, &format!("{previous}{token}"), true)?;
                 }
-                awaits_key = true;
+                expects_key = true;
             }
-            b',' | b';' => awaits_key = true,
-            b':' | b'=' => awaits_key = false,
+            b',' | b';' => expects_key = true,
+            b':' | b'=' => expects_key = false,
             _ => match open.last() {
-                Some(object) if awaits_key && object.position.is_none() => {
+                Some(object) if expects_key && object.position.is_none() => {
                     name.truncate(object.name_length);
                     if !name.is_empty() {
                         name.push('.');
@@ -74,7 +71,7 @@ pub(super) fn read(
                 _ => {
                     name_next_item(&mut name, &mut open);
                     fields.add_text(&name, &unquote(token), true, depth + open.len())?;
-                    awaits_key = true;
+                    expects_key = true;
                 }
             },
         }
@@ -83,19 +80,18 @@ pub(super) fn read(
     Ok(())
 }
 
-fn name_next_item(name: &mut String, open: &mut [Open]) {
-    if let Some(Open {
-        name_length,
-        position: Some(position),
-    }) = open.last_mut()
+fn name_next_item(name: &mut String, open: &mut [Container]) {
+    if let Some(list) = open.last_mut()
+        && let Some(position) = &mut list.position
     {
-        name.truncate(*name_length);
+        name.truncate(list.name_length);
         name.push_str(&format!("[{position}]"));
         *position += 1;
     }
 }
 
-pub(super) fn unquote(token: &str) -> String {
+pub fn unquote(token: &str) -> String {
+    let escapes = regex!(r"(?s)\\(?:u([[:xdigit:]]{4})|x([[:xdigit:]]{2})|(.))");
     let inside = ['"', '\''].iter().find_map(|&quote| {
         let rest = token.strip_prefix(quote)?;
         Some(rest.strip_suffix(quote).unwrap_or(rest))
@@ -111,11 +107,11 @@ pub(super) fn unquote(token: &str) -> String {
             .map(String::from)
             .unwrap_or_default(),
     };
-    (ESCAPE.replace_all(inside.unwrap_or(token), unescape)).into_owned()
+    (escapes.replace_all(inside.unwrap_or(token), unescape)).into_owned()
 }
 
 /// Python and Jackson detect UTF-16 and UTF-32 by where the first character's zero bytes stand.
-pub(super) fn decode(data: &[u8]) -> String {
+pub fn decode(data: &[u8]) -> String {
     let (width, is_big_endian) = match data {
         [0, 0, 0, _, ..] | [0, 0, 0xfe, 0xff, ..] => (4, true),
         [_, 0, 0, 0, ..] | [0xff, 0xfe, 0, 0, ..] => (4, false),

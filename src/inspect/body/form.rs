@@ -2,11 +2,11 @@
 
 use memchr::{memchr, memchr_iter, memchr2};
 
-use super::fields::{Fields, field_key};
-use super::limits;
+use crate::inspect::fields::{Fields, field_key};
+use crate::inspect::limits;
 use crate::model::Uninspectable;
 
-pub(super) fn read(data: &[u8], shadow: bool, fields: &mut Fields) -> Result<(), Uninspectable> {
+pub fn read(data: &[u8], shadow: bool, fields: &mut Fields) -> Result<(), Uninspectable> {
     let mut start = 0;
     for end in memchr_iter(b'&', data).chain([data.len()]) {
         let pair = &data[start..end];
@@ -34,8 +34,8 @@ fn read_pair(pair: &[u8], shadow: bool, fields: &mut Fields) -> Result<(), Unins
     form_urlencoded::parse(pair).try_for_each(|(name, value)| add(&name, &value, shadow, fields))
 }
 
-/// Adds a form's field, under PHP's name for it too.
-pub(super) fn add(
+/// Adds a form's field, and a shadow under the name that PHP would give it.
+pub fn add(
     name: &str,
     value: &str,
     shadow: bool,

@@ -8,22 +8,24 @@ use serde::de::{
     self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor,
 };
 
-use super::fields::{Fields, QUOTE, needs_quotes};
-use super::{Fault, lax, limits};
+use super::lenient_json;
+use crate::inspect::error::ReadError;
+use crate::inspect::fields::{Fields, QUOTE, needs_quotes};
+use crate::inspect::limits;
 use crate::model::Uninspectable;
 
 const BOM: char = '\u{feff}';
 
-pub(super) fn read(data: &[u8], fields: &mut Fields) -> Result<(), Fault> {
+pub fn read(data: &[u8], fields: &mut Fields) -> Result<(), ReadError> {
     limits::check_size(data.len())?;
     if flatten("", &String::from_utf8_lossy(data), false, 0, fields)? {
         Ok(())
     } else {
-        Err(Fault::Unreadable("the content is not valid JSON"))
+        Err(ReadError::Unreadable("the content is not valid JSON"))
     }
 }
 
-pub(super) fn is_valid(data: &[u8]) -> bool {
+pub fn is_valid(data: &[u8]) -> bool {
     let text = String::from_utf8_lossy(data);
     serde_json::from_str::<IgnoredAny>(text.trim_start_matches(BOM)).is_ok()
 }
@@ -43,7 +45,7 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
         let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
         u16::from_str_radix(digits, 16).ok()
     };
-    let mut mended = Cow::Borrowed(text);
+    let mut repaired = Cow::Borrowed(text);
     let mut next = 0;
     for at in memchr::memchr_iter(b'\\', text.as_bytes()) {
         if at < next {
@@ -54,16 +56,16 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
             Some(0xd800..=0xdbff) if matches!(unit_at(at + 6), Some(0xdc00..=0xdfff)) => {
                 next = at + 12;
             }
-            Some(0xd800..=0xdfff) => mended.to_mut().replace_range(at + 2..at + 6, "fffd"),
+            Some(0xd800..=0xdfff) => repaired.to_mut().replace_range(at + 2..at + 6, "fffd"),
             _ => {}
         }
     }
-    mended
+    repaired
 }
 
-/// If `text` is a JSON object or array, adds its fields under `name` and says so. If it only starts
-/// like one, adds what a lenient parser would find.
-pub(super) fn expand(
+/// If `text` is a JSON object or array, adds its fields under `name` and returns true. If it only
+/// starts like one, adds what a lenient parser would find.
+pub fn expand(
     name: &str,
     text: &str,
     shadow: bool,
@@ -74,19 +76,19 @@ pub(super) fn expand(
     if !text.starts_with(['{', '[']) {
         return Ok(false);
     }
-    // Under an empty name they would pass for the request's own top-level fields.
+    // Under an empty name they could be mistaken for the request's own top-level fields.
     let shadow = shadow || name.is_empty();
     if is_valid(text.as_bytes()) && flatten(name, text, shadow, depth, fields)? {
         return Ok(true);
     }
     let first_key = text.trim_start_matches(|c: char| c.is_whitespace() || "[{".contains(c));
     if first_key.starts_with(['"', '\'', '/']) {
-        lax::read(name, text, depth, fields)?;
+        lenient_json::read(name, text, depth, fields)?;
     }
     Ok(false)
 }
 
-/// Whether all of `text` was JSON.
+/// Adds the fields of `text`, and returns whether all of it was valid JSON.
 fn flatten(
     name: &str,
     text: &str,
@@ -95,9 +97,9 @@ fn flatten(
     fields: &mut Fields,
 ) -> Result<bool, Uninspectable> {
     let text = without_lone_surrogates(text);
-    let mut walk = Walk {
+    let mut flattener = Flattener {
         fields,
-        is_mended: matches!(text, Cow::Owned(_)),
+        had_lone_surrogates: matches!(text, Cow::Owned(_)),
         name: name.to_owned(),
         shadow,
         depth,
@@ -105,17 +107,17 @@ fn flatten(
         refusal: None,
     };
     let mut parser = serde_json::Deserializer::from_str(text.trim_start_matches(BOM));
-    let parsed = (&mut walk)
+    let parsed = (&mut flattener)
         .deserialize(&mut parser)
         .and_then(|()| parser.end());
-    walk.refusal.map_or(Ok(parsed.is_ok()), Err)
+    flattener.refusal.map_or(Ok(parsed.is_ok()), Err)
 }
 
-struct Walk<'a, 'b> {
+struct Flattener<'a, 'b> {
     fields: &'a mut Fields<'b>,
     name: String,
     shadow: bool,
-    is_mended: bool,
+    had_lone_surrogates: bool,
     depth: usize,
     /// The names of the lists at the top level.
     lists: HashSet<String>,
@@ -123,7 +125,7 @@ struct Walk<'a, 'b> {
     refusal: Option<Uninspectable>,
 }
 
-impl Walk<'_, '_> {
+impl Flattener<'_, '_> {
     fn check<E: de::Error>(&mut self, result: Result<(), Uninspectable>) -> Result<(), E> {
         result.map_err(|refusal| {
             self.refusal = Some(refusal);
@@ -131,21 +133,24 @@ impl Walk<'_, '_> {
         })
     }
 
-    fn leaf<E: de::Error>(&mut self, value: impl ToString) -> Result<(), E> {
+    fn add_scalar<E: de::Error>(&mut self, value: impl ToString) -> Result<(), E> {
         let value = value.to_string();
         let added = self.fields.add(&self.name, &value, self.shadow);
         self.check(added)?;
-        self.drop_surrogates(&value)
+        self.add_without_surrogates(&value)
     }
 
     /// Some parsers drop a lone surrogate, and so read `role\ud800` as `role`.
-    fn drop_surrogates<E: de::Error>(&mut self, value: &str) -> Result<(), E> {
-        const MARK: char = char::REPLACEMENT_CHARACTER;
-        if !(self.is_mended && (self.name.contains(MARK) || value.contains(MARK))) {
+    fn add_without_surrogates<E: de::Error>(&mut self, value: &str) -> Result<(), E> {
+        const REPLACEMENT: char = char::REPLACEMENT_CHARACTER;
+        if !(self.had_lone_surrogates
+            && (self.name.contains(REPLACEMENT) || value.contains(REPLACEMENT)))
+        {
             return Ok(());
         }
-        let name = self.name.replace(MARK, "");
-        let added = (self.fields).add_text(&name, &value.replace(MARK, ""), true, self.depth);
+        let name = self.name.replace(REPLACEMENT, "");
+        let added =
+            (self.fields).add_text(&name, &value.replace(REPLACEMENT, ""), true, self.depth);
         self.check(added)
     }
 
@@ -155,7 +160,7 @@ impl Walk<'_, '_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Walk<'_, '_> {
+impl<'de> DeserializeSeed<'de> for &mut Flattener<'_, '_> {
     type Value = ();
 
     fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
@@ -163,7 +168,7 @@ impl<'de> DeserializeSeed<'de> for &mut Walk<'_, '_> {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
+impl<'de> Visitor<'de> for &mut Flattener<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -171,23 +176,23 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        self.leaf("null")
+        self.add_scalar("null")
     }
 
     fn visit_bool<E: de::Error>(self, value: bool) -> Result<(), E> {
-        self.leaf(value)
+        self.add_scalar(value)
     }
 
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<(), E> {
-        self.leaf(value)
+        self.add_scalar(value)
     }
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<(), E> {
-        self.leaf(value)
+        self.add_scalar(value)
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<(), E> {
-        self.leaf(value)
+        self.add_scalar(value)
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<(), E> {
@@ -195,7 +200,7 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
             .fields
             .add_text(&self.name, value, self.shadow, self.depth);
         self.check(added)?;
-        self.drop_surrogates(value)
+        self.add_without_surrogates(value)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
@@ -219,7 +224,7 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
         self.depth -= 1;
         self.name.truncate(outer);
         if count == 0 && parent > 0 {
-            self.leaf("[]")?;
+            self.add_scalar("[]")?;
         }
         Ok(())
     }
@@ -243,7 +248,7 @@ impl<'de> Visitor<'de> for &mut Walk<'_, '_> {
         }
         self.depth -= 1;
         if empty && parent > 0 {
-            self.leaf("{}")?;
+            self.add_scalar("{}")?;
         }
         Ok(())
     }
