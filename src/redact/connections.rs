@@ -10,7 +10,18 @@ use super::edits::{Edits, apply_pass, mask_all};
 use super::names::Kind;
 
 pub(super) fn scrub(text: &str) -> Cow<'_, str> {
-    apply_pass(addresses(text), options)
+    let text = apply_pass(go_addresses(text), addresses);
+    apply_pass(text, options)
+}
+
+/// Go's MySQL driver marks the password's end so clearly that it may hold spaces.
+fn go_addresses(text: &str) -> Cow<'_, str> {
+    if !text.contains('@') {
+        return text.into();
+    }
+    let address = regex!(r#"(?-u:\w):([^\s"/][^"\n]*?)@(?:tcp[46]?|unix)\("#);
+    let passwords = address.captures_iter(text).filter_map(|found| found.get(1));
+    mask_all(text, passwords.map(|password| password.as_str()))
 }
 
 fn addresses(text: &str) -> Cow<'_, str> {
@@ -33,14 +44,19 @@ fn addresses(text: &str) -> Cow<'_, str> {
             .trim_start_matches('v')
             .starts_with(|c: char| c.is_ascii_digit())
             && host.parse::<Ipv4Addr>().is_err();
+        let is_host = !(host.is_empty() || host == "sha256" || is_version);
+        // A name that only the local network knows, so no mail address.
+        let is_bare_host = is_host && !host.contains('.');
+        let user = part("user").to_ascii_lowercase();
         let is_login = match part("separator") {
             // `urls` handles the login in a URL.
-            _ if password.starts_with("//") || part("user").is_empty() && !is_server => false,
-            "/" => is_server && part("after") != "/",
+            _ if password.starts_with("//") || user.is_empty() && !is_server => false,
+            "/" if is_server => part("after") != "/",
+            // Oracle's `scott/x@orcl`, but not `actions/checkout@main`.
+            "/" => is_bare_host && !is_package(&user, password, host),
             _ if is_server => true,
             _ => {
-                let is_host = !(host.is_empty() || host == "sha256" || is_version);
-                let is_user = !Kind::NotUser.has(&part("user").to_ascii_lowercase());
+                let is_user = !Kind::NotUser.has(&user) || user == "user" && is_bare_host;
                 is_user && is_host && !password.contains(['/', ':'])
             }
         };
@@ -49,6 +65,15 @@ fn addresses(text: &str) -> Cow<'_, str> {
         }
     }
     edits.finish()
+}
+
+/// Whether `owner/name@revision` looks like a package or a repository.
+fn is_package(owner: &str, name: &str, revision: &str) -> bool {
+    let is_commit = revision.len() >= 7 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let common = [
+        "main", "master", "develop", "latest", "next", "beta", "stable", "nightly", "HEAD",
+    ];
+    owner.contains(['@', '.']) || name.contains('/') || is_commit || common.contains(&revision)
 }
 
 fn options(text: &str) -> Cow<'_, str> {

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::MASK;
 use super::edits::mask_all;
-use super::labels::{self, Scope};
+use super::labels::Scope;
 use super::names::{self, Kind, Words};
 
 /// A variable or a name, each with any colon after it, a bracket, or white space as JSON spells it.
@@ -49,7 +49,7 @@ impl<'a> SecretVariables<'a> {
             let words = Words::of(name);
             words.are_secret()
                 || words.is(Kind::SecretAsLeaf)
-                || labels::is_value(&words) && *has_secret_label
+                || Scope::needed_for(name) == Some(Scope::Value) && *has_secret_label
         };
         // For each open bracket, whether all inside it belongs to a secret argument.
         let mut open = Vec::new();

@@ -8,7 +8,7 @@ use super::names::{self, Kind, Words};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Scope {
     Value,
-    /// Also `text`, `content` and `data`. A label that is a heading or a file's name spares these.
+    /// Also `text`, `data` and the like. A label that is a heading or a file's name spares these.
     Text,
 }
 
@@ -47,14 +47,16 @@ impl Scope {
         let scopes = pairs
             .captures_iter(text)
             .filter_map(|pair| Self::of_label(&pair[1], pair.get(2).or(pair.get(3))?.as_str()));
-        scopes.max()
+        let of_call = || has_secret_call(text).then_some(Self::Value);
+        scopes.max().or_else(of_call)
     }
 
     /// The narrowest scope that covers a field with this name.
     pub fn needed_for(name: &str) -> Option<Self> {
         let words = Words::of(name);
         match words.last() {
-            "text" | "content" | "data" => Some(Self::Text),
+            "text" | "content" | "data" | "answer" | "input" => Some(Self::Text),
+            "old" | "new" | "current" => Some(Self::Value),
             _ => is_value(&words).then_some(Self::Value),
         }
     }
@@ -63,6 +65,12 @@ impl Scope {
 /// Whether a field with this name is a secret. `labels` is called only if the answer depends on it.
 pub(super) fn is_labelled_secret(name: &str, labels: impl FnOnce() -> Option<Scope>) -> bool {
     Scope::needed_for(name).is_some_and(|needed| labels() >= Some(needed))
+}
+
+/// The name of a call labels its arguments, as in `setPassword(new: "x")`.
+pub(super) fn has_secret_call(text: &str) -> bool {
+    let mut calls = regex!(r"(?-u)\w+[ \t]*\(").find_iter(text);
+    text.contains('(') && calls.any(|call| Words::of(call.as_str()).are_secret())
 }
 
 pub(super) fn is_label(words: &Words) -> bool {

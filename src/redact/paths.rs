@@ -6,9 +6,9 @@ use std::cell::LazyCell;
 
 use percent_encoding::percent_decode_str;
 
-use super::edits::Edits;
+use super::edits::{Edits, apply_pass};
 use super::names::{self, Kind, Words};
-use super::{MASK, shapes};
+use super::{MASK, connections, shapes};
 
 const ASSET_SUFFIXES: &[&str] = &[
     ".js", ".mjs", ".css", ".map", ".png", ".jpg", ".svg", ".webp", ".woff2",
@@ -49,7 +49,7 @@ fn scrub_piece(piece: &str, edits: &mut Edits) {
         edits.mask(value);
     } else if decoded.split(['?', '&']).any(is_secret) {
         edits.mask(piece);
-    } else if let Cow::Owned(scrubbed) = shapes::keys(&decoded) {
+    } else if let Cow::Owned(scrubbed) = apply_pass(shapes::keys(&decoded), connections::scrub) {
         edits.replace_part(piece, if decoded == piece { &scrubbed } else { MASK });
     }
 }

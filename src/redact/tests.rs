@@ -111,6 +111,7 @@ fn logins_lose_their_password_and_addresses_are_kept() {
             "app:«x»@/app, app:«x»@db, app:«x»@10.0.0.1, app:«x»@[::1]:5432",
             "user:«x»@db.example:5432/app",
             "sqlplus scott/«tiger»@db:1521/app",
+            "sqlplus scott/«tiger»@orcl, not actions/checkout@main or @types/node@canary",
             "curl -u ann:«x» --password «y» --token-file path",
             "mailto:li@a.test user:ann@a.test serviceAccount:ci@p.iam.test to: li@a.test",
             "git@a.test:li/site.git actions/checkout@v4 npm:react@18.2.0 at 10:30 @li",

@@ -24,6 +24,8 @@ pub(super) struct FieldContext<'a> {
     secret_pairs: HashSet<&'a str>,
     /// Kept by value, since a GraphQL variable is also shown under each argument that takes it.
     variable_values: HashSet<&'a str>,
+    /// The fields may be the arguments of a GraphQL call such as `setPassword`.
+    has_secret_call: bool,
 }
 
 impl<'a> FieldContext<'a> {
@@ -34,6 +36,8 @@ impl<'a> FieldContext<'a> {
         let secrets = all().filter(|field| variables.has_field(&field.name));
         context.variable_values = secrets.map(|field| &*field.value).collect();
         context.variable_values.extend(variables.defaults());
+        context.has_secret_call = all()
+            .any(|field| field.key.ends_with("query") && labels::has_secret_call(&field.value));
         for field in fields {
             let (parent, leaf) = split_leaf(&field.name);
             if is_value(&Words::of(leaf)) {
@@ -80,6 +84,7 @@ impl<'a> FieldContext<'a> {
             || self.variable_values.contains(&*field.value)
             || !is_a_label && (is_code || holds_setting())
             || self.is_labelled_secret(&field.name)
+            || self.has_secret_call && Scope::needed_for(leaf) == Some(Scope::Value)
             || (field.name.strip_suffix("[1]")).is_some_and(|pair| self.secret_pairs.contains(pair))
     }
 

@@ -106,6 +106,8 @@ async fn a_value_that_a_type_or_a_name_calls_secret_is_not_kept() {
     check(&[
         Sample::Json(json!({ "type": "password", "value": "zq7x-flat", "title": VISIBLE })),
         Sample::Json(json!({ "boxes": boxes })),
+        Sample::Json(json!({ "type": "password", "answer": "zq7x-answer", "title": VISIBLE })),
+        Sample::Json(json!({ "type": "password", "input": "zq7x-input", "title": VISIBLE })),
         Sample::Json(json!({ "Type": "SecureString", "Value": "zq7x-ssm", "Name": VISIBLE })),
         Sample::Json(json!({ "secured": true, "value": "zq7x-flag", "title": VISIBLE })),
         Sample::Json(json!({ "element": "Password box", "text": "zq7x-tool", "ref": VISIBLE })),
@@ -127,6 +129,8 @@ async fn a_graphql_variable_that_is_used_as_a_secret_is_not_kept_in_any_transpor
     let nested = "query($p: String, $u: ID) { a(id: $u, credentials: { pair: [$p] }) }";
     let typed = "query($p: Password, $u: ID) { a(id: $u, with: $p) }";
     let default = r#"mutation($p: String = "zq7x-default") { a(b: "plainly", c: $p, pin: $p) }"#;
+    let by_call = "mutation($p: String, $u: ID) { setPassword(id: $u, new: $p) }";
+    let literal = r#"mutation { changePassword(b: "plainly", old: "zq7x-old", new: "zq7x-new") }"#;
     let upload = format!(
         "--x\r\nContent-Disposition: form-data; name=\"operations\"\r\n\r\n{}\r\n--x--\r\n",
         call(LOGIN, "upload")
@@ -153,6 +157,8 @@ async fn a_graphql_variable_that_is_used_as_a_secret_is_not_kept_in_any_transpor
         Sample::Json(json!({ "type": "subscribe", "payload": call(LOGIN, "payload") })),
         Sample::Json(call(nested, "nested")),
         Sample::Json(call(typed, "typed")),
+        Sample::Json(call(by_call, "call")),
+        Sample::Json(json!({ "query": literal })),
         Sample::Json(json!({ "query": default })),
         Sample::Split(
             encoded(&[("variables", &text("url"))]),
@@ -180,6 +186,10 @@ async fn logins_without_a_scheme_and_tokens_known_by_name_or_shape_are_not_kept(
             "source",
             "jdbc:oracle:thin:scott/zq7x-oracle@//db:1521/app".into(),
         ),
+        ("source", "user:zq7x-user@db".into()),
+        ("source", "scott/zq7x-alias@orcl".into()),
+        ("source", "root:zq7x-two zq7x-words@tcp(db:3306)/app".into()),
+        ("githubpat", "zq7x-joined".into()),
         ("github_pat", "zq7x-pat".into()),
         ("sas", "zq7x-sas".into()),
         (
@@ -194,4 +204,18 @@ async fn logins_without_a_scheme_and_tokens_known_by_name_or_shape_are_not_kept(
         ]
     });
     check(&samples.collect::<Vec<_>>()).await;
+}
+
+#[tokio::test]
+async fn a_login_in_a_path_is_not_kept() {
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let path = "/connect/root:zq7x-path@tcp(db:3306)/plainly";
+    let answer = gate.client().get(site.url(path)).send().await;
+    answer.assert_passed();
+    assert_eq!(site.only_request().target, path);
+    gate.stop(Signal::TERM).await;
+    let kept = raw_bytes(&gate.state());
+    assert_clean(&kept);
+    assert!(kept.contains("@tcp(db:3306)/plainly"));
 }

@@ -141,6 +141,7 @@ async fn a_patch_is_held_for_the_field_that_it_sets() {
     assert_held(&gate, patch("/v2/Groups/7", members)).await;
     for body in [
         json!([{"op": "replace", "path": "", "value": {}}]),
+        json!([{"propName": "status", "value": "published"}]),
         json!({"status": {"set": "published"}}),
     ] {
         assert_held(&gate, patch("/articles/7", body)).await;

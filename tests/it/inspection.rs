@@ -7,7 +7,7 @@ use tokio_tungstenite::tungstenite::Message;
 use crate::support::{Call, Gate, Origin, eventually};
 
 const CALLS: &str = r#"rule = [
-  { id = "api", tier = "write", paths = ["/graphql", "/api", "/live"] },
+  { id = "api", tier = "write", paths = ["/graphql/**", "/api", "/live"] },
   { id = "search", tier = "read", paths = "/search" },
   { id = "delete", tier = "irreversible", operations = ["graphql:mutation:deleteUser", "rpc:deleteUser"] },
 ]"#;
@@ -81,6 +81,17 @@ async fn a_call_in_a_binary_message_is_held_by_its_name() {
 
     eventually("a message", async || site.messages().pop()).await;
     assert_eq!(site.messages(), [call("getUser")]);
+}
+
+#[tokio::test]
+async fn a_graphql_endpoint_with_a_version_refuses_an_unreadable_body_too() {
+    let (site, gate) = start(CALLS).await;
+    for path in ["/graphql", "/graphql/v1"] {
+        let call = gate.client().post(site.url(path));
+        let call = call.header("content-type", "application/yaml");
+        assert_blocked(call.body("query: mutation { deleteUser }"), "GraphQL").await;
+    }
+    assert_eq!(site.connections(), 0);
 }
 
 #[tokio::test]

@@ -8,14 +8,20 @@ use crate::inspect::limits::Budget;
 use crate::model::{Field, Uninspectable};
 
 /// In-object editors send a field's name under such a key: X-editable `name`, jinplace `attribute`.
-const LABELS: [&str; 8] = [
+const LABELS: [&str; 14] = [
     "name",
     "field",
     "key",
     "property",
+    "propertyname",
+    "prop",
+    "propname",
+    "fieldid",
+    "field_id",
     "fieldname",
     "field_name",
     "attribute",
+    "attributename",
     "column",
 ];
 const VALUES: [&str; 4] = ["value", "values", "newvalue", "new_value"];

@@ -42,10 +42,16 @@ pub(super) fn is_called(operation: &Operation) -> bool {
     matches!(stem, "graphql" | "gql") && matches!(&*operation.method, "POST" | MESSAGE_METHOD)
 }
 
+/// In lower case, and before any version, as in `/graphql/v1`.
 fn last_segment(operation: &Operation) -> String {
     let path = percent_encoding::percent_decode_str(&operation.path).decode_utf8_lossy();
-    let last = path.trim_end_matches('/').rsplit('/').next();
-    last.unwrap_or_default().to_ascii_lowercase()
+    let path = path.trim_end_matches('/').to_ascii_lowercase();
+    let is_version = |segment: &str| {
+        let number = segment.strip_prefix('v').unwrap_or_default();
+        number.starts_with(|c: char| c.is_ascii_digit())
+    };
+    let last = path.rsplit('/').find(|segment| !is_version(segment));
+    last.unwrap_or_default().to_owned()
 }
 
 pub(super) fn operations(call: &Operation, budget: &mut Budget) -> Inspection {
@@ -58,7 +64,8 @@ pub(super) fn operations(call: &Operation, budget: &mut Budget) -> Inspection {
     let mut operations = Vec::new();
     let mut hashes = Vec::new();
     let mut invalid = Vec::new();
-    for field in documents.filter(|field| !matches!(field.value.as_str(), "" | "null")) {
+    // `{}` is JSON's empty object, as in a search for everything. It selects nothing in GraphQL.
+    for field in documents.filter(|field| !matches!(field.value.as_str(), "" | "null" | "{}")) {
         match Document::parse(&field.value)? {
             Some(document) => {
                 hashes.push(hex::encode(digest(&SHA256, field.value.as_bytes())));
