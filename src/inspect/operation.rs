@@ -70,10 +70,7 @@ fn split_target(target: &str) -> (&str, &str) {
 
 impl Operation {
     pub(super) fn body_fields(&self) -> &[Field] {
-        match &self.body {
-            Body::Fields(fields) => fields,
-            _ => &[],
-        }
+        self.body.fields()
     }
 
     pub(super) fn query_and_body(&self) -> impl Iterator<Item = &Field> {

@@ -25,15 +25,15 @@ fn go_addresses(text: &str) -> Cow<'_, str> {
 }
 
 fn addresses(text: &str) -> Cow<'_, str> {
+    let mut edits = Edits::of(text);
+    if !text.contains('@') {
+        return edits.finish();
+    }
     let address = regex!(
         r#"(?x-u)
         (?<user>[\w.%$@-]*) (?<separator>[:/]) (?<password>(?u:[^\s"]+))
         @ (?://)? (?<host>\[[0-9A-Fa-f:]+\]|[\w.-]*) (?<after>\(|/|:\d+\b)?"#
     );
-    let mut edits = Edits::of(text);
-    if !text.contains('@') {
-        return edits.finish();
-    }
     for found in address.captures_iter(text) {
         let part = |name| found.name(name).map_or("", |part| part.as_str());
         let password = part("password");
@@ -77,14 +77,14 @@ fn is_package(owner: &str, name: &str, revision: &str) -> bool {
 }
 
 fn options(text: &str) -> Cow<'_, str> {
+    if !text.contains("--") && !text.contains("-u") {
+        return text.into();
+    }
     let option = regex!(
         r#"(?x-u) (?:^|\s)
         (?: (?:-u|--user|--proxy-user)[\ =]+['"]?[\w.@\\-]+: | --[\w-]*(?:password|token|secret|api-key)\ + )
         ((?u:"[^"]*"|'[^']*'|[^\s'"-][^\s'"]*))"#
     );
-    if !text.contains("--") && !text.contains("-u") {
-        return text.into();
-    }
     let values = option.captures_iter(text).filter_map(|found| found.get(1));
     mask_all(text, values.map(|value| value.as_str()))
 }

@@ -24,13 +24,12 @@ pub(super) fn nested_text(text: &str, depth: usize) -> Cow<'_, str> {
 }
 
 fn links(text: &str, depth: usize) -> Cow<'_, str> {
-    let after_scheme = regex!(r#"://[^\s"<>]+"#);
     if text.starts_with(['/', '?']) && !text.contains(char::is_whitespace) {
         return urls::nested_url(text, depth);
     }
     let mut edits = Edits::of(text);
     if text.contains("://") {
-        for link in after_scheme.find_iter(text) {
+        for link in regex!(r#"://[^\s"<>]+"#).find_iter(text) {
             edits.replace(link.range(), &urls::nested_url(link.as_str(), depth));
         }
     }

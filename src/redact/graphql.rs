@@ -96,12 +96,14 @@ impl<'a> SecretVariables<'a> {
     /// The values that the documents give to secret variables which the request leaves out.
     pub fn defaults(&self) -> impl Iterator<Item = &'a str> {
         // `$p: String = "x"`, or the start of a default that is a list or an object.
-        let with_default = regex!(
-            r#"(?xs-u) \$(\w+) \s*: [\s\w!\[\]]+ = \s*
+        let with_default = || {
+            regex!(
+                r#"(?xs-u) \$(\w+) \s*: [\s\w!\[\]]+ = \s*
         (?u: """(.*?)""" | "((?:[^"\\]|\\.)*)" | \\"(.*?)\\" | ([0-9]+) | ([\[{].*) )"#
-        );
+            )
+        };
         let documents = self.documents.iter();
-        let found = documents.flat_map(|document| with_default.captures_iter(document));
+        let found = documents.flat_map(move |document| with_default().captures_iter(document));
         found
             .filter(|default| self.has(&default[1]))
             .filter_map(|default| Some(default.iter().skip(2).flatten().next()?.as_str()))

@@ -48,10 +48,10 @@ fn has_long_word(text: &str) -> bool {
 }
 
 pub(super) fn bearer_values(text: &str) -> Cow<'_, str> {
-    let bearer = regex!(r"(?i-u)\bbearer[ \t+]+([\w.~+/=|:-]+)");
     if !text.contains("earer") && !text.contains("EARER") {
         return text.into();
     }
+    let bearer = regex!(r"(?i-u)\bbearer[ \t+]+([\w.~+/=|:-]+)");
     // "The bearer of this letter" is prose.
     let is_token = |value: &&str| {
         let word = value.trim_end_matches(['.', ':']);
@@ -62,6 +62,9 @@ pub(super) fn bearer_values(text: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn card_numbers(text: &str) -> Cow<'_, str> {
+    if text.bytes().filter(u8::is_ascii_digit).count() < 14 {
+        return text.into();
+    }
     let card = regex!(
         r"(?x-u)\b(?:
             62\d\d(?:[\ -]?\d{4}){3}[\ -]?\d{3}
@@ -69,9 +72,6 @@ pub(super) fn card_numbers(text: &str) -> Cow<'_, str> {
             | 3\d{3}[\ -]?\d{6}[\ -]?\d{4,5}
         )\b"
     );
-    if text.bytes().filter(u8::is_ascii_digit).count() < 14 {
-        return text.into();
-    }
     let numbers = card.find_iter(text).map(|number| number.as_str());
     mask_all(text, numbers.filter(|number| passes_luhn(number)))
 }
