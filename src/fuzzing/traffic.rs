@@ -9,10 +9,11 @@ use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::{DEFAULT, split_once, stopping};
+use crate::inspect;
 use crate::model::{Body, Content, Inspection, Origin, Request, Tier};
 use crate::policy::{Policy, SiteResponse};
+use crate::redact;
 use crate::rules::sample::Sample;
-use crate::{inspect, redact};
 
 const SECRET: &str = "zebra-crossing";
 
