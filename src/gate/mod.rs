@@ -27,6 +27,7 @@ pub(crate) mod reveal;
 mod sender;
 mod snapshots;
 mod tasks;
+pub(crate) mod teaching;
 
 use std::sync::Arc;
 use std::time::Duration;

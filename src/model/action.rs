@@ -49,6 +49,9 @@ pub(crate) struct TaughtRule {
     pub path: String,
     pub operation: Option<String>,
     pub tier: Tier,
+    /// The TOML of a rule that has further conditions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
 }
 
 impl Action {

@@ -5,22 +5,27 @@ use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 
 use super::LoadError;
 use super::load::{self, Loaded, Texts};
 use super::saving::{SaveState, SaveTracker};
+use super::teach::{IN_STORE, with_distinct_ids};
 use crate::policy::Policy;
 use crate::system::StateDir;
 
 /// The text of each file, or why it cannot be read.
 type Contents = HashMap<PathBuf, Result<String, ErrorKind>>;
 
+/// Gives the text of the rules that are taught in the store. It may block.
+type StoredRules = Box<dyn Fn() -> Arc<str> + Send + Sync>;
+
 pub(crate) struct LiveRules {
     sources: Vec<String>,
     taught: PathBuf,
+    stored: OnceLock<StoredRules>,
     /// Whether to reload the files in `sources`. A pipe among them is never read again.
     watch_named: bool,
     policy: RwLock<Arc<Policy>>,
@@ -35,6 +40,8 @@ struct WatchState {
     taught_inode: Option<u64>,
     /// It has been reported that the taught file is still open.
     taught_is_open: bool,
+    /// The store's rules at the last look, whether or not they loaded.
+    stored: Arc<str>,
     /// The named files at the last poll.
     named: Contents,
     /// The named files when they were last loaded.
@@ -88,24 +95,56 @@ impl LiveRules {
         Ok(Self {
             sources,
             taught,
+            stored: OnceLock::new(),
             watch_named,
             policy: RwLock::new(Arc::new(policy)),
             watch: Mutex::new(watch),
         })
     }
 
-    /// Whether a rule's `source` is in the taught file.
+    /// Adds the rules that are taught in the store.
+    pub fn follow_store(&self, stored: StoredRules) -> Result<(), LoadError> {
+        self.stored.get_or_init(|| stored);
+        match self.refresh_stored() {
+            Some(Change::Broken(error)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a rule's `source` is in the taught file or the store.
     pub fn is_taught(&self, source: &str) -> bool {
         let path = self.taught.to_str();
-        path.is_some_and(|path| source.starts_with(path))
+        source.starts_with(IN_STORE) || path.is_some_and(|path| source.starts_with(path))
     }
 
     pub fn policy(&self) -> Arc<Policy> {
         Arc::clone(&self.policy.read())
     }
 
-    /// Loads a change to the taught file, and leaves the named files as they were loaded.
+    /// Loads a change to the taught rules, and leaves the named files as they were loaded.
     pub fn refresh_taught(&self) -> Option<Change> {
+        let in_store = self.refresh_stored();
+        self.refresh_taught_file().or(in_store)
+    }
+
+    fn refresh_stored(&self) -> Option<Change> {
+        let stored = self.stored.get()?;
+        loop {
+            let before = Arc::clone(&self.watch.lock().stored);
+            let now = stored();
+            let mut watch = self.watch.lock();
+            if watch.stored == now {
+                return None;
+            }
+            // Another thread may have loaded a newer text meanwhile, which this must not undo.
+            if Arc::ptr_eq(&watch.stored, &before) {
+                watch.stored = now;
+                return self.reload(&Contents::new(), &mut watch);
+            }
+        }
+    }
+
+    fn refresh_taught_file(&self) -> Option<Change> {
         let mut watch = self.watch.lock();
         let now = read(&self.taught);
         if watch.taught.as_ref() == Some(&now) {
@@ -176,7 +215,13 @@ impl LiveRules {
             Some(text) => *text != Err(ErrorKind::NotFound),
             None => cached.contains_key(&self.taught),
         };
-        let all = with_taught(&self.sources, has_taught.then_some(&self.taught));
+        let mut all = with_taught(&self.sources, has_taught.then_some(&self.taught));
+        if !watch.stored.is_empty() {
+            let in_file = cached.get(&self.taught).map_or("", String::as_str);
+            let stored = with_distinct_ids(&watch.stored, in_file);
+            cached.insert(IN_STORE.into(), stored);
+            all.push(IN_STORE.into());
+        }
         let Loaded { policy, files } = match load::load(&all, &cached) {
             Ok(loaded) => loaded,
             Err(error) => return Some(Change::Broken(error)),

@@ -99,7 +99,8 @@ impl Store {
         self.transaction(|store| store.apply_decision(id, decision))
     }
 
-    pub(super) fn apply_decision(
+    /// Like `decide`, within a transaction.
+    pub fn apply_decision(
         &self,
         id: &HoldId,
         decision: &HoldDecision,

@@ -31,9 +31,11 @@ mod runs;
 pub(crate) mod scan;
 mod sqlite;
 mod tasks;
+mod taught;
 mod value;
 
 use std::cell::Cell;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
@@ -89,6 +91,17 @@ impl Store {
             location,
             change_count: Cell::default(),
         })
+    }
+
+    /// A second connection to the same store.
+    pub fn connect_again(&self) -> Result<Self> {
+        Self::connect(self.location.clone())
+    }
+
+    /// Whether it is some other store than the state folder's own, as in a fleet.
+    pub fn is_shared(&self, state: &StateDir) -> bool {
+        let folder = |file: &Path| file.parent()?.canonicalize().ok();
+        self.location.file().and_then(folder) != state.path().canonicalize().ok()
     }
 
     pub fn location(&self) -> &Location {

@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use crate::agent::internal::Internal;
 use crate::audit::retention::Pruner;
 use crate::console::{Console, token};
-use crate::gate::{Gate, Setup};
+use crate::gate::{Gate, Setup, teaching};
 use crate::ledger::{Ledger, Signer};
 use crate::model::{PublicKey, RunId, Start};
 use crate::proxy::ca::Ca;
@@ -70,6 +70,7 @@ impl Server {
         let upstream = config.upstream(vec![listen, admin])?;
         let receivers = config.receivers()?;
         let store = Store::open(&config.state, config.store.as_deref())?;
+        teaching::follow_store(&config.rules, &store, &config.state)?;
         let location = store.location().clone();
         let pool = Pool::for_store(&store);
         let exposure = config.exposure.clone();

@@ -1,6 +1,7 @@
 //! What the fallback blocked, and the rules that people teach for it.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
@@ -11,14 +12,12 @@ use serde_json::{Value, json};
 
 use super::input::Input;
 use super::{Answer, Approver, Problem, Shared};
-use crate::ledger::with_actions;
-use crate::model::{Action, ActionEvent, Entry, Record, RequestFacts, TaughtRule};
-use crate::redact;
+use crate::gate::teaching::{self, Saved, Teacher, TeachingError};
+use crate::model::{Entry, Record, RequestFacts};
 use crate::rules::endpoint::Endpoint;
 use crate::rules::taught_file;
-use crate::rules::teach::{self, Edit, NewRule, Taught, TeachError};
+use crate::rules::teach::{Edit, IN_STORE, NewRule, Taught, TeachError};
 use crate::store::Store;
-use crate::system::StateDir;
 
 const MOST_ENDPOINTS: usize = 200;
 
@@ -33,88 +32,67 @@ pub(super) struct Blocked {
 }
 
 pub(super) async fn blocked(State(shared): State<Shared>) -> Answer<Vec<Blocked>> {
-    let taught = with_taught_file(&shared, teach::list).await?;
-    let taught = taught.into_iter().map(|rule| rule.endpoint).collect();
+    let taught = taught_rules(&shared).await?.into_iter();
+    let whole_endpoints = taught.filter(|rule| !rule.pinned);
+    let taught = whole_endpoints.map(|rule| rule.endpoint).collect();
     let list = move |store: &Store| Ok(group(&store.blocked_by_fallback()?, &taught));
     Ok(Json(shared.store.call(list).await?))
 }
 
 pub(super) async fn list(State(shared): State<Shared>) -> Answer<Vec<Taught>> {
-    Ok(Json(with_taught_file(&shared, teach::list).await?))
+    Ok(Json(taught_rules(&shared).await?))
 }
 
 pub(super) async fn add(
     Extension(by): Extension<Approver>,
     Input(new_rule): Input<NewRule>,
 ) -> Answer<Value> {
-    let edit = with_taught_file(&by.shared, move |state| teach::add(state, new_rule)).await?;
-    let rule = save(&by, edit, |taught| ActionEvent::Teach { taught }).await?;
-    let file = taught_file(&by.shared.state).display().to_string();
-    Ok(Json(json!({ "rule": rule.id, "file": file })))
+    let saved = apply(&by, Edit::set_tier(new_rule)?).await?;
+    let id = saved.rules.last().map(|rule| &rule.id);
+    let file = match saved.in_store {
+        true => IN_STORE.to_owned(),
+        false => taught_file(&by.shared.state).display().to_string(),
+    };
+    Ok(Json(json!({ "rule": id, "file": file })))
 }
 
 pub(super) async fn remove(
     Extension(by): Extension<Approver>,
     Path(id): Path<String>,
 ) -> Answer<Taught> {
-    let edit = with_taught_file(&by.shared, move |state| teach::remove(state, &id)).await?;
-    let removed = save(&by, edit, |taught| ActionEvent::Unteach { taught });
-    Ok(Json(removed.await?))
+    let removed = apply(&by, Edit::Remove(id.clone())).await?.rules.pop();
+    Ok(Json(removed.ok_or(TeachError::Unknown(id))?))
 }
 
-/// A file cannot join a transaction, so the entry comes first: no rule is in force unrecorded.
-async fn save(
-    by: &Approver,
-    edit: Edit,
-    event: fn(TaughtRule) -> ActionEvent,
-) -> Result<Taught, Problem> {
-    let signer = by.shared.signer().await?;
+async fn taught_rules(shared: &Shared) -> Result<Vec<Taught>, Problem> {
+    let state = Arc::clone(&shared.state);
+    let list = move |store: &Store| Ok(teaching::taught_rules(store, &state));
+    Ok(shared.store.call(list).await??)
+}
+
+/// One call, so that a client that disconnects cannot separate the entry from the change.
+async fn apply(by: &Approver, edit: Edit) -> Result<Saved, Problem> {
+    let state = Arc::clone(&by.shared.state);
     let name = by.name.clone();
-    let taught = redacted(&edit.rule);
-    // One call, so that a client that disconnects cannot separate the entry from the change.
-    let record_and_save = move |store: &Store| {
-        let record = |event| {
-            with_actions(store, &signer, |actions| {
-                actions.push(Action {
-                    by: Some(name.clone()),
-                    task: None,
-                    event,
-                });
-                Ok(())
-            })
+    let apply = move |store: &Store| {
+        let teacher = Teacher {
+            store,
+            state: &state,
+            by: Some(name),
         };
-        record(event(taught.clone()))?;
-        let saved = edit.save();
-        if saved.is_err() {
-            record(ActionEvent::NotSaved { taught })?;
-        }
-        Ok(saved)
+        Ok(teacher.apply(&edit))
     };
-    Ok(by.shared.store.call(record_and_save).await??)
+    Ok(by.shared.store.call(apply).await??)
 }
 
-fn redacted(rule: &Taught) -> TaughtRule {
-    let endpoint = &rule.endpoint;
-    TaughtRule {
-        id: rule.id.clone(),
-        host: endpoint.host.clone(),
-        method: endpoint.method.clone(),
-        path: redact::target(&endpoint.path).into(),
-        operation: endpoint
-            .operation
-            .as_deref()
-            .map(|name| redact::text(name).into()),
-        tier: rule.tier,
+impl From<TeachingError> for Problem {
+    fn from(error: TeachingError) -> Self {
+        match error {
+            TeachingError::NotDecided(refused) => refused.into(),
+            TeachingError::Rule(error) => error.into(),
+            TeachingError::Store(error) => error.into(),
+        }
     }
-}
-
-async fn with_taught_file<T: Send + 'static>(
-    shared: &Shared,
-    work: impl FnOnce(&StateDir) -> Result<T, TeachError> + Send + 'static,
-) -> Result<T, Problem> {
-    let state = shared.state.clone();
-    let done = tokio::task::spawn_blocking(move || work(&state)).await;
-    Ok(done.map_err(anyhow::Error::from)??)
 }
 
 impl From<TeachError> for Problem {

@@ -1,0 +1,90 @@
+//! Keeps a gate's copy of the rules that are taught in the store up to date.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+
+use crate::rules::LiveRules;
+use crate::store::Store;
+use crate::system::StateDir;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// After this long a request is judged by the rules that the gate has.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
+/// The rules as they were last read from the store.
+#[derive(Default)]
+struct Latest {
+    text: Mutex<Arc<str>>,
+    /// The store has not answered, so no request waits for it until it does.
+    is_overdue: AtomicBool,
+}
+
+/// Dropping it tells the request that waits for it to go on.
+type Waiter = Sender<()>;
+
+/// Puts the store's rules in force, now and whenever they change.
+pub(crate) fn follow_store(rules: &LiveRules, store: &Store, state: &StateDir) -> Result<()> {
+    let is_shared = store.is_shared(state);
+    let store = store.connect_again()?;
+    let latest = Arc::new(Latest::default());
+    let version = latest.update(&store, 0)?;
+    let (waiters, queue) = mpsc::channel();
+    let followed = Arc::clone(&latest);
+    let thread = std::thread::Builder::new().name("taught".into());
+    thread.spawn(move || followed.follow(&store, version, &queue))?;
+    let text = move || {
+        // With the state folder's own store, rules are taught in the file, so polling is enough.
+        if is_shared {
+            latest.catch_up(&waiters);
+        }
+        Arc::clone(&latest.text.lock())
+    };
+    let loaded = rules.follow_store(Box::new(text));
+    loaded.context("the rules that are taught in the store do not load")
+}
+
+impl Latest {
+    /// Returns once a query that began after this call has ended.
+    fn catch_up(&self, waiters: &Sender<Waiter>) {
+        let (waiter, done) = mpsc::channel();
+        if self.is_overdue.load(Ordering::Relaxed) || waiters.send(waiter).is_err() {
+            return;
+        }
+        let waited = tokio::task::block_in_place(|| done.recv_timeout(LONGEST_WAIT));
+        if waited == Err(RecvTimeoutError::Timeout) {
+            self.is_overdue.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// One query serves all the requests that are waiting. Ends when the rules are dropped.
+    fn follow(&self, store: &Store, mut version: i64, queue: &Receiver<Waiter>) {
+        loop {
+            let first = match queue.recv_timeout(POLL_INTERVAL) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                first => first.ok(),
+            };
+            let waiting: Vec<_> = first.into_iter().chain(queue.try_iter()).collect();
+            let updated = self.update(store, version);
+            self.is_overdue.store(updated.is_err(), Ordering::Relaxed);
+            match updated {
+                Ok(newest) => version = newest,
+                Err(error) => tracing::debug!("cannot read the taught rules: {error:#}"),
+            }
+            drop(waiting);
+        }
+    }
+
+    /// Returns the version that it now has.
+    fn update(&self, store: &Store, version: i64) -> Result<i64> {
+        let Some((newest, text)) = store.taught_unless_at(version)? else {
+            return Ok(version);
+        };
+        *self.text.lock() = text.into();
+        Ok(newest)
+    }
+}

@@ -1,0 +1,1 @@
+UPDATE taught SET version = version + 1

@@ -1,0 +1,1 @@
+UPDATE taught SET rules = ?1

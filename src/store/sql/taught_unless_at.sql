@@ -1,0 +1,1 @@
+SELECT version, rules FROM taught WHERE version <> ?1
