@@ -6,6 +6,7 @@ import { guardedButton, layoutChanged } from "./click_guard.js";
 import { byId, el, fill, pill, redraw } from "./dom.js";
 import { counted, since, toneOf } from "./format.js";
 import { on, throttled } from "./live.js";
+import { ruleText } from "./proposal.js";
 
 const TIERS = { read: "Read", write: "Write", irreversible: "Irreversible" };
 
@@ -50,7 +51,7 @@ async function load() {
   const [blocked, taught] = await Promise.all([get("blocked"), get("taught")]);
   blocked.forEach(showEndpoint);
   for (const [key, { endpoint, buttons }] of rows) {
-    const rule = taught.find((one) => keyOf(one) === key);
+    const rule = taught.find((one) => !one.pinned && keyOf(one) === key);
     redraw(buttons, rule ?? null, () =>
       rule
         ? [pill("good", `Saved as ${rule.tier}`), guardedButton("plain", "Undo", () => forget(rule))]
@@ -60,7 +61,8 @@ async function load() {
   redraw(byId("taught"), taught, () =>
     taught.map((rule) => {
       const remove = guardedButton("plain", "Remove", () => forget(rule));
-      return el("div", "row", nameOf(rule), el("div", "buttons", pill(toneOf(rule.tier), rule.tier), remove));
+      const about = el("div", "", nameOf(rule), rule.rule && ruleText(rule.pinned ? "Only the shape that was seen" : "The rule", rule.rule));
+      return el("div", "row", about, el("div", "buttons", pill(toneOf(rule.tier), rule.tier), remove));
     }),
   );
 }

@@ -5,9 +5,11 @@ import { get } from "./api.js";
 import { choices } from "./choices.js";
 import { keepButtonsInPlace } from "./click_guard.js";
 import { button, el, facts, link, pill, printable, redraw } from "./dom.js";
+import { siteWords } from "./evidence.js";
 import { maskAgain, current, operations } from "./fields.js";
 import { clock, outcomeOf, since, titleOf } from "./format.js";
 import { noteRow } from "./notes.js";
+import { isQuestion } from "./proposal.js";
 import { showRequest } from "./request.js";
 
 const FOLLOW_MS = 500;
@@ -30,19 +32,31 @@ function target({ method, url }) {
 }
 
 /** @param {Hold} hold */
-function heldBy({ rule, source }) {
-  if (!rule) return "None matched, so the fallback holds it";
+function kinds(hold) {
+  const [tone, kind] = isQuestion(hold) ? ["info", "New to the gate"] : (CATEGORIES[hold.category ?? ""] ?? ["", "Held"]);
+  return el("span", "kinds", pill(tone, kind), hold.summary_from === "page" && pill("claim", "Title from the site"));
+}
+
+/** @param {Hold} hold */
+function heldBy({ rule, source, rule_summary: summary }) {
+  if (!rule) return "None names this request";
   const whole = source ?? "";
   const place = whole.replace(/^plan:/, "").replace(/^.*[/\\](?=[^/\\]+$)/, "");
   const name = whole.startsWith("plan:") ? `The plan marks step ${rule.replace(/^plan\//, "")} irreversible` : rule;
   const from = el("span", "quiet", ` · ${whole === "plan:agent" ? "the agent's own plan" : place}`);
-  return el("span", "", name, Object.assign(from, { title: printable(whole) }));
+  return el("span", "", name, Object.assign(from, { title: printable(whole) }), summary && el("p", "quiet", summary));
+}
+
+/** Changes say most, if there are any. Otherwise a target's name says more than its id. @param {Hold} hold */
+function details(hold) {
+  const fields = operations(hold, false);
+  return hold.evidence?.changes?.length ? [fields, siteWords(hold)] : [siteWords(hold), fields];
 }
 
 /** @param {Hold} hold */
 function context(hold) {
   return facts([
-    ["From page", hold.page ?? el("span", "quiet", "Unknown")],
+    ["From page", hold.page ?? hold.evidence?.page_url ?? el("span", "quiet", "Unknown")],
     ["Task", el("span", "", link({ task: hold.task }, hold.task), hold.step && ` · step ${hold.step}`)],
     ["Rule", heldBy(hold)],
   ]);
@@ -85,15 +99,15 @@ export class Card {
     const what = el(
       "div",
       "what",
-      el("header", "", pill(...(CATEGORIES[hold.category ?? ""] ?? ["", "Held"])), this.#waiting),
+      el("header", "", kinds(hold), this.#waiting),
       el("h2", "", hold.summary ?? `Send a ${hold.method} request to ${hold.host}`),
       hold.impact && el("p", "impact", hold.impact),
       target(hold),
-      operations(hold, false),
+      ...details(hold),
       current(hold),
       el("div", "origins", context(hold), request),
     );
-    const decision = el("div", "decision", choices(hold, (next) => this.update(next)), this.#outcome);
+    const decision = el("div", "decision", ...choices(hold, (next) => this.update(next), this.#outcome));
     this.element = el("article", "card", what, this.#warnings, decision, this.#notes);
     Object.assign(this.element, { tabIndex: -1, ariaLabel: printable(titleOf(hold)) });
     this.element.dataset.hold = hold.id;
@@ -133,6 +147,7 @@ export class Card {
     if (this.ended) {
       if (element.contains(document.activeElement)) element.focus({ preventScroll: true });
       maskAgain(element);
+      for (const answer of element.querySelectorAll("button.always")) answer.setAttribute("disabled", "");
       if (!element.matches(".ended")) this.#request?.close();
       const [tone, headline, detail] = outcomeOf(hold);
       this.#outcome.className = `outcome ${tone}`;

@@ -35,6 +35,7 @@ function showEntry(entry) {
       ["Time", clock(entry.ts)],
       ["Task", el("span", "", link({ task: entry.task }, entry.task), entry.step && ` · step ${entry.step}`)],
       ["From page", entry.page],
+      ["Title", entry.summary_from === "page" && "In the site's words"],
       ["Tier", entry.tier],
       ["Rule", entry.rule ? `${entry.rule} · ${entry.source}` : "None matched"],
       ["Decision", entry.decided_by ? `${entry.decision} by ${entry.decided_by}` : entry.decision],

@@ -1,7 +1,8 @@
 // A request's operations and fields, and the button that reveals a masked one.
-/** @import {Hold, Operation, Field, RevealTarget} from "./types.js" */
+/** @import {Evidence, Hold, Operation, Field, RevealTarget} from "./types.js" */
 import { post } from "./api.js";
 import { button, el, fill, lines, pill } from "./dom.js";
+import { changeRow, covers } from "./evidence.js";
 import { counted, toneOf } from "./format.js";
 
 const FIELDS_IN_VIEW = 6;
@@ -42,24 +43,51 @@ export function fieldRow(field, held) {
 /** @param {HTMLElement[]} rest @param {string} noun */
 const folded = (rest, noun) => rest.length > 0 && el("details", "", el("summary", "", counted(rest.length, noun)), ...rest);
 
+/** Folds the end of a long list. A sensitive row stays in view, and one row is not worth a fold.
+ * @param {HTMLElement[]} rows @param {string} noun */
+function shortened(rows, noun) {
+  const rest = rows.length > FIELDS_IN_VIEW + 1 ? rows.slice(FIELDS_IN_VIEW).filter((row) => !row.matches(".sensitive")) : [];
+  return [...rows.filter((row) => !rest.includes(row)), folded(rest, noun)];
+}
+
 /** @param {Hold} hold @param {Operation} operation @param {boolean} whole */
 function operationBlock(hold, operation, whole) {
+  // Evidence is about one operation, and a batch may use the same names in another.
+  /** @type {Evidence} */
+  const { changes = [], unchanged = [] } = (!whole && hold.operations.length === 1 && hold.evidence) || {};
+  // With no sensitive change to look at, a sensitive field that the site filled in may be the point, as an amount is.
+  const foldsSensitive = changes.some((change) => change.sensitive);
+  const isUnchanged = (/** @type {Field} */ field) => unchanged.includes(field.name) && (foldsSensitive || !field.sensitive);
+  const isChange = (/** @type {Field} */ field) => changes.some((change) => covers(change, field));
   const rows = (/** @type {Field[]} */ fields, /** @type {string} */ place) =>
     fields.map((field) => fieldRow(field, { hold, target: { place, operation: operation.index } }));
-  const all = [...rows(operation.fields, "field"), ...rows(operation.query, "query")];
-  // A sensitive field is never folded away, and one field is not worth a fold.
-  const fits = whole || all.length <= FIELDS_IN_VIEW + 1;
-  const rest = fits ? [] : all.slice(FIELDS_IN_VIEW).filter((row) => !row.matches(".sensitive"));
+  const others = operation.fields.filter((field) => !isUnchanged(field) && !isChange(field));
+  const all = [...rows(others, "field"), ...rows(operation.query, "query")];
   const { method, path, name, tier, unread, more_fields: more } = operation;
   const needsHeading = hold.operations.length > 1 || name || method !== hold.method;
   return el(
     "div",
     "operation",
     needsHeading && el("h3", "", el("code", "", el("b", "", name ?? method), ` ${name ? `${method} ` : ""}${path}`), pill(toneOf(tier), tier)),
-    ...all.filter((row) => !rest.includes(row)),
-    folded(rest, "more field"),
+    ...(whole ? all : shortened(all, "more field")),
+    folded(rows(operation.fields.filter(isUnchanged), "field"), "unchanged field"),
     more > 0 && el("p", "unlisted", `${counted(more, "more field")} will be sent too.`),
     unread && el("p", "unlisted", `The body is not shown: ${unread}`),
+  );
+}
+
+/** What differs from the form or record that the site served. @param {Hold} hold */
+function changeBlock({ evidence, operations: [first, ...others] }) {
+  const { changes = [], more_changes: more = 0 } = evidence ?? {};
+  if (changes.length === 0) return false;
+  const sent = others.length === 0 ? first.fields : [];
+  const rows = changes.map((change) => changeRow(change, sent));
+  return el(
+    "div",
+    "operation changes",
+    el("h3", "", "What changes", el("span", "quiet", "Labels and old values are the site's")),
+    ...shortened(rows, "more change"),
+    more > 0 && el("p", "unlisted", `Not listed: ${counted(more, "more change")}.`),
   );
 }
 
@@ -75,6 +103,7 @@ export function operations(hold, whole) {
   return el(
     "div",
     "fields",
+    !whole && changeBlock(hold),
     ...blocks,
     folded(rest, "milder operation"),
     more > 0 && el("p", "unlisted", `${counted(more, "more operation")} will be sent too.`),
@@ -85,14 +114,12 @@ export function operations(hold, whole) {
 export function current({ current: found }) {
   if (!found) return false;
   const rows = found.values.map((field) => fieldRow(field));
-  const rest = rows.length > FIELDS_IN_VIEW + 1 ? rows.splice(FIELDS_IN_VIEW) : [];
   const unknown = found.error ?? (rows.length === 0 && "its answer had none of the fields");
   return el(
     "div",
     "fields current",
     el("h3", "", "Now on the site", el("span", "quiet", "Read by the gate when it held the request")),
-    ...rows,
-    folded(rest, "more field"),
+    ...shortened(rows, "more field"),
     unknown && el("p", "unlisted", `Unknown: ${unknown}`),
   );
 }

@@ -21,7 +21,7 @@ export class HelpCard {
       el("p", "impact", "Its writes are refused until you resume it."),
       task.reason && el("blockquote", "", el("p", "", lines(task.reason)), pill("claim", "Client's own claim")),
     );
-    const decision = el("div", "decision", el("div", "choices", ...taskButtons(task)), this.#outcome);
+    const decision = el("div", "decision", el("div", "once", el("div", "choices", ...taskButtons(task)), this.#outcome));
     this.element = Object.assign(el("article", "card call", what, decision), { tabIndex: -1 });
   }
 

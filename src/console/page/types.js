@@ -15,6 +15,7 @@
  * @property {string} [rule]
  * @property {string} [source]
  * @property {string} [summary]
+ * @property {string} [summary_from]
  * @property {string} [page]
  * @property {string} [digest]
  * @property {number} [body_bytes]
@@ -38,12 +39,30 @@
  */
 
 /**
+ * @typedef {object} Evidence
+ * @property {string} [control]
+ * @property {string} [confirmation]
+ * @property {string} [heading]
+ * @property {string} [page_title]
+ * @property {string} [page_url]
+ * @property {string[]} [targets]
+ * @property {number} [target_count]
+ * @property {Change[]} [changes]
+ * @property {number} [more_changes]
+ * @property {string[]} [unchanged]
+ */
+
+/** @typedef {{field: string, label: string, from: string | null, to: string, sensitive?: boolean}} Change */
+/** @typedef {{tier: string, reason: string, rule: string | null, tiers: string[]}} Proposal */
+
+/**
  * @typedef {Facts & {
  *   id: string, state: string, category: string | null, impact: string | null, headers: Field[],
  *   operations: Operation[], more_operations: number, expires: {what: string, at: string} | null,
  *   created: string, decided_at: string | null, overdue: boolean, expired: boolean,
  *   current: {values: Field[], error: string | null} | null,
  *   client_present: boolean, repeats: string | null, notes: Note[],
+ *   rule_summary?: string, evidence?: Evidence | null, proposal?: Proposal | null,
  * }} Hold
  */
 
@@ -60,7 +79,7 @@
 /** @typedef {{id: string, listen: string, admin: string, started: string, last_request: string | null}} Gate */
 /** @typedef {{host: string, method: string, path: string, operation: string | null}} Endpoint */
 /** @typedef {Endpoint & {count: number, last_seen: string, example: string}} Blocked */
-/** @typedef {Endpoint & {id: string, tier: string}} Taught */
+/** @typedef {Endpoint & {id: string, tier: string, rule?: string, pinned?: boolean}} Taught */
 /** @typedef {{place: string, operation?: number, name?: string}} RevealTarget */
 /** @typedef {{holds: Hold[], tasks: Tasks, gates: Gate[], entries: Entry[], connected: boolean}} Events */
 
