@@ -12,8 +12,10 @@ mod saving;
 pub(crate) mod teach;
 #[cfg(test)]
 mod tests;
+mod words;
 #[cfg(target_os = "linux")]
 mod writers;
 
 pub(crate) use live::{Change, LiveRules, taught_file};
 pub(crate) use load::{LoadError, load_plan, load_policy, parse_agent_plan, parse_policy};
+pub(crate) use words::words;

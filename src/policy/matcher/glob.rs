@@ -37,6 +37,13 @@ enum Form {
 
 impl Glob {
     pub fn parse(pattern: &str) -> Result<Self, BadPattern> {
+        // Words ignore letter case by themselves.
+        if let Some(words) = Words::parse(pattern) {
+            return Ok(Self {
+                exact: Form::Words(words?),
+                folded: None,
+            });
+        }
         let folded = match fold(pattern) {
             Cow::Borrowed(_) => None,
             Cow::Owned(folded) => Some(Box::new(Form::parse(&folded)?)),
@@ -101,9 +108,6 @@ impl Form {
     fn parse(pattern: &str) -> Result<Self, BadPattern> {
         if Glob::is_plain(pattern) {
             return Ok(Self::OneOf(vec![pattern.to_owned()]));
-        }
-        if let Some(words) = Words::parse(pattern) {
-            return words.map(Self::Words);
         }
         if let Some(choices) = pattern.strip_prefix('{').and_then(|p| p.strip_suffix('}'))
             && Glob::is_plain(choices)

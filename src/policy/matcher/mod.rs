@@ -19,6 +19,7 @@ pub(crate) use operation::OperationNames;
 pub(crate) use path::PathPattern;
 pub(crate) use request::{MatchResult, Mode, RequestMatcher};
 pub(crate) use segments::Segments;
+pub(crate) use words::{Place, Words};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}; {hint}")]

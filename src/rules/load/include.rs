@@ -112,7 +112,7 @@ impl Document {
 
     fn parse(source: &Source, text: String) -> Result<Self, Problem> {
         let mut root = source.parse(&text)?;
-        word_lists::expand(&mut root)?;
+        word_lists::expand(&mut root, source.path().is_none())?;
         let table = root.table(FILE_KEYS)?;
         let entries = table.items("include");
         let includes = entries.iter().map(|entry| include(source, entry));

@@ -28,6 +28,7 @@ use aws_lc_rs::digest::{Context, SHA256};
 pub(crate) use error::LoadError;
 pub(crate) use plan::{load_plan, parse_agent_plan};
 pub(super) use source::read_rule_file;
+pub(super) use word_lists::SHARED_LISTS;
 
 use crate::policy::Policy;
 use crate::policy::response::ResponseRule;
@@ -138,7 +139,10 @@ impl PolicyBuilder {
 
 /// The texts are sorted, since the order of the files changes no verdict.
 fn digest(documents: &[Document]) -> Arc<str> {
-    let mut texts: Vec<_> = documents.iter().map(|document| &document.text).collect();
+    let mut texts: Vec<_> = documents.iter().map(|document| &*document.text).collect();
+    if documents.iter().any(|it| it.source.path().is_none()) {
+        texts.push(packs::VOCABULARY);
+    }
     texts.sort_unstable();
     let mut hash = Context::new(&SHA256);
     for text in texts {

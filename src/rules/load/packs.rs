@@ -24,3 +24,6 @@ pub(super) const PACKS: &[(&str, &str)] = packs![
     "django",
     "wordpress"
 ];
+
+/// The lists of words that the packs and the code share.
+pub(super) const VOCABULARY: &str = include_str!("../../../rules/words.toml");

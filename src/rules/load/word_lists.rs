@@ -3,10 +3,12 @@
 //! References are expanded before any pattern is parsed, so no matcher knows of them.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::{Arc, LazyLock};
 
 use super::error::{Problem, suggest};
+use super::from_toml;
 use super::node::{Node, Value};
+use super::packs::VOCABULARY;
 
 const MAX_DEPTH: usize = 16;
 /// The limit on what a file's references expand to. A phrase that names several lists multiplies them.
@@ -16,8 +18,21 @@ const PATTERN_KEYS: [&str; 4] = ["paths", "patterns", "operations", "only_fields
 /// Tables whose keys are patterns too.
 const CONDITION_KEYS: [&str; 3] = ["query", "headers", "fields"];
 
+/// The lists of `rules/words.toml`, written out.
+pub(in crate::rules) static SHARED_LISTS: LazyLock<BTreeMap<String, Arc<[String]>>> =
+    LazyLock::new(|| {
+        let read = |root: Node| {
+            let lists = WordLists::read(&root, false)?.resolved.into_iter();
+            Ok(lists.map(|(name, words)| (name.into(), words)).collect())
+        };
+        let lists = from_toml::parse(VOCABULARY).and_then(read);
+        let lists = lists.map_err(|problem| problem.in_file("rules/words.toml"));
+        lists.expect("the built-in vocabulary is valid")
+    });
+
 /// Expands every reference in the file. Without a `words` table, `@` is an ordinary character.
-pub(super) fn expand(root: &mut Node) -> Result<(), Problem> {
+/// A built-in pack may also name the shared lists.
+pub(super) fn expand(root: &mut Node, is_pack: bool) -> Result<(), Problem> {
     let Value::Table(entries) = &mut root.value else {
         return Ok(());
     };
@@ -25,12 +40,13 @@ pub(super) fn expand(root: &mut Node) -> Result<(), Problem> {
         return Ok(());
     };
     let table = entries.remove(at);
-    WordLists::read(&table)?.visit(root)
+    WordLists::read(&table, is_pack)?.visit(root)
 }
 
 struct WordLists<'a> {
     definitions: &'a [Node],
-    resolved: BTreeMap<&'a str, Rc<[String]>>,
+    sees_shared: bool,
+    resolved: BTreeMap<&'a str, Arc<[String]>>,
     /// The lists being resolved, each named by the one before.
     stack: Vec<&'a str>,
     expanded_bytes: usize,
@@ -38,9 +54,10 @@ struct WordLists<'a> {
 
 impl<'a> WordLists<'a> {
     /// Checks the lists that no pattern uses, too.
-    fn read(table: &'a Node) -> Result<Self, Problem> {
+    fn read(table: &'a Node, sees_shared: bool) -> Result<Self, Problem> {
         let mut lists = Self {
             definitions: table.entries()?,
+            sees_shared,
             resolved: BTreeMap::new(),
             stack: Vec::new(),
             expanded_bytes: 0,
@@ -55,7 +72,7 @@ impl<'a> WordLists<'a> {
         Ok(lists)
     }
 
-    fn resolve(&mut self, list: &'a Node) -> Result<Rc<[String]>, Problem> {
+    fn resolve(&mut self, list: &'a Node) -> Result<Arc<[String]>, Problem> {
         if let Some(words) = self.resolved.get(&*list.key) {
             return Ok(words.clone());
         }
@@ -74,12 +91,12 @@ impl<'a> WordLists<'a> {
             words.extend(self.combinations(text, item.line)?);
         }
         self.stack.pop();
-        let words = Rc::<[String]>::from(words);
+        let words = Arc::<[String]>::from(words);
         self.resolved.insert(&list.key, words.clone());
         Ok(words)
     }
 
-    fn named(&mut self, name: &str, line: usize) -> Result<Rc<[String]>, Problem> {
+    fn named(&mut self, name: &str, line: usize) -> Result<Arc<[String]>, Problem> {
         if self.stack.contains(&name) {
             let cause = format!("the list `{name}` holds itself, directly or through other lists");
             return Err(Problem::new(line, cause, "remove this reference"));
@@ -91,6 +108,11 @@ impl<'a> WordLists<'a> {
         let definitions = self.definitions;
         if let Some(list) = definitions.iter().find(|list| &*list.key == name) {
             return self.resolve(list);
+        }
+        if self.sees_shared
+            && let Some(words) = SHARED_LISTS.get(name)
+        {
+            return Ok(words.clone());
         }
         let names: Vec<_> = definitions.iter().map(|list| &*list.key).collect();
         let hint = match names.is_empty() {
@@ -110,7 +132,7 @@ impl<'a> WordLists<'a> {
                 piece.split_at(piece.find(|c| !is_in_name(c)).unwrap_or(piece.len()));
             let is_escaped = texts.iter().all(|text| text.ends_with('\\'));
             let words = match is_escaped {
-                true => Rc::from([format!("@{name}")]),
+                true => Arc::from([format!("@{name}")]),
                 false => self.named(name, line)?,
             };
             let mut longer = Vec::new();

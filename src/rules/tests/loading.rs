@@ -150,7 +150,7 @@ fn the_digest_follows_included_text() {
 fn every_built_in_stop_explains_itself() {
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        let Some(pack) = name.strip_suffix(".toml") else {
+        let Some(pack) = name.strip_suffix(".jsonl") else {
             continue;
         };
         let policy = load_policy(&[format!("builtin:{pack}")]).unwrap();
