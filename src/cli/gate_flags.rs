@@ -55,6 +55,9 @@ pub(super) struct GateArgs {
     /// Refuse all but the read and support tiers
     #[arg(long)]
     read_only: bool,
+    /// Hold what no rule names and propose a rule for it, instead of blocking it
+    #[arg(long)]
+    ask: bool,
     /// POST a signed, Slack-compatible notice here when a person is needed; may be repeated
     #[arg(
         long = "webhook",
@@ -96,6 +99,7 @@ impl GateArgs {
             ca: self.ca.into(),
             only_hosts: self.only_host,
             read_only: self.read_only,
+            ask: self.ask,
             notify: notify::Options {
                 webhooks: self.webhooks,
                 commands: self.commands,

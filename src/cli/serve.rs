@@ -17,6 +17,7 @@ use crate::system::StateDir;
 #[command(after_help = "\
 Examples:
   writegate serve
+  writegate serve --ask
   writegate serve --rules builtin:default --rules cms.toml --only-host '*.example.com'
   writegate serve --read-only --upstream-ca intranet-ca.pem")]
 pub(super) struct Args {

@@ -6,6 +6,8 @@
 //! |---|---|
 //! | `tasks` | Pauses a task and tells the approvers. |
 //! | `plans` | Keeps each task's plan and current step. |
+//! | `follow_ups` | Remembers which request a site sends the client on with after an approval. |
+//! | `asking` | Says when a request that no rule names is held instead of blocked. |
 //! | `judge` | Gives a request its verdict, its ledger facts and its card. |
 //! | `recorder` | Records passes and refusals, and counts the requests in flight. |
 //! | `responses` | Checks each response: counts failures and detects an expired login. |
@@ -14,8 +16,10 @@
 
 mod admit;
 mod answer;
+mod asking;
 #[cfg(compile_fail)]
 mod compile_fail;
+mod follow_ups;
 mod holds;
 mod judge;
 mod plans;
@@ -45,6 +49,7 @@ use crate::model::{Hold, RunId, Task, WhilePending};
 use crate::rules::LiveRules;
 use crate::store::Pool;
 use crate::upstream::Upstream;
+use asking::Asking;
 use holds::{HeldRequests, HoldQueue};
 use judge::Judge;
 use plans::Plans;
@@ -89,6 +94,8 @@ pub(crate) struct Setup {
     /// Overrides the rules' setting.
     pub while_pending: Option<WhilePending>,
     pub read_only: bool,
+    /// Holds what no rule names, unless the gate is read-only.
+    pub ask: bool,
     pub ledger: Ledger,
     pub store: Pool,
     pub upstream: Upstream,
@@ -102,7 +109,11 @@ impl Gate {
         let stopping = CancellationToken::new();
         let tasks = Tasks::new(&ledger, &notices);
         let plans = Plans::new(&ledger, &tasks);
-        let judge = Judge::new(setup.rules, setup.read_only, &plans, &notices);
+        let asking = Asking {
+            is_on: setup.ask && !setup.read_only,
+            follow_ups: Arc::default(),
+        };
+        let judge = Judge::new(setup.rules, setup.read_only, asking, &plans, &notices);
         judge.watch_rules(stopping.clone())?;
         let recorder = Recorder::new(&ledger, &judge, setup.while_pending);
         let responses = ResponseChecks::new(&ledger, &tasks, &judge);

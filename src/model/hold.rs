@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
-    Decision, Event, HoldId, Note, NoteKind, OperationFacts, Outcome, RedactedField, RequestFacts,
-    RunId, SnapshotValues,
+    Decision, Event, HoldId, Note, NoteKind, OperationFacts, Outcome, Proposal, RedactedField,
+    RequestFacts, RunId, SnapshotValues,
 };
 
 #[derive(
@@ -132,6 +132,16 @@ pub(crate) struct Card {
     pub expires: Option<Expiry>,
     /// What the rule's snapshot found when the request was held.
     pub current: Option<SnapshotValues>,
+    /// The rule that an approver may save with the approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Proposal>,
+}
+
+impl Card {
+    /// Whether it is held only because no rule names it.
+    pub fn is_question(&self) -> bool {
+        self.facts.rule.is_none()
+    }
 }
 
 /// When the request's own token or signature says that it runs out.

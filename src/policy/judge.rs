@@ -28,13 +28,30 @@ struct BestMatches {
 
 impl Policy {
     pub fn judge(&self, inspection: &Inspection) -> Verdict {
+        self.judge_with(inspection, None)
+    }
+
+    /// Holds what no rule names, whatever the rules' own fallback is.
+    pub fn judge_asking(&self, inspection: &Inspection) -> Verdict {
+        self.judge_with(inspection, Some(Tier::Irreversible))
+    }
+
+    fn judge_with(&self, inspection: &Inspection, fallback: Option<Tier>) -> Verdict {
         let operations = match inspection {
             Ok(operations) => operations,
             Err(refusal) => return blocked(refusal.to_string(), Vec::new()),
         };
-        let bases: Vec<_> = operations.iter().map(|op| self.basis(op)).collect();
+        let bases: Vec<_> = operations
+            .iter()
+            .map(|op| self.basis(op, fallback))
+            .collect();
         let verdicts = bases.iter().map(|basis| basis.verdict()).collect();
-        let strictest = (bases.iter().zip(operations)).min_by_key(|(b, _)| Reverse(b.tier()));
+        // A rule that holds one operation says more than the fallback that holds another.
+        let rank = |basis: &Basis| {
+            let is_unnamed = matches!(basis, Basis::Fallback(Tier::Irreversible));
+            (Reverse(basis.tier()), is_unnamed)
+        };
+        let strictest = (bases.iter().zip(operations)).min_by_key(|(basis, _)| rank(basis));
         let Some((&basis, operation)) = strictest else {
             return blocked("The request holds no operation to judge.".into(), verdicts);
         };
@@ -68,7 +85,7 @@ impl Policy {
             .find_map(|found| found.rule.info.snapshot.clone())
     }
 
-    fn basis(&self, operation: &Operation) -> Basis<'_> {
+    fn basis(&self, operation: &Operation, fallback: Option<Tier>) -> Basis<'_> {
         let Ok(candidates) = Candidates::new(self, operation) else {
             return Basis::TooManyReadings;
         };
@@ -83,7 +100,9 @@ impl Policy {
             }
         }
         match ordinary.basis(&self.rules) {
-            None => Basis::Fallback(self.fallbacks.at(&operation.origin)),
+            None => {
+                Basis::Fallback(fallback.unwrap_or_else(|| self.fallbacks.at(&operation.origin)))
+            }
             Some(Basis::Rule(rule)) if rule.tier == Tier::Write => {
                 match escalating.basis(&self.rules) {
                     Some(escalated) => escalated,

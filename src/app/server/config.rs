@@ -37,6 +37,8 @@ pub(crate) struct Config {
     pub ca: CaSource,
     pub only_hosts: Vec<HostPattern>,
     pub read_only: bool,
+    /// Holds what no rule names, instead of blocking it.
+    pub ask: bool,
     /// Whether the caller has confined its client. The ledger records this.
     pub confined: bool,
     pub notify: notify::Options,
@@ -61,6 +63,7 @@ impl Config {
             ca: CaSource::default(),
             only_hosts: Vec::new(),
             read_only: false,
+            ask: false,
             confined: false,
             notify: notify::Options::default(),
             limits: Limits::default(),
@@ -92,7 +95,11 @@ impl Config {
     }
 
     pub(super) fn rules_summary(&self) -> String {
-        let mode = if self.read_only { ", read-only" } else { "" };
+        let mode = match (self.read_only, self.ask) {
+            (true, _) => ", read-only",
+            (false, true) => ", asking about the rest",
+            (false, false) => "",
+        };
         format!("{} rules{mode}", self.rules.policy().rule_count())
     }
 }

@@ -81,6 +81,7 @@ impl Server {
             rules: config.rules,
             while_pending: config.while_pending,
             read_only: config.read_only,
+            ask: config.ask,
             ledger,
             store: pool.clone(),
             upstream,

@@ -138,6 +138,7 @@ pub(super) fn card(
         operations: shown.collect(),
         more_operations,
         current: None,
+        proposal: None,
         expires: expiry::earliest(
             headers,
             operations.first().map_or(&[], |operation| &operation.query),

@@ -15,6 +15,7 @@ use tokio::sync::{Semaphore, broadcast};
 pub(super) use describe::truncate;
 pub(super) use digest::Fingerprint;
 
+use super::asking::Asking;
 use super::plans::Plans;
 use super::snapshots::PlannedSnapshot;
 use super::{Notice, Refusal, reply_format};
@@ -35,6 +36,7 @@ const MAX_BLOCKING_JOBS: usize = 2;
 pub(crate) struct Judge {
     rules: LiveRules,
     read_only: bool,
+    pub(super) asking: Asking,
     plans: Arc<Plans>,
     notices: broadcast::Sender<Notice>,
     key: DigestKey,
@@ -58,12 +60,14 @@ impl Judge {
     pub(super) fn new(
         rules: LiveRules,
         read_only: bool,
+        asking: Asking,
         plans: &Arc<Plans>,
         notices: &broadcast::Sender<Notice>,
     ) -> Arc<Self> {
         Arc::new(Self {
             rules,
             read_only,
+            asking,
             plans: Arc::clone(plans),
             notices: notices.clone(),
             key: DigestKey::random(),
@@ -98,6 +102,9 @@ impl Judge {
 
         // The rules give the verdict. Whatever comes after them may only tighten it.
         let (mut verdict, policy) = self.apply_rules(&inspection);
+        if verdict.is_unnamed(operations) && self.asking.applies_to(&subject.request) {
+            verdict = policy.judge_asking(&inspection);
+        }
         let mut snapshot = snapshot_by_rules(&policy, operations, &verdict);
         let mut step = None;
         if snapshot_of.is_none()
@@ -152,6 +159,9 @@ impl Judge {
         self.run_blocking(move |judge| {
             let inspection = inspect();
             let mut verdict = judge.policy().judge(&inspection);
+            if judge.asking.is_on && verdict.is_unnamed(inspection.as_deref().unwrap_or_default()) {
+                verdict = judge.policy().judge_asking(&inspection);
+            }
             if let Some(progress) = judge.plans.progress(&task) {
                 progress.apply(inspection.as_deref().unwrap_or_default(), &mut verdict);
             }
