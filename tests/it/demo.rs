@@ -122,6 +122,47 @@ async fn the_printed_deny_command_keeps_the_publish_from_the_site() {
 }
 
 #[tokio::test]
+async fn the_publish_card_names_its_target_and_what_changes() {
+    let demo = Demo::start().await;
+    let hold = demo.hold_on("/admin/articles/124/publish").await;
+    let card = demo.cli(&["show", &hold, "--json"]).await.json();
+    let title = card["summary"].as_str().unwrap();
+    for part in ["Publish", "Release notes for version 2.0"] {
+        assert!(title.contains(part), "{card:#}");
+    }
+    let change = json!({
+        "field": "email_subscribers",
+        "label": "Email the subscribers",
+        "from": "off",
+        "to": "on",
+        "sensitive": true,
+    });
+    assert_eq!(card["evidence"]["changes"], json!([change]));
+}
+
+#[tokio::test]
+async fn the_printed_answer_files_this_article_and_lets_the_next_one_pass() {
+    let demo = Demo::start().await;
+    let section = "/admin/articles/122/section";
+    assert!(demo.received(section).await.is_empty());
+    run(&mut demo.pasted(" --always ").await).await.ok();
+    demo.process.prints("The filing was approved").await;
+    demo.assert_one_signed_in_post(section).await;
+
+    let next = demo
+        .client()
+        .post(format!("{}/admin/articles/123/section", demo.site));
+    assert_eq!(next.form("section=Product").send().await.status, 303);
+    assert_eq!(demo.article(122).await.unwrap()["section"], "Company");
+    assert_eq!(demo.article(123).await.unwrap()["section"], "Product");
+    assert!(
+        demo.received("/admin/articles/124/publish")
+            .await
+            .is_empty()
+    );
+}
+
+#[tokio::test]
 async fn a_title_with_markup_stays_text() {
     let demo = Demo::start().await;
     let article = format!("{}/admin/articles/123", demo.site);

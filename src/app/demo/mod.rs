@@ -1,4 +1,4 @@
-//! The demo: a sample site behind a gate, and a client that runs into a hold.
+//! The demo: a sample site behind a gate, and a client that runs into a hold and a question.
 
 mod client;
 mod site;
@@ -44,8 +44,9 @@ pub(crate) async fn run(options: Options, state: &StateDir) -> Result<()> {
     config.store = options.store.clone();
     config.upstream_roots.push(site.root.clone());
     config.only_hosts = vec![site.origin.authority().parse()?];
-    // Otherwise the built-in client's hold would stop a visitor from saving a draft.
+    // Otherwise the built-in client's holds would stop a visitor from saving a draft.
     config.while_pending = Some(WhilePending::AllowWrites);
+    config.ask = true;
     let server = Server::start(config).await?;
     server.print_banner();
 

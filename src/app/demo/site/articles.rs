@@ -12,6 +12,11 @@ pub(super) struct Article {
     pub title: String,
     pub body: String,
     pub status: Status,
+    #[serde(default)]
+    pub section: Section,
+    /// Whether publishing it sent an email to the subscribers.
+    #[serde(default)]
+    pub emailed: bool,
     /// Counts every change, so that a request that arrived twice shows.
     pub revision: u32,
 }
@@ -24,11 +29,26 @@ pub(super) enum Status {
     Published,
 }
 
-/// The editor's form. A field that is absent stays as it was.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, strum::Display)]
+pub(super) enum Section {
+    #[default]
+    News,
+    Product,
+    Company,
+}
+
+impl Section {
+    pub const ALL: [Self; 3] = [Self::News, Self::Product, Self::Company];
+}
+
+/// The editor's forms. A field that is absent stays as it was.
 #[derive(Default, Deserialize)]
 pub(super) struct Edit {
     title: Option<String>,
     body: Option<String>,
+    section: Option<Section>,
+    /// A checkbox, which only publishing looks at.
+    pub email_subscribers: Option<String>,
 }
 
 impl Article {
@@ -38,6 +58,9 @@ impl Article {
         }
         if let Some(body) = edit.body {
             self.body = body;
+        }
+        if let Some(section) = edit.section {
+            self.section = section;
         }
         self.revision = self.revision.saturating_add(1);
     }

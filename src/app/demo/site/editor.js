@@ -54,7 +54,7 @@ button("save-draft").onclick = async () => {
 };
 
 button("delete").onclick = async () => {
-  say("waiting", "Waiting for an answer. If the gate holds this delete, approve or deny it in a terminal.");
+  say("waiting", "Waiting for an answer. If the gate holds this delete, decide it in the console.");
   if (await post("delete", ["title"], button("delete"))) location.assign("/admin/articles");
 };
 

@@ -23,9 +23,12 @@ use crate::proxy::ca::Ca;
 use articles::Articles;
 use request_log::RequestLog;
 
-/// The article that people try, and the one that the built-in client works on.
+/// The article that people try.
 pub(super) const VISITOR_ARTICLE: u32 = 123;
+/// The article that the built-in client publishes.
 pub(super) const CLIENT_ARTICLE: u32 = 124;
+/// The article that the built-in client files in another section.
+pub(super) const FILED_ARTICLE: u32 = 122;
 pub(super) const LIST: &str = "/admin/articles";
 
 pub(super) struct Site {

@@ -1,4 +1,4 @@
-//! The site's pages and actions. Publish is a form and the others are fetches, because a gate
+//! The site's pages and actions. Some are forms and some are fetches, because a gate
 //! holds the two kinds differently.
 
 use askama::Template;
@@ -11,7 +11,7 @@ use axum::{Form, Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, COOKIE, SET_COOKIE};
 use http::{HeaderValue, StatusCode};
 
-use super::articles::{Article, Edit, Status};
+use super::articles::{Article, Edit, Section, Status};
 use super::request_log::{Received, RequestLog};
 use super::{Data, LIST};
 
@@ -34,6 +34,7 @@ struct ListPage {
 #[template(path = "app/demo/site/editor.html")]
 struct EditorPage {
     article: Article,
+    sections: [Section; 3],
     writes: Vec<Received>,
 }
 
@@ -46,6 +47,7 @@ pub(super) fn router(data: Data) -> Router {
         .route("/admin/articles.json", get(list_json))
         .route("/admin/articles/{id}", get(editor))
         .route("/admin/articles/{id}/draft", post(save_draft))
+        .route("/admin/articles/{id}/section", post(set_section))
         .route("/admin/articles/{id}/publish", post(publish))
         .route("/admin/articles/{id}/delete", post(delete))
         .route("/site.css", asset("text/css", include_str!("site.css")))
@@ -92,7 +94,11 @@ async fn list_json(State(data): State<Data>) -> Json<Vec<Article>> {
 async fn editor(State(data): State<Data>, Path(id): Path<u32>) -> Reply<Html<String>> {
     let article = data.articles.lock().get(&id).cloned().ok_or(NO_ARTICLE)?;
     let writes = data.log.lock().writes();
-    render(&EditorPage { article, writes })
+    render(&EditorPage {
+        article,
+        sections: Section::ALL,
+        writes,
+    })
 }
 
 async fn save_draft(
@@ -106,6 +112,16 @@ async fn save_draft(
     Ok(Json(article.clone()))
 }
 
+async fn set_section(
+    State(data): State<Data>,
+    Path(id): Path<u32>,
+    Form(edit): Form<Edit>,
+) -> Reply<Redirect> {
+    let mut articles = data.articles.lock();
+    articles.get_mut(&id).ok_or(NO_ARTICLE)?.apply(edit);
+    Ok(Redirect::to(&format!("{LIST}/{id}")))
+}
+
 async fn publish(
     State(data): State<Data>,
     Path(id): Path<u32>,
@@ -114,7 +130,9 @@ async fn publish(
     let mut articles = data.articles.lock();
     let article = articles.get_mut(&id).ok_or(NO_ARTICLE)?;
     // With no form, as from `curl -X POST`, the saved text is published.
-    article.apply(form.map(|Form(edit)| edit).unwrap_or_default());
+    let edit = form.map(|Form(edit)| edit).unwrap_or_default();
+    article.emailed |= edit.email_subscribers.is_some();
+    article.apply(edit);
     article.status = Status::Published;
     Ok(Redirect::to(&format!("{LIST}/{id}")))
 }
