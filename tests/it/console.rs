@@ -385,3 +385,107 @@ async fn the_queue_is_live_on_plain_http_under_a_host_name() {
     call.answer().await.assert_passed();
     desk.finish(&["POST /1/publish"]).await;
 }
+
+const USER_FORM: &str = "<title>Users</title><h1>Edit user <u>bob</u> &lt;u&gt;</h1>\
+    <form method=post action=/admin/users/3/edit>\
+    <label>Town <input name=town value=Leeds></label>\
+    <label><input type=checkbox name=prohibit_login> Disable Sign-In</label>\
+    <button>Update account</button></form>";
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_card_marks_the_sites_words_shows_the_change_and_folds_what_is_unchanged() {
+    let mut desk = Desk::start().await;
+    let path = "/admin/users/3/edit";
+    let html = [("content-type", "text/html")];
+    desk.site.answers(path, 200, &html, USER_FORM.as_bytes());
+    let page = desk.gate.client().get(desk.site.url(path));
+    page.navigation().send().await.assert_passed();
+    let (_call, _, card) = desk.hold(path, "town=Leeds&prohibit_login=on").await;
+
+    assert!(desk.sees(".card h2").await.contains("bob"));
+    assert_eq!(desk.sees(".kinds .claim").await, "Title from the site");
+    assert!(desk.sees(".site-words").await.contains("Update account"));
+    let change = desk.sees(".change.sensitive").await;
+    for part in ["Disable Sign-In", "prohibit_login", "off → on"] {
+        assert!(change.contains(part), "{change}");
+    }
+    assert!(!desk.sees(&card).await.contains("Leeds"));
+    desk.click("summary:text('1 unchanged field')").await;
+    assert!(desk.sees(&card).await.contains("Leeds"));
+    assert_eq!(desk.step(&["count", "u"]).await, 0);
+    assert_eq!(desk.step(&["phone"]).await, true);
+    desk.finish(&["GET /admin/users/3/edit"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn always_sends_a_question_once_and_its_rule_passes_the_next_record() {
+    let mut desk = Desk::at(Gate::with().args(&["--ask"]).start().await).await;
+    let (call, _, card) = desk.hold("/shelves/1/colour", "shade=red").await;
+    let shown = desk.sees(&card).await;
+    for answer in [
+        "Send once",
+        "Always as a read",
+        "Always as a write",
+        "Always ask",
+        "Drop as telemetry",
+        "Refuse",
+    ] {
+        assert!(shown.contains(answer), "{shown}");
+    }
+    desk.click(".rule summary").await;
+    assert!(desk.sees(".rule code").await.contains("/shelves/*/colour"));
+    assert_eq!(desk.step(&["phone"]).await, true);
+    assert!(desk.site.received().is_empty());
+
+    desk.step(&["doubleClick", ".always[data-tier=write]"])
+        .await;
+    call.answer().await.assert_passed();
+    desk.sees(".ended .chosen[data-tier=write]:disabled").await;
+    let next = desk.gate.client().post(desk.site.url("/shelves/2/colour"));
+    next.form("shade=blue").send().await.assert_passed();
+    desk.open("view=blocked").await;
+    desk.sees("#taught .row:has-text('/shelves/*/colour')")
+        .await;
+    desk.finish(&["POST /shelves/1/colour", "POST /shelves/2/colour"])
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn send_once_and_refuse_save_no_rule() {
+    let mut desk = Desk::at(Gate::with().args(&["--ask"]).start().await).await;
+    let (call, _, card) = desk.hold("/shelves/1/colour", "shade=red").await;
+    desk.click(&format!("{card} .approve")).await;
+    call.answer().await.assert_passed();
+    let (call, _, card) = desk.hold("/shelves/2/colour", "shade=blue").await;
+    desk.click(&format!("{card} button:text-is('Refuse')"))
+        .await;
+    desk.answer("Not blue").await;
+    call.answer().await.assert_stopped(403, "denied");
+    assert_eq!(desk.gate.api().get("/api/taught").await, json!([]));
+    desk.finish(&["POST /shelves/1/colour"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_confirmation_page_is_taught_from_its_card_and_the_delete_stays_held() {
+    let mut desk = Desk::start().await;
+    let html = [("content-type", "text/html")];
+    let form = b"<form method=post><button>Yes, delete it</button></form>";
+    for path in ["/notes/1/delete", "/notes/2/delete"] {
+        desk.site.answers(path, 200, &html, form);
+    }
+    let client = desk.gate.client();
+    let first = client.get(desk.site.url("/notes/1/delete")).start();
+    desk.click(".confirmation > summary").await;
+    desk.click(".confirmation .always").await;
+    first.answer().await.assert_passed();
+    let second = client.get(desk.site.url("/notes/2/delete"));
+    second.send().await.assert_passed();
+
+    let _held = desk.hold("/notes/2/delete", "sure=yes").await;
+    desk.finish(&["GET /notes/1/delete", "GET /notes/2/delete"])
+        .await;
+}
