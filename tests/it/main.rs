@@ -68,6 +68,7 @@ mod run_browsers;
 mod secrets;
 mod shared_ca;
 mod site_connections;
+mod small_apps;
 mod spa;
 mod stalls;
 mod stopping;
