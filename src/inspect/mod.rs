@@ -58,6 +58,12 @@ fn as_upload(request: Request) -> Option<Vec<Operation>> {
         .then_some(operations)
 }
 
+/// Where the operation holds code that no taught rule may pass.
+pub(crate) fn code_in(operation: &Operation) -> Option<String> {
+    let code = operation.code.as_ref()?;
+    (!code.kind.is_teachable()).then(|| code.place.clone())
+}
+
 /// The operations in a client's message on the WebSocket that `handshake` opened.
 pub(crate) fn message(handshake: Request, data: &[u8], is_text: bool) -> Inspection {
     let budget = &mut Budget::default();

@@ -61,6 +61,8 @@ pub(super) fn without_fields(request: Request) -> Operation {
         body: Body::Empty,
         patch: None,
         name: None,
+        code: None,
+        opaque: None,
     }
 }
 

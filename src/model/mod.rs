@@ -3,6 +3,7 @@
 
 mod action;
 mod chain;
+mod content;
 mod entry;
 pub(crate) mod headers;
 mod hold;
@@ -22,6 +23,7 @@ mod tier;
 
 pub(crate) use action::*;
 pub(crate) use chain::*;
+pub(crate) use content::*;
 pub(crate) use entry::*;
 pub(crate) use hold::*;
 pub(crate) use id::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use http::HeaderMap;
 
-use super::Origin;
+use super::{Code, Opaque, Origin};
 
 /// The method of an operation that is a client's WebSocket message.
 pub(crate) const MESSAGE_METHOD: &str = "WS";
@@ -57,6 +57,10 @@ pub(crate) struct Operation {
     pub patch: Option<Arc<Patch>>,
     /// What the protocol calls it, in parts joined by `:`, if it has a name beyond its URL.
     pub name: Option<String>,
+    /// A request with several kinds of code has one operation for each.
+    pub code: Option<Arc<Code>>,
+    /// What an unreadable body is, unless it is malformed.
+    pub opaque: Option<Arc<Opaque>>,
 }
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use super::Policy;
 use super::matcher::{Case, MatchResult, Mode};
 use super::reading::{Readings, TooManyReadings};
 use super::rule::Rule;
-use crate::model::Operation;
+use crate::model::{Body, Operation};
 
 /// What becomes of a rule whose method and path match a reading.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -54,10 +54,20 @@ impl<'a> Candidates<'a> {
         let readings = Readings::of(operation)?;
         let mut rules = Vec::new();
         let mut overriders = Vec::new();
-        for rank in policy.index.candidates(operation, &readings) {
+        let ranks = policy.index.candidates(operation, &readings);
+        let opened = opened(policy, &ranks, operation, &readings);
+        for rank in ranks {
             let rule = &policy.rules[rank];
             let evaluate = |mode| rule.matcher.evaluate(operation, &readings, mode);
-            let result = evaluate(rule.mode());
+            let mut result = evaluate(rule.mode());
+            if let Some(opened) = &opened
+                && rule.built_in
+                && rule.tier.stops()
+                && (result == MatchResult::No
+                    || result == MatchResult::Unknown && rule.yields_to_body())
+            {
+                result = rule.matcher.evaluate(opened, &readings, Mode::Wide);
+            }
             if result != MatchResult::No {
                 rules.push((rank, rule, result));
             }
@@ -129,4 +139,31 @@ impl<'a> Candidates<'a> {
             })
         })
     }
+}
+
+/// The operation with the elements of its XML as its fields, or with no fields if its body is text
+/// or binary. None unless a passing rule allows that format in its `body`.
+fn opened(
+    policy: &Policy,
+    ranks: &[usize],
+    operation: &Operation,
+    readings: &Readings,
+) -> Option<Operation> {
+    let opaque = operation.opaque.as_ref()?;
+    let allows_format = |rule: &Rule| {
+        let matcher = &rule.matcher;
+        !rule.tier.stops()
+            && matcher.body.contains(&opaque.format)
+            && matcher.matches_method(&readings.methods[0])
+            && matcher.matches_path(&readings.paths[0].text, Case::Exact, true)
+            && matcher.evaluate(operation, readings, Mode::Narrow) == MatchResult::Yes
+    };
+    let is_allowed = ranks.iter().any(|&rank| allows_format(&policy.rules[rank]));
+    is_allowed.then(|| Operation {
+        body: match opaque.fields.is_empty() {
+            true => Body::File,
+            false => Body::Fields(opaque.fields.clone()),
+        },
+        ..operation.clone()
+    })
 }

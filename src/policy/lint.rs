@@ -153,6 +153,8 @@ fn covers(wide_rule: &Rule, narrow_rule: &Rule) -> bool {
         && (wide.paths.is_empty()
             || !narrow.paths.is_empty() && narrow.paths.iter().all(covers_path))
         && wide.only_fields.is_empty()
+        && allows_all(&wide.code, &narrow.code)
+        && allows_all(&wide.body, &narrow.body)
         && are_implied(&wide.query, &narrow.query)
         && are_implied(&wide.headers, &narrow.headers)
         && are_implied(&wide.fields, &narrow.fields)
@@ -163,6 +165,11 @@ fn covers(wide_rule: &Rule, narrow_rule: &Rule) -> bool {
         && covers_hosts(&wide.hosts)
         && (std::sync::Arc::ptr_eq(&wide.scope, &narrow.scope)
             || wide.scope.any_chain(|hosts| covers_hosts(hosts)))
+}
+
+/// An empty list allows everything.
+fn allows_all<T: PartialEq>(wide: &[T], narrow: &[T]) -> bool {
+    wide.is_empty() || !narrow.is_empty() && narrow.iter().all(|item| wide.contains(item))
 }
 
 fn implies(given: &Condition, of_stop: &Condition, case: Case) -> bool {

@@ -16,6 +16,8 @@ pub(crate) struct Rule {
     pub matcher: RequestMatcher,
     /// The rule applies only where the operation would otherwise be a `write`.
     pub escalates: bool,
+    /// It passes a request only if the gate has the served form to compare it with.
+    pub needs_form: bool,
     /// Patterns for the ids of other rules, each as written and as compiled.
     pub overrides: Vec<(String, Glob)>,
     pub summary: Option<Summary>,
@@ -33,6 +35,12 @@ impl Rule {
     pub(super) fn overrides(&self, other: &Self) -> bool {
         let names_other = |(_, glob): &(_, Glob)| glob.matches(&other.info.id, Case::Exact);
         !std::ptr::eq(self, other) && self.overrides.iter().any(names_other)
+    }
+
+    /// Whether it is a built-in guess about any site's fields. Such a rule does not refuse XML,
+    /// text or binary data that a passing rule's `body` allows.
+    pub(super) fn yields_to_body(&self) -> bool {
+        self.built_in && self.matcher.skip_files
     }
 
     pub fn mode(&self) -> Mode {

@@ -7,8 +7,8 @@ use crate::redact;
 const MAX_VALUE_CHARS: usize = 120;
 const MAX_VALUES: usize = 3;
 const MISSING: &str = "(none)";
-const HINT: &str = "a summary takes {fields.NAME}, {query.NAME}, {method}, {host}, {path}, {path.N} and \
-                    {operation}; write {{ and }} for braces";
+const HINT: &str = "a summary takes {fields.NAME}, {query.NAME}, {method}, {host}, {path}, {path.N}, \
+                    {operation} and {sql}; write {{ and }} for braces";
 
 #[derive(Debug)]
 pub(crate) struct Summary(Vec<Piece>);
@@ -24,6 +24,7 @@ enum Piece {
     /// Counted from 1, or from the end if negative.
     Segment(isize),
     Operation,
+    Sql,
 }
 
 impl Summary {
@@ -46,6 +47,7 @@ impl Summary {
                 ("host", _) => Piece::Host,
                 ("path", _) => Piece::Path,
                 ("operation", _) => Piece::Operation,
+                ("sql", _) => Piece::Sql,
                 (_, Some(("fields", key))) => Piece::Field(FieldKey::parse(key)?),
                 (_, Some(("path", at))) if let Ok(at @ (..=-1 | 1..)) = at.parse() => {
                     Piece::Segment(at)
@@ -106,6 +108,10 @@ impl Summary {
                 })
             }
             Piece::Operation => operation.name.as_deref().map(truncated),
+            Piece::Sql => operation
+                .code
+                .as_ref()
+                .map(|code| redact::text(&code.text).to_string()),
         };
         self.0.iter().map(fill)
     }

@@ -5,12 +5,18 @@ use std::collections::HashSet;
 
 use super::{BadPattern, Case, Glob, Segments, fold};
 
+/// Names that come from a body's content. A pattern that starts with `*` matches none of them, so
+/// that a rule for "any call" does not reach plain requests.
+const CONTENT_PREFIXES: [&str; 4] = ["sql:", "xml:", "soap:", "xmlrpc:"];
+
 #[derive(Debug)]
 pub(crate) struct OperationNames {
     case: Case,
     /// A rule may list hundreds of plain names, so those are looked up rather than tried in turn.
     plain: HashSet<String>,
     globs: Vec<Segments>,
+    /// The positions of the globs that start with `*`.
+    open: Vec<usize>,
 }
 
 impl OperationNames {
@@ -19,10 +25,14 @@ impl OperationNames {
             case,
             plain: HashSet::new(),
             globs: Vec::new(),
+            open: Vec::new(),
         }
     }
 
     pub fn add(&mut self, pattern: &str) -> Result<(), BadPattern> {
+        if pattern.trim().starts_with('*') {
+            self.open.push(self.globs.len());
+        }
         match pattern.trim() {
             "" => return Err(BadPattern::new("an empty name", "name it, or remove it")),
             "*" => self.globs.push(Segments::parse("**", b':')?),
@@ -35,8 +45,11 @@ impl OperationNames {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.plain.contains(&*self.normalise(name))
-            || self.globs.iter().any(|glob| glob.matches(name, self.case))
+        let is_content = CONTENT_PREFIXES.iter().any(|it| name.starts_with(it));
+        let matches = |(at, glob): (usize, &Segments)| {
+            glob.matches(name, self.case) && !(is_content && self.open.contains(&at))
+        };
+        self.plain.contains(&*self.normalise(name)) || self.globs.iter().enumerate().any(matches)
     }
 
     pub fn covers(&self, other: &Self) -> bool {
@@ -44,7 +57,8 @@ impl OperationNames {
             |theirs: &Segments| self.globs.iter().any(|own| own.covers(theirs, other.case));
         let is_named = |name: &str| {
             self.plain.contains(&*self.normalise(name))
-                || Segments::parse(name, b':').is_ok_and(|name| covered(&name))
+                || self.matches(name)
+                    && Segments::parse(name, b':').is_ok_and(|name| covered(&name))
         };
         (self.case == Case::Folded || other.case == Case::Exact)
             && other.plain().all(is_named)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     Case, Condition, FieldKey, HostPattern, Name, OperationNames, Param, PathPattern, Segments,
 };
-use crate::model::{Body, Field, Operation, Patch};
+use crate::model::{Body, BodyFormat, CodeKind, Field, Operation, Patch};
 use crate::policy::reading::Readings;
 use crate::policy::scope::HostScope;
 
@@ -22,6 +22,8 @@ pub(crate) struct RequestMatcher {
     pub fields: Vec<Condition>,
     pub only_fields: Vec<FieldKey>,
     pub skip_files: bool,
+    pub code: Vec<CodeKind>,
+    pub body: Vec<BodyFormat>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +47,10 @@ impl RequestMatcher {
     /// Greater for a matcher that is more specific.
     pub fn specificity(&self) -> impl Ord + use<> {
         let literal_segments = self.path_spellings().map(|path| path.literals().count());
+        // What a statement does is a fact, so it outranks whatever else the request suggests.
+        let needs_code = !self.code.is_empty() && !self.code.contains(&CodeKind::None);
         (
+            needs_code,
             self.condition_count(),
             self.operations.is_some(),
             literal_segments.min(),
@@ -80,13 +85,24 @@ impl RequestMatcher {
     /// Tries every key. It is enough that the method and the path match on some reading.
     pub fn evaluate(&self, operation: &Operation, readings: &Readings, mode: Mode) -> MatchResult {
         let Readings { methods, paths } = readings;
-        let is_addressed = methods.iter().any(|method| self.matches_method(method))
+        let is_addressed = self.matches_content(operation, mode)
+            && methods.iter().any(|method| self.matches_method(method))
             && (paths.iter()).any(|path| self.matches_path(&path.text, Case::Folded, false))
             && self.matches_host_and_name(operation);
         if !is_addressed || !self.matches_headers(operation, mode) {
             return MatchResult::No;
         }
         self.evaluate_fields(operation, mode)
+    }
+
+    /// Tries `code` and `body`. Some server may take a malformed body for any format.
+    fn matches_content(&self, operation: &Operation, mode: Mode) -> bool {
+        let is_listed = || match operation.body_format() {
+            Some(format) => self.body.contains(&format),
+            None => matches!(mode, Mode::Wide),
+        };
+        (self.code.is_empty() || self.code.contains(&operation.code_kind()))
+            && (self.body.is_empty() || is_listed())
     }
 
     fn matches_host_and_name(&self, operation: &Operation) -> bool {

@@ -106,6 +106,8 @@ fn call(server: &Server, method: &str, path: &str, described: &Value) -> Option<
             headers: Default::default(),
             body: Body::Empty,
             name: None,
+            code: None,
+            opaque: None,
         },
         id: text("operationId"),
         summary: text("summary"),

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use strum::VariantArray;
+
 use super::error::{Problem, suggest};
 use super::node::{Node, Table, Value};
 use super::source::Source;
@@ -51,7 +53,19 @@ pub(super) fn read(
         fields: table.read("fields", conditions)?.unwrap_or_default(),
         only_fields: table.patterns("only_fields", FieldKey::parse)?,
         skip_files: table.read("skip_files", Node::flag)?.unwrap_or(false),
+        code: variants(table, "code")?,
+        body: variants(table, "body")?,
     })
+}
+
+/// Reads a key whose values are the variants of an enum.
+fn variants<T>(table: Table, key: &str) -> Result<Vec<T>, Problem>
+where
+    T: VariantArray + Copy + Into<&'static str>,
+{
+    let choices: Vec<(&str, T)> = T::VARIANTS.iter().map(|&it| (it.into(), it)).collect();
+    let items = table.nonempty_items(key)?;
+    items.iter().map(|item| item.choice(&choices)).collect()
 }
 
 /// For response rules and steps, where an unknown method is an error and not a warning.

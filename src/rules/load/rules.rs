@@ -15,7 +15,7 @@ use crate::policy::scope::HostScope;
 use crate::policy::summary::Summary;
 
 /// The keys that a rule may have in either form.
-const SHARED_KEYS: [&str; 16] = [
+const SHARED_KEYS: [&str; 19] = [
     "snapshot",
     "id",
     "hosts",
@@ -27,6 +27,9 @@ const SHARED_KEYS: [&str; 16] = [
     "fields",
     "only_fields",
     "skip_files",
+    "code",
+    "body",
+    "needs_form",
     "escalates",
     "overrides",
     "category",
@@ -123,6 +126,7 @@ impl Reader<'_> {
             built_in,
             matcher: matcher::read(table, self.scope, name_case)?,
             escalates: table.choice("escalates", &[("write", ())])?.is_some(),
+            needs_form: table.read("needs_form", Node::flag)?.unwrap_or(false),
             overrides: overrides.collect::<Result<_, _>>()?,
             summary: table.read("summary", |node| node.pattern(Summary::parse))?,
         });
@@ -148,6 +152,7 @@ pub(super) fn category(node: &Node) -> Result<&'static str, Problem> {
 /// Refuses keys that are valid alone but unsafe or meaningless together.
 fn check_combination(table: Table, tier: Tier) -> Result<(), Problem> {
     let is_graphql = |name: &Node| (name.text()).is_ok_and(|n| n.trim().starts_with("graphql:"));
+    let is_sql = |name: &&Node| (name.text()).is_ok_and(|n| n.trim().starts_with("sql:"));
     let is_message = |m: &Node| (m.text()).is_ok_and(|m| m.eq_ignore_ascii_case(MESSAGE_METHOD));
     let has_path = table.get("paths").or(table.get("patterns")).is_some();
     let methods = table.get("methods").map(Node::items);
@@ -160,6 +165,23 @@ fn check_combination(table: Table, tier: Tier) -> Result<(), Problem> {
             "any request can carry a field that looks like GraphQL, so this rule would pass too much",
             "name the endpoint, as in `paths = [\"/graphql\"]`",
         ));
+    }
+    // `code` that allows "none" only narrows a rule, which would pass as much without it.
+    let is_none = |kind: &Node| kind.text().is_ok_and(|kind| kind == "none");
+    let mut names = table.items("operations").iter().chain(table.items("code"));
+    if let Some(name) = names.find(is_sql)
+        && !(tier.stops() || has_path || only_messages || table.items("code").iter().any(is_none))
+    {
+        return Err(name.problem(
+            "any request can carry a field that looks like SQL, so this rule would pass too much",
+            "name the endpoint, as in `paths = [\"/query\"]`",
+        ));
+    }
+    if let Some(node) = table.get("needs_form")
+        && tier.stops()
+    {
+        let hint = "remove it: this rule stops the request with or without the form";
+        return Err(node.problem("`needs_form` is for passing rules", hint));
     }
     match (table.get("only_fields"), table.get("escalates")) {
         (Some(node), _) if tier.stops() => Err(node.problem(
