@@ -7,6 +7,7 @@ pub(crate) mod explain;
 pub(crate) mod input;
 mod live;
 mod load;
+pub(crate) mod offer;
 pub(crate) mod sample;
 mod saving;
 pub(crate) mod teach;

@@ -3,6 +3,7 @@
 mod describe;
 mod digest;
 mod expiry;
+mod offers;
 mod reload;
 
 use std::io;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use http::header::{CONTENT_ENCODING, REFERER};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, broadcast};
 
 pub(super) use describe::truncate;
@@ -26,6 +28,7 @@ use crate::model::{
 use crate::policy::{Policy, Snapshot, Verdict};
 use crate::redact;
 use crate::rules::LiveRules;
+use crate::rules::offer::Offer;
 use crate::upstream::{Outbound, Sendable};
 use digest::DigestKey;
 
@@ -42,6 +45,7 @@ pub(crate) struct Judge {
     key: DigestKey,
     next_request: AtomicU64,
     blocking_jobs: Arc<Semaphore>,
+    offers: Mutex<Vec<Offer>>,
 }
 
 pub(super) struct Judgement<T> {
@@ -73,6 +77,7 @@ impl Judge {
             key: DigestKey::random(),
             next_request: AtomicU64::new(1),
             blocking_jobs: Arc::new(Semaphore::new(MAX_BLOCKING_JOBS)),
+            offers: Mutex::default(),
         })
     }
 
@@ -126,7 +131,7 @@ impl Judge {
 
         #[expect(clippy::disallowed_methods, reason = "this is the judge")]
         let judged = Judged::new(request, Arc::clone(&facts));
-        let action = match judged {
+        let mut action = match judged {
             _ if let Err(error) = &digested => Action::Refuse(unreadable_spool(error)),
             Judged::Dropped => Action::Refuse(Refusal::dropped()),
             Judged::Blocked => {
@@ -141,6 +146,7 @@ impl Judge {
                 Action::Hold(request, Box::new(card))
             }
         };
+        self.offer_pack(&inspection, &facts, &mut action);
         let snapshot = snapshot
             .and_then(|snapshot| PlannedSnapshot::new(snapshot, operations, &verdict, &facts));
         Judgement {
