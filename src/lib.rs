@@ -15,6 +15,7 @@
 //! | `model` | Ids, tiers, a request and its operations, ledger entries, the states of a hold and a task. No I/O. |
 //! | `inspect` | Reads a request into operations, with one file for each wire format. No I/O. |
 //! | `redact` | Masks credentials in whatever is stored or shown. No I/O. |
+//! | `evidence` | Reads the pages that a site served, to say what a request does. No I/O. |
 //! | `policy` | What a rule matches, the verdict on a request, and plans. No I/O. |
 //! | `system` | The state folder, the terminal, logs, metrics, TLS trust, and memory and disk for bodies. |
 //! | `rules` | Rule files: their keys and syntax, reloading, teaching and drafting. |
@@ -39,6 +40,7 @@ mod app;
 mod audit;
 mod cli;
 mod console;
+mod evidence;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gate;

@@ -26,7 +26,7 @@ pub(crate) use body::json::parse as parse_json;
 pub(crate) use fields::field_key;
 use limits::Budget;
 pub(crate) use protocol::message::is_heartbeat;
-pub(crate) use response::response;
+pub(crate) use response::{response, response_body};
 
 /// The operations that an HTTP request asks a site to perform.
 pub(crate) fn request(request: Request) -> Inspection {

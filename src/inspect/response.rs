@@ -21,10 +21,7 @@ pub(crate) fn response(request: Request, headers: &HeaderMap, start: &[u8]) -> (
         body: &Bytes::copy_from_slice(start),
         ..request
     };
-    let mut data = Vec::new();
-    if let Ok(decoded) = encoding::decoded(response) {
-        decoded.take(MAX_TEXT_BYTES).read_to_end(&mut data).ok();
-    }
+    let data = response_body(response, MAX_TEXT_BYTES);
     let mut budget = Budget::default();
     let mut fields = Fields::new(&mut budget);
     // The items of a list are data, and say nothing of how the request went.
@@ -34,4 +31,13 @@ pub(crate) fn response(request: Request, headers: &HeaderMap, start: &[u8]) -> (
     let mut exchange = operation::without_fields(response);
     exchange.body = Body::Fields(fields.finish());
     (exchange, String::from_utf8_lossy(&data).into_owned())
+}
+
+/// Decompresses a body as far as it can be read, up to `limit` bytes.
+pub(crate) fn response_body(response: Request, limit: u64) -> Vec<u8> {
+    let mut data = Vec::new();
+    if let Ok(decoded) = encoding::decoded(response) {
+        decoded.take(limit).read_to_end(&mut data).ok();
+    }
+    data
 }

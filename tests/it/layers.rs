@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// The layers that decide things, and so do no I/O.
-const PURE: [&str; 4] = ["model", "inspect", "redact", "policy"];
+const PURE: [&str; 5] = ["model", "inspect", "redact", "evidence", "policy"];
 
 struct SourceFile {
     /// Relative to `src/`.

@@ -1,0 +1,418 @@
+//! Finds the form, button or link that makes a request.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::Vocabulary;
+use super::address::Address;
+use super::dom::Element;
+use super::form::{self, Input, Inputs, is_submit};
+use super::page::Source;
+use super::sent::{Sent, embedded_json, is_selection, is_selector, is_token, key};
+use super::text::{last_word, string_literals};
+use crate::model::FieldKind;
+
+/// The last words of `data-` attributes that hold where a script sends its request.
+const URL_WORDS: &[&str] = &["url", "href", "action", "path", "endpoint", "link", "uri"];
+/// Words in the names of those that hold some other URL.
+const OTHER_URLS: &[&str] = &[
+    "redirect",
+    "return",
+    "back",
+    "cancel",
+    "success",
+    "next",
+    "clipboard",
+    "copy",
+    "help",
+];
+/// The last words of hidden fields that say which record a form is for.
+const IDENTIFIERS: &[&str] = &[
+    "id", "ids", "pk", "uuid", "uid", "slug", "name", "username", "user", "target", "title",
+    "table", "db",
+];
+const CANCEL: &[&str] = &[
+    "cancel",
+    "close",
+    "no",
+    "back",
+    "abbrechen",
+    "schließen",
+    "annuler",
+    "fermer",
+    "cancelar",
+    "cerrar",
+    "取消",
+    "关闭",
+    "キャンセル",
+    "閉じる",
+];
+/// Past this many equally good controls, none is taken for the one that was used.
+const MAX_TIES: usize = 16;
+
+/// A form, or an element that sends a request by itself, which fits the request.
+pub(super) struct Control<'a> {
+    pub source: &'a Source<'a>,
+    pub form: Option<Element<'a>>,
+    /// What may have been pressed. Empty if a script submitted the form.
+    pub buttons: Vec<Element<'a>>,
+    pub inputs: Inputs<'a>,
+    pub fit: Fit,
+    score: isize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fit {
+    /// It does the same to another record, so nothing around it describes this request.
+    OtherRecord,
+    /// A hidden value was changed, as scripts do.
+    Altered,
+    Exact,
+}
+
+/// Where an element sends a request.
+pub(super) struct Endpoint {
+    pub reference: String,
+    /// None if a script chooses it.
+    method: Option<String>,
+}
+
+/// The controls on one page that fit best.
+pub(super) fn best<'a>(source: &'a Source, sent: &Sent, words: &Vocabulary) -> Vec<Control<'a>> {
+    let last = sent.segments.last().map_or("", String::as_str);
+    let may_have = source.address.segments == sent.segments || source.may_mention(last);
+    let Some(document) = may_have.then(|| source.document()).flatten() else {
+        return Vec::new();
+    };
+    let search = Search {
+        source,
+        sent,
+        words,
+    };
+    let forms = form::forms(document).into_iter();
+    let submitted = forms.flat_map(|(form, members)| search.in_form(form, &members));
+    let elements = document.root().descendants();
+    let standalone = elements.filter_map(|element| search.standalone(element));
+    let mut best: Vec<Control> = Vec::new();
+    for control in submitted.chain(standalone) {
+        let rank = |control: &Control| (control.fit != Fit::OtherRecord, control.score);
+        if best.first().is_some_and(|it| rank(it) < rank(&control)) {
+            best.clear();
+        }
+        if best.len() < MAX_TIES && best.iter().all(|it| rank(it) == rank(&control)) {
+            best.push(control);
+        }
+    }
+    best
+}
+
+struct Search<'a, 'b> {
+    source: &'a Source<'a>,
+    sent: &'b Sent<'b>,
+    words: &'b Vocabulary,
+}
+
+impl<'a> Search<'a, '_> {
+    /// The query of `reference`, if it leads to the request's path with values that were sent.
+    fn query_of(&self, reference: &str) -> Option<Vec<(String, String)>> {
+        let address = Address::of(&self.source.resolve(reference)?);
+        let was_sent = |(name, value): &(String, String)| {
+            let key = key(name, true);
+            is_token(&key) || self.sent.fields.has(&key, value) || embedded_json(value).is_some()
+        };
+        let fits = address.segments == self.sent.segments && address.query.iter().all(was_sent);
+        fits.then_some(address.query)
+    }
+
+    fn in_form(&self, form: Element<'a>, members: &[Element<'a>]) -> Option<Control<'a>> {
+        let overridden = members.iter().find_map(|member| {
+            let is_override = member.attribute("name") == Some("_method") && !is_submit(*member);
+            member.attribute("value").filter(|_| is_override)
+        });
+        let own = htmx(form).unwrap_or_else(|| Endpoint {
+            reference: form.attribute("action").unwrap_or("").to_owned(),
+            method: Some(form.attribute("method").unwrap_or("get").to_owned()),
+        });
+        let route = |button: Option<Element>| {
+            let attribute = |name| button?.attribute(name);
+            let scripted = button.and_then(htmx);
+            let endpoint = scripted.as_ref().unwrap_or(&own);
+            let by_value = attribute("value").filter(|_| attribute("name") == Some("_method"));
+            let method = (by_value.or(overridden).filter(|_| scripted.is_none()))
+                .or(attribute("formmethod"))
+                .or(endpoint.method.as_deref())?;
+            // Scripts send a form's fields with these methods too.
+            let is_update = matches!(self.sent.method(), "PUT" | "PATCH");
+            let fits = method.eq_ignore_ascii_case(self.sent.method())
+                || is_update && method.eq_ignore_ascii_case("post");
+            let reference = attribute("formaction").unwrap_or(&endpoint.reference);
+            fits.then(|| self.query_of(reference))?
+        };
+        let is_button = |it: &Element| is_submit(*it) || it.is(&["button"]) && htmx(*it).is_some();
+        let submitters = members.iter().copied().filter(is_button).take(200);
+        let (named, unnamed): (Vec<_>, Vec<_>) = submitters
+            .filter(|button| route(Some(*button)).is_some())
+            .partition(|button| button.attribute("name").is_some_and(|it| !it.is_empty()));
+        let pressed: Vec<_> = (named.into_iter().filter(|it| self.was_pressed(*it))).collect();
+        let is_pressed = !pressed.is_empty();
+        let buttons = if is_pressed { pressed } else { likely(unnamed) };
+
+        let mut inputs = Inputs::default();
+        inputs.add_fixed(&route(buttons.first().copied())?);
+        for element in buttons.first().into_iter().chain([&form]) {
+            add_parameters(*element, &mut inputs);
+        }
+        for member in members {
+            inputs.add_element(*member);
+        }
+        let says_what_it_does = is_pressed || (self.words.is_dangerous)(&self.sent.operation.path);
+        let mut control = self.compare(Some(form), buttons, inputs, says_what_it_does)?;
+        control.score += isize::from(is_pressed);
+        Some(control)
+    }
+
+    fn was_pressed(&self, button: Element) -> bool {
+        let name = key(button.attribute("name").unwrap_or(""), true);
+        let fields = &self.sent.fields;
+        match button.attribute("value") {
+            _ if fields.get(&format!("{name}.x")).is_some() => true,
+            Some(value) => fields.has(&name, value),
+            None => fields.get(&name).is_some(),
+        }
+    }
+
+    fn standalone(&self, element: Element<'a>) -> Option<Control<'a>> {
+        let is_clickable = element.is(&["a", "button", "input"])
+            || matches!(element.attribute("role"), Some("button" | "menuitem"))
+            || !element.is(&["form"]) && htmx(element).is_some();
+        if !is_clickable {
+            return None;
+        }
+        let query = endpoints(element).into_iter().find_map(|endpoint| {
+            let query = self.query_of(&endpoint.reference)?;
+            self.has_method(element, &endpoint).then_some(query)
+        })?;
+        let mut inputs = Inputs::default();
+        inputs.add_fixed(&query);
+        add_parameters(element, &mut inputs);
+        // Scripts commonly send `data-id` as `id`.
+        for (name, value) in element.attributes() {
+            let name = name.strip_prefix("data-").unwrap_or("").replace('-', "_");
+            if self.sent.fields.get(&name).is_some() && inputs.get(&name).is_none() {
+                inputs.add_fixed(&[(name, value.to_owned())]);
+            }
+        }
+        let is_bare_link = self.sent.method() == "GET";
+        let unexplained = self.sent.fields.list.iter();
+        let mut unexplained =
+            unexplained.filter(|it| !it.is_token && inputs.get(&it.key).is_none());
+        if is_bare_link && unexplained.next().is_some() {
+            return None;
+        }
+        let control = self.compare(None, vec![element], inputs, true)?;
+        // A person cannot alter what a link sends, so other values make it another link.
+        (control.fit != Fit::Altered).then_some(control)
+    }
+
+    fn has_method(&self, element: Element, endpoint: &Endpoint) -> bool {
+        let method = self.sent.method();
+        let is_dangerous = || (element.caption()).is_some_and(|it| (self.words.is_dangerous)(&it));
+        match &endpoint.method {
+            Some(stated) if stated.eq_ignore_ascii_case(method) => true,
+            // A script may post a plain link, but a link to a record is not what changes it.
+            Some(stated) => {
+                stated == "GET" && (self.words.is_dangerous)(&endpoint.reference) && is_dangerous()
+            }
+            None if method == "DELETE" => is_dangerous(),
+            None => matches!(method, "GET" | "POST") || !is_dangerous(),
+        }
+    }
+
+    /// None if the fields show that the request came from somewhere else.
+    fn compare(
+        &self,
+        form: Option<Element<'a>>,
+        buttons: Vec<Element<'a>>,
+        inputs: Inputs<'a>,
+        needs_no_fields: bool,
+    ) -> Option<Control<'a>> {
+        let fields = &self.sent.fields;
+        if fields.selectors.iter().any(|key| inputs.get(key).is_none()) {
+            return None;
+        }
+        let mut fit = Fit::Exact;
+        let mut score = 0;
+        let mut shared = 0;
+        let mut missing = 0;
+        for input in inputs.list.iter().filter(|input| !is_token(&input.key)) {
+            let sent = fields.get(&input.key);
+            shared += usize::from(sent.is_some());
+            missing += usize::from(sent.is_none() && input.is_always_sent());
+            let is_fixed = input.values.iter().any(|value| !value.is_empty());
+            if input.kind != FieldKind::Hidden || !is_fixed {
+                continue;
+            }
+            let agrees = sent.is_some_and(|sent| {
+                let served: HashSet<&str> = input.values.iter().map(|it| it.trim()).collect();
+                let values: HashSet<&str> = sent.values().into_iter().map(str::trim).collect();
+                served == values
+            });
+            if agrees {
+                score += 2;
+            } else if is_selector(&input.key) {
+                return None;
+            } else if identifies(input) {
+                fit = Fit::OtherRecord;
+            } else {
+                fit = fit.min(Fit::Altered);
+                score -= 2;
+            }
+        }
+        let is_like = shared * 2 >= fields.meaningful || shared > missing;
+        let is_plausible =
+            is_like && (shared > 0 || missing == 0) || needs_no_fields && missing == 0;
+        is_plausible.then_some(Control {
+            source: self.source,
+            form,
+            buttons,
+            inputs,
+            fit,
+            score: score + 2 * shared as isize - missing as isize,
+        })
+    }
+}
+
+fn identifies(input: &Input) -> bool {
+    let word = last_word(&input.key);
+    // A revision or a picker's `assignee_id` is an attribute, but is seldom the only id.
+    let is_version = input.key.to_lowercase().contains("rev");
+    let is_nested = input.key.contains('.');
+    is_selection(&input.key) || IDENTIFIERS.contains(&&*word) && !is_version && !is_nested
+}
+
+/// Leaves out the buttons that only close a dialog or run a script, unless there are no others.
+fn likely(buttons: Vec<Element>) -> Vec<Element> {
+    let submits = |button: &Element| {
+        let caption = button.caption().unwrap_or_default().to_lowercase();
+        let mut names = button.attributes().map(|(name, _)| name);
+        let toggles = names.any(|name| name.ends_with("dismiss") || name.ends_with("toggle"));
+        let goes_elsewhere = htmx(*button).is_none() && !endpoints(*button).is_empty();
+        !(toggles || goes_elsewhere || button.is_kind(&["cancel", "close"]))
+            && !CANCEL.contains(&&*caption)
+    };
+    let kept: Vec<Element> = buttons.iter().copied().filter(submits).collect();
+    if kept.is_empty() { buttons } else { kept }
+}
+
+fn htmx(element: Element) -> Option<Endpoint> {
+    element.attributes().find_map(|(name, value)| {
+        let method = name.trim_start_matches("data-").strip_prefix("hx-")?;
+        matches!(method, "get" | "post" | "put" | "patch" | "delete").then(|| Endpoint {
+            reference: value.to_owned(),
+            method: Some(method.to_owned()),
+        })
+    })
+}
+
+/// Every URL that an element's attributes say it requests.
+pub(super) fn endpoints(element: Element) -> Vec<Endpoint> {
+    if let Some(endpoint) = htmx(element) {
+        return vec![endpoint];
+    }
+    let stated = ["data-method", "data-turbo-method", "data-ajax-method"];
+    let stated = stated.iter().find_map(|name| element.attribute(name));
+    let stated = stated.or(element.has("data-post").then_some("post"));
+    let mut endpoints = Vec::new();
+    let mut add = |reference: &str, method: Option<&str>| {
+        endpoints.push(Endpoint {
+            reference: reference.to_owned(),
+            method: stated.or(method).map(str::to_owned),
+        });
+    };
+    for (name, value) in element.attributes() {
+        match name {
+            "href" if !value.is_empty() && !value.starts_with('#') => add(value, Some("GET")),
+            "onclick" => (string_literals(value).filter(|text| is_url(text)))
+                .take(8)
+                .for_each(|url| add(&url, None)),
+            "data-post" => {
+                let json = embedded_json(value).unwrap_or_default();
+                json["action"]
+                    .as_str()
+                    .into_iter()
+                    .for_each(|it| add(it, None));
+            }
+            _ if name.starts_with("data-") && is_url(value) => {
+                let is_other = OTHER_URLS.iter().any(|word| name.contains(word));
+                if !is_other && URL_WORDS.contains(&&*last_word(name)) {
+                    add(value, None);
+                }
+            }
+            _ => {}
+        }
+    }
+    endpoints
+}
+
+pub(super) fn is_url(text: &str) -> bool {
+    text.contains(['/', '?']) && !text.contains(char::is_whitespace) && !text.starts_with('#')
+}
+
+/// Adds the values that an element's attributes tell a script to send.
+fn add_parameters(element: Element, inputs: &mut Inputs) {
+    let names = ["hx-vals", "data-hx-vals", "data-post", "data-params"];
+    for text in names.iter().filter_map(|name| element.attribute(name)) {
+        match embedded_json(text) {
+            Some(json) => {
+                let values = json.get("data").filter(|it| it.is_object());
+                let values: &Value = values.unwrap_or(&json);
+                inputs.add_json("", values, FieldKind::Hidden);
+            }
+            None if text.contains('=') => {
+                let pairs = form_urlencoded::parse(text.as_bytes()).into_owned();
+                inputs.add_fixed(&pairs.collect::<Vec<_>>());
+            }
+            None => {}
+        }
+    }
+}
+
+impl<'a> Control<'a> {
+    /// The element that stands for it on the page.
+    pub fn element(&self) -> Element<'a> {
+        self.form.unwrap_or_else(|| self.buttons[0])
+    }
+
+    pub fn visible_inputs(&self) -> impl Iterator<Item = &Input<'a>> {
+        self.inputs.list.iter().filter(|input| input.is_visible())
+    }
+
+    /// The option that was chosen in a list of actions, with that list's key.
+    pub fn selected_action(&self, sent: &Sent) -> Option<(&str, String)> {
+        let lists = self.visible_inputs();
+        let mut lists = lists.filter(|it| it.kind == FieldKind::Choice && is_selector(&it.key));
+        lists.find_map(|list| {
+            let value = *sent.fields.values(&list.key).first()?;
+            // The first entry is often a prompt, such as "Bulk actions".
+            let is_prompt = matches!(value, "" | "-1" | "0");
+            Some((&*list.key, list.choice_text(value).filter(|_| !is_prompt)?))
+        })
+    }
+
+    /// The distinct texts of what may have been pressed or chosen.
+    pub fn captions(&self, sent: &Sent, words: &Vocabulary) -> Vec<String> {
+        let mut captions: Vec<String> = self.buttons.iter().filter_map(|it| it.caption()).collect();
+        let mut seen = HashSet::new();
+        captions.retain(|caption| seen.insert(caption.clone()));
+        if let Some((_, action)) = self.selected_action(sent) {
+            captions.retain(|caption| (words.is_dangerous)(caption));
+            return vec![
+                captions
+                    .into_iter()
+                    .fold(action, |all, it| format!("{it}, {all}")),
+            ];
+        }
+        captions
+    }
+}
