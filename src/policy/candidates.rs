@@ -79,6 +79,10 @@ impl<'a> Candidates<'a> {
                 overriders.push(rule);
             }
         }
+        let names_it = |rule: &Rule| !rule.last_resort && !rule.escalates;
+        if rules.iter().any(|(_, rule, _)| names_it(rule)) {
+            rules.retain(|(_, rule, _)| !rule.last_resort);
+        }
         Ok(Self {
             readings,
             rules,

@@ -61,7 +61,10 @@ impl Policy {
             return blocked(reason.into(), verdicts);
         }
         let summary = match basis {
-            Basis::Rule(rule) | Basis::HeldWrite(rule) => rule.summary.as_ref(),
+            Basis::Rule(rule) | Basis::HeldWrite(rule) => {
+                let summary = rule.summary.as_ref();
+                summary.map(|summary| summary.fill(operation, &rule.matcher))
+            }
             _ => None,
         };
         let OperationVerdict { tier, rule } = basis.verdict();
@@ -69,7 +72,7 @@ impl Policy {
             tier,
             rule,
             reason: basis.reason(operation),
-            summary: summary.map(|summary| summary.fill(operation)),
+            summary,
             operations: verdicts,
         }
     }

@@ -153,6 +153,8 @@ fn covers(wide_rule: &Rule, narrow_rule: &Rule) -> bool {
         && (wide.paths.is_empty()
             || !narrow.paths.is_empty() && narrow.paths.iter().all(covers_path))
         && wide.only_fields.is_empty()
+        && wide.unless.is_empty()
+        && !wide_rule.last_resort
         && allows_all(&wide.code, &narrow.code)
         && allows_all(&wide.body, &narrow.body)
         && are_implied(&wide.query, &narrow.query)

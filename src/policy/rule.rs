@@ -16,6 +16,8 @@ pub(crate) struct Rule {
     pub matcher: RequestMatcher,
     /// The rule applies only where the operation would otherwise be a `write`.
     pub escalates: bool,
+    /// The rule applies only where no other rule matches.
+    pub last_resort: bool,
     /// It passes a request only if the gate has the served form to compare it with.
     pub needs_form: bool,
     /// Patterns for the ids of other rules, each as written and as compiled.

@@ -1,14 +1,16 @@
 //! A rule's `summary`, filled in from a request.
 
-use super::matcher::{BadPattern, FieldKey};
+use super::matcher::{BadPattern, FieldKey, RequestMatcher};
 use crate::model::{Field, Operation};
 use crate::redact;
 
 const MAX_VALUE_CHARS: usize = 120;
 const MAX_VALUES: usize = 3;
 const MISSING: &str = "(none)";
+/// For a match that cannot be quoted, such as one in a body that only some servers could read.
+const UNKNOWN_MATCH: &str = "a word or field that the rule names";
 const HINT: &str = "a summary takes {fields.NAME}, {query.NAME}, {method}, {host}, {path}, {path.N}, \
-                    {operation} and {sql}; write {{ and }} for braces";
+                    {operation}, {request}, {match} and {sql}; write {{ and }} for braces";
 
 #[derive(Debug)]
 pub(crate) struct Summary(Vec<Piece>);
@@ -24,6 +26,9 @@ enum Piece {
     /// Counted from 1, or from the end if negative.
     Segment(isize),
     Operation,
+    /// The method and the path, with the operation's name if it has one.
+    Request,
+    Match,
     Sql,
 }
 
@@ -47,6 +52,8 @@ impl Summary {
                 ("host", _) => Piece::Host,
                 ("path", _) => Piece::Path,
                 ("operation", _) => Piece::Operation,
+                ("request", _) => Piece::Request,
+                ("match", _) => Piece::Match,
                 ("sql", _) => Piece::Sql,
                 (_, Some(("fields", key))) => Piece::Field(FieldKey::parse(key)?),
                 (_, Some(("path", at))) if let Ok(at @ (..=-1 | 1..)) = at.parse() => {
@@ -61,9 +68,16 @@ impl Summary {
         Ok(Self(pieces))
     }
 
-    pub fn fill(&self, operation: &Operation) -> String {
-        self.pieces(operation)
-            .map(|text| text.unwrap_or(MISSING.into()))
+    /// `matcher` is that of the summary's own rule.
+    pub fn fill(&self, operation: &Operation, matcher: &RequestMatcher) -> String {
+        let fill = |(piece, text): (&Piece, Option<String>)| match piece {
+            Piece::Match => matcher.cause(operation).unwrap_or(UNKNOWN_MATCH.into()),
+            _ => text.unwrap_or(MISSING.into()),
+        };
+        self.0
+            .iter()
+            .zip(self.pieces(operation))
+            .map(fill)
             .collect()
     }
 
@@ -108,12 +122,23 @@ impl Summary {
                 })
             }
             Piece::Operation => operation.name.as_deref().map(truncated),
+            Piece::Request => Some(request(operation)),
+            Piece::Match => None,
             Piece::Sql => operation
                 .code
                 .as_ref()
                 .map(|code| redact::text(&code.text).to_string()),
         };
         self.0.iter().map(fill)
+    }
+}
+
+fn request(operation: &Operation) -> String {
+    let method = truncated(&operation.method);
+    let path = truncated(&redact::path(&operation.path));
+    match operation.name.as_deref() {
+        Some(name) => format!("{method} {path} ({})", truncated(name)),
+        None => format!("{method} {path}"),
     }
 }
 

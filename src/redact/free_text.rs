@@ -18,6 +18,7 @@ pub(super) fn nested_text(text: &str, depth: usize) -> Cow<'_, str> {
     let text = apply_pass(text, |text| links(text, depth));
     let text = apply_pass(text, connections::scrub);
     let text = apply_pass(text, shapes::bearer_values);
+    let text = apply_pass(text, shapes::sql_passwords);
     let text = apply_pass(text, graphql::scrub_defaults);
     let text = apply_pass(text, pairs::scrub);
     apply_pass(text, shapes::card_numbers)

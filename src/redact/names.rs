@@ -127,7 +127,8 @@ fn is_secret_word(previous: &str, word: &str) -> bool {
         ("card" | "cc", "number" | "num" | "no")
         | ("connection" | "conn", "string" | "str")
         | ("string", "data")
-        | ("de", "passe")
+        | ("de", "passe" | "tarjeta" | "carte")
+        | ("mi", "ma" | "yao")
         | ("security", "answer")
         | ("seed" | "recovery", "phrase")
         | ("saml", "response" | "request") => true,

@@ -61,6 +61,26 @@ pub(super) fn bearer_values(text: &str) -> Cow<'_, str> {
     mask_all(text, values.map(|value| value.as_str()).filter(is_token))
 }
 
+/// The quoted text after `IDENTIFIED BY` or `PASSWORD`, as in `CREATE USER`.
+pub(super) fn sql_passwords(text: &str) -> Cow<'_, str> {
+    let has = |word: &[u8]| {
+        let mut windows = text.as_bytes().windows(word.len());
+        windows.any(|window| window.eq_ignore_ascii_case(word))
+    };
+    if !text.contains(['\'', '"']) || !has(b"identified") && !has(b"password") {
+        return text.into();
+    }
+    let password = regex!(
+        r#"(?ix-u)\b(?:
+            identified(?:\s+(?:with|via)\s+['"]?\w+['"]?)?\s+(?:by|as|using)\s*
+            | password\s+ | password\s*\(\s* | password\s+for\s+[\w'"@.%`-]{1,200}\s*=\s*
+        )(?su:'((?:[^'\\]|\\.|'')+)'|"((?:[^"\\]|\\.)+)")"#
+    );
+    let found = password.captures_iter(text);
+    let values = found.filter_map(|found| found.get(1).or(found.get(2)));
+    mask_all(text, values.map(|value| value.as_str()))
+}
+
 pub(super) fn card_numbers(text: &str) -> Cow<'_, str> {
     if text.bytes().filter(u8::is_ascii_digit).count() < 14 {
         return text.into();

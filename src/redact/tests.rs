@@ -61,6 +61,18 @@ fn targets_lose_credentials_and_keep_ids() {
 }
 
 #[test]
+fn sql_loses_its_passwords() {
+    check(
+        text,
+        &[
+            "CREATE USER 'ann'@'%' IDENTIFIED BY '«it''s»'",
+            "ALTER USER ann IDENTIFIED WITH caching_sha2_password BY '«x y»'",
+            "create role ann with login password '«hunter2»' valid until '2030-01-01'",
+        ],
+    );
+}
+
+#[test]
 fn urls_lose_userinfo_and_fragment_tokens() {
     check(
         url,

@@ -79,6 +79,7 @@ mod tampering;
 mod tasks;
 mod teach;
 mod tunnel;
+mod unknown_sites;
 mod unusual_traffic;
 mod uploads;
 mod upstream;

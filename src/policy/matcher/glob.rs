@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::BadPattern;
-use super::words::Words;
+use super::words::{Place, Words};
 
 /// Under these limits a glob always fits the regex engine, so compiling it later cannot fail.
 const MAX_BYTES: usize = 4096;
@@ -93,6 +93,16 @@ impl Glob {
         let refuses = |glob: &Self, texts: &[String]| !texts.iter().any(|t| glob.exact.matches(t));
         self.literals().is_some_and(|texts| refuses(other, texts))
             || other.literals().is_some_and(|texts| refuses(self, texts))
+    }
+
+    /// The word in `text` that this matches by. A wildcard or an id is no word.
+    pub fn word_in<'a>(&'a self, text: &'a str) -> Option<&'a str> {
+        match &self.exact {
+            Form::Words(words) => words.find(text, Place::default()),
+            Form::Around(..) => None,
+            _ if text.is_empty() || text.contains(|c: char| c.is_ascii_digit()) => None,
+            _ => self.matches(text, Case::Folded).then_some(text),
+        }
     }
 
     /// Every text that matches, if they can be listed.

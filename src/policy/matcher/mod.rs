@@ -1,5 +1,6 @@
 //! One matcher for each key of a rule, and `RequestMatcher`, which combines them.
 
+mod cause;
 mod condition;
 mod glob;
 mod host;

@@ -24,6 +24,7 @@ pub(crate) struct RequestMatcher {
     pub skip_files: bool,
     pub code: Vec<CodeKind>,
     pub body: Vec<BodyFormat>,
+    pub unless: Vec<Self>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +93,23 @@ impl RequestMatcher {
         if !is_addressed || !self.matches_headers(operation, mode) {
             return MatchResult::No;
         }
-        self.evaluate_fields(operation, mode)
+        let result = self.evaluate_fields(operation, mode);
+        let is_excepted = |exception: &Self| exception.excepts(operation, readings, mode);
+        if result == MatchResult::No || self.unless.iter().any(is_excepted) {
+            return MatchResult::No;
+        }
+        result
+    }
+
+    /// Whether this entry of `unless` sets its rule aside. Any doubt does so for a passing rule,
+    /// and only certainty for a stopping one.
+    fn excepts(&self, operation: &Operation, readings: &Readings, rule_mode: Mode) -> bool {
+        if matches!(rule_mode, Mode::Narrow) {
+            return self.evaluate(operation, readings, Mode::Wide) != MatchResult::No;
+        }
+        let mut paths = readings.paths.iter().filter(|path| path.stem_of.is_none());
+        paths.all(|path| self.matches_path(&path.text, Case::Exact, true))
+            && self.evaluate(operation, readings, Mode::Narrow) == MatchResult::Yes
     }
 
     /// Tries `code` and `body`. Some server may take a malformed body for any format.

@@ -117,6 +117,16 @@ impl Segments {
         })
     }
 
+    /// The word that this matches `text` by, looking from the end of both.
+    pub fn word_in<'a>(&'a self, text: &'a str) -> Option<&'a str> {
+        self.parts.iter().rev().find_map(|part| match part {
+            Part::One(glob) => {
+                (text.rsplit(char::from(self.separator))).find_map(|piece| glob.word_in(piece))
+            }
+            Part::AnyNumber => None,
+        })
+    }
+
     pub fn split(text: &str, separator: u8) -> impl Iterator<Item = &str> {
         Pieces::new(text, separator)
     }

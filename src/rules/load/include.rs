@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::error::{LoadError, Problem};
 use super::node::{Node, Table, Value};
 use super::source::Source;
-use super::{Texts, word_lists};
+use super::{Texts, packs, word_lists};
 use crate::policy::scope::{HostScope, Hosts};
 
 const MAX_DEPTH: usize = 16;
@@ -112,7 +112,11 @@ impl Document {
 
     fn parse(source: &Source, text: String) -> Result<Self, Problem> {
         let mut root = source.parse(&text)?;
-        word_lists::expand(&mut root, source.path().is_none())?;
+        let is_pack = source.path().is_none();
+        word_lists::expand(&mut root, is_pack)?;
+        if is_pack {
+            packs::expand_groups(&mut root)?;
+        }
         let table = root.table(FILE_KEYS)?;
         let entries = table.items("include");
         let includes = entries.iter().map(|entry| include(source, entry));

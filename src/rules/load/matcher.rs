@@ -55,7 +55,30 @@ pub(super) fn read(
         skip_files: table.read("skip_files", Node::flag)?.unwrap_or(false),
         code: variants(table, "code")?,
         body: variants(table, "body")?,
+        unless: exceptions(table, scope, name_case)?,
     })
+}
+
+/// Reads `unless`. Its entries compare names in the opposite way to their rule.
+fn exceptions(
+    table: Table,
+    scope: &Arc<HostScope>,
+    name_case: Case,
+) -> Result<Vec<RequestMatcher>, Problem> {
+    let name_case = match name_case {
+        Case::Exact => Case::Folded,
+        Case::Folded => Case::Exact,
+    };
+    let exception = |node: &Node| {
+        let keys = node.table(&["hosts", "paths", "operations", "query", "headers"])?;
+        if node.entries()?.is_empty() {
+            let cause = "an entry of `unless` is an empty table";
+            return Err(node.problem(cause, "say which requests it leaves out"));
+        }
+        read(keys, scope, name_case)
+    };
+    let entries = table.nonempty_items("unless")?;
+    entries.iter().map(exception).collect()
 }
 
 /// Reads a key whose values are the variants of an enum.

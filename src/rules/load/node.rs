@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::error::{Problem, suggest};
 use crate::policy::matcher::BadPattern;
 
+#[derive(Clone)]
 pub(super) struct Node {
     /// The key of this value. An item of a list has the key of the list.
     pub key: Rc<str>,
@@ -12,6 +13,7 @@ pub(super) struct Node {
     pub value: Value,
 }
 
+#[derive(Clone)]
 pub(super) enum Value {
     Nothing,
     Bool(bool),

@@ -15,7 +15,7 @@ use crate::policy::scope::HostScope;
 use crate::policy::summary::Summary;
 
 /// The keys that a rule may have in either form.
-const SHARED_KEYS: [&str; 19] = [
+const SHARED_KEYS: [&str; 21] = [
     "snapshot",
     "id",
     "hosts",
@@ -30,7 +30,9 @@ const SHARED_KEYS: [&str; 19] = [
     "code",
     "body",
     "needs_form",
+    "unless",
     "escalates",
+    "last_resort",
     "overrides",
     "category",
     "summary",
@@ -127,6 +129,7 @@ impl Reader<'_> {
             matcher: matcher::read(table, self.scope, name_case)?,
             escalates: table.choice("escalates", &[("write", ())])?.is_some(),
             needs_form: table.read("needs_form", Node::flag)?.unwrap_or(false),
+            last_resort: table.read("last_resort", Node::flag)?.unwrap_or(false),
             overrides: overrides.collect::<Result<_, _>>()?,
             summary: table.read("summary", |node| node.pattern(Summary::parse))?,
         });
@@ -182,6 +185,14 @@ fn check_combination(table: Table, tier: Tier) -> Result<(), Problem> {
     {
         let hint = "remove it: this rule stops the request with or without the form";
         return Err(node.problem("`needs_form` is for passing rules", hint));
+    }
+    if let Some(node) = table.get("last_resort")
+        && (tier.stops() || table.get("overrides").is_some())
+    {
+        return Err(node.problem(
+            "`last_resort` is for passing rules that have no `overrides`",
+            "to stop what no rule names, use `fallback`",
+        ));
     }
     match (table.get("only_fields"), table.get("escalates")) {
         (Some(node), _) if tier.stops() => Err(node.problem(
