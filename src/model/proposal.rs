@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Tier;
+use super::{ServedForm, Tier};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Proposal {
@@ -10,10 +10,13 @@ pub(crate) struct Proposal {
     pub tier: Tier,
     /// Why, as a sentence. It also says why there is no rule, if there is none.
     pub reason: String,
-    /// The `[[rule]]` tables that would be saved for `tier`, as TOML.
+    /// The `[[rule]]` table that would be saved, as TOML.
     pub rule: Option<String>,
     /// The tiers that the rule may be saved with. Empty if there is no rule.
     pub tiers: Vec<Tier>,
+    /// Every key that the rule has under any tier, as TOML. An answer picks those of its tier.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shape: Option<String>,
 }
 
 /// What the site served before a request. It shapes a proposed rule, and never passes a request.
@@ -21,8 +24,6 @@ pub(crate) struct Proposal {
 pub(crate) struct Served {
     /// The path and query of each link and form action that leads to the request's origin.
     pub links: Vec<String>,
-    /// The name of every control in the form that made the request, whether it was sent or not.
-    pub fields: Vec<String>,
-    /// The names of that form's submit buttons.
-    pub buttons: Vec<String>,
+    /// The form that made the request, or the record as a JSON API last served it.
+    pub form: Option<ServedForm>,
 }

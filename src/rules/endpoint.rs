@@ -100,11 +100,9 @@ fn path_pattern(path: &str) -> Option<String> {
             Some((name, rest)) if rest.contains(MASK) => (name, ";*"),
             _ => (segment, ""),
         };
-        match segment.rsplit_once('.') {
+        match split_format(segment) {
             _ if is_id(segment) => pattern.push('*'),
-            Some((stem, suffix @ ("json" | "xml"))) if is_id(stem) => {
-                pattern.extend(["*.", suffix]);
-            }
+            (stem, format) if is_id(stem) => pattern.extend(["*", format]),
             _ => pattern += &visible(&literal(segment)),
         }
         pattern += parameters;
@@ -112,7 +110,14 @@ fn path_pattern(path: &str) -> Option<String> {
     PathPattern::parse(&pattern).is_ok().then_some(pattern)
 }
 
-fn operation_pattern(name: &str) -> Option<String> {
+/// Divides `17.json` into the record and the format that is asked for.
+pub(super) fn split_format(segment: &str) -> (&str, &str) {
+    let mut formats = [".json", ".xml", ".js"].into_iter();
+    let stem = formats.find_map(|format| segment.strip_suffix(format));
+    segment.split_at(stem.unwrap_or(segment).len())
+}
+
+pub(super) fn operation_pattern(name: &str) -> Option<String> {
     let is_whole = (1..=MAX_BYTES).contains(&name.len()) && !name.contains(MASK);
     (is_whole && name.trim() == name && !name.contains(is_deceptive)).then(|| literal(name))
 }
@@ -138,7 +143,7 @@ pub(crate) fn is_id(segment: &str) -> bool {
             && (is_hex && digits > 0 || is_token && (runs >= 3 || digits >= 6 || is_mixed_case))
 }
 
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {
         if "*?[]{}\\".contains(character) {

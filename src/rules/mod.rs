@@ -8,6 +8,7 @@ pub(crate) mod input;
 mod live;
 mod load;
 pub(crate) mod offer;
+pub(crate) mod propose;
 pub(crate) mod sample;
 mod saving;
 pub(crate) mod teach;

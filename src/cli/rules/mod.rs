@@ -84,6 +84,9 @@ impl Sources {
 fn print_draft(draft: Draft) -> anyhow::Result<ExitCode> {
     let count = draft.rule_count();
     let left_out = draft.left_out();
+    for skipped in draft.skipped() {
+        say(format_args!("warning: skipped {skipped}"));
+    }
     io::stdout().write_all(draft.finish()?.as_bytes())?;
     match count {
         0 => say(format_args!("nothing needs a new rule")),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use globset::{GlobBuilder, GlobMatcher};
+use regex::Regex;
 
 use super::BadPattern;
 use super::words::{Place, Words};
@@ -11,6 +12,10 @@ use super::words::{Place, Words};
 /// Under these limits a glob always fits the regex engine, so compiling it later cannot fail.
 const MAX_BYTES: usize = 4096;
 const MAX_BRACES: usize = 32;
+
+/// Stands for a number, a hash or a UUID, and so never for a word.
+pub(crate) const ANY_ID: &str = "{id}";
+const ID_REGEX: &str = "(?:[0-9]+|[0-9a-fA-F][0-9a-fA-F-]{7,})";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Case {
@@ -32,6 +37,8 @@ enum Form {
     /// The text before and after a single `*`.
     Around(String, String),
     Words(Words),
+    /// Plain text around one or more `{id}`.
+    WithIds(Regex),
     General(Box<(globset::Glob, OnceLock<GlobMatcher>)>),
 }
 
@@ -119,6 +126,14 @@ impl Form {
         if Glob::is_plain(pattern) {
             return Ok(Self::OneOf(vec![pattern.to_owned()]));
         }
+        if pattern.len() <= MAX_BYTES
+            && pattern.split(ANY_ID).all(Glob::is_plain)
+            && pattern.matches(ANY_ID).count() <= MAX_BRACES
+        {
+            let between: Vec<_> = pattern.split(ANY_ID).map(regex::escape).collect();
+            let regex = Regex::new(&format!("^{}$", between.join(ID_REGEX)));
+            return Ok(Self::WithIds(regex.expect("escaped text within the limits")));
+        }
         if let Some(choices) = pattern.strip_prefix('{').and_then(|p| p.strip_suffix('}'))
             && Glob::is_plain(choices)
         {
@@ -156,6 +171,7 @@ impl Form {
                 .strip_prefix(prefix.as_str())
                 .is_some_and(|rest| rest.ends_with(suffix.as_str())),
             Self::Words(words) => words.matches(text),
+            Self::WithIds(regex) => regex.is_match(text),
             Self::General(general) => {
                 let (glob, compiled) = &**general;
                 compiled

@@ -13,11 +13,11 @@ mod spelling;
 mod words;
 
 pub(crate) use condition::{Condition, Param, Test};
-pub(crate) use glob::{Case, Glob, fold};
+pub(crate) use glob::{ANY_ID, Case, Glob, fold};
 pub(crate) use host::HostPattern;
 pub(crate) use key::{FieldKey, Name};
 pub(crate) use operation::OperationNames;
-pub(crate) use path::PathPattern;
+pub(crate) use path::{PathPattern, WildcardTest};
 pub(crate) use request::{MatchResult, Mode, RequestMatcher};
 pub(crate) use segments::Segments;
 pub(crate) use words::{Place, Words};

@@ -8,6 +8,18 @@ pub(crate) struct PathPattern {
     plain: Segments,
     /// With reserved characters decoded too, so that `/a%40b` also stops `/a@b`.
     decoded: Option<Segments>,
+    guards: Vec<Guard>,
+}
+
+/// Whether a `*` of a path may stand for this text.
+pub(crate) type WildcardTest = fn(&str) -> bool;
+
+#[derive(Clone, Debug)]
+struct Guard {
+    position: usize,
+    /// What follows the `*` in its segment, such as `.json`.
+    suffix: String,
+    allows: WildcardTest,
 }
 
 impl PathPattern {
@@ -54,19 +66,49 @@ impl PathPattern {
             true => Segments::parse(inner(&decode_literally(&normal)), b'/').ok(),
             false => None,
         };
-        Ok(Self { plain, decoded })
+        Ok(Self {
+            plain,
+            decoded,
+            guards: Vec::new(),
+        })
+    }
+
+    /// As `parse`, with one test for each segment that starts with `*`.
+    pub fn parse_guarded(pattern: &str, tests: &[WildcardTest]) -> Result<Self, BadPattern> {
+        let pattern = pattern.trim();
+        let mut parsed = Self::parse(pattern)?;
+        if tests.is_empty() {
+            return Ok(parsed);
+        }
+        let wildcards: Vec<_> = (inner(pattern).split('/').enumerate())
+            .filter_map(|(position, segment)| Some((position, segment.strip_prefix('*')?)))
+            .collect();
+        if wildcards.len() != tests.len() || pattern.contains("**") || !pattern.starts_with('/') {
+            return Err(BadPattern::new(
+                "`wildcards` does not fit this path",
+                "list one kind for each `*`, in a path that starts with `/` and has no `**`",
+            ));
+        }
+        for ((position, suffix), &allows) in wildcards.into_iter().zip(tests) {
+            parsed.guards.push(Guard {
+                position,
+                suffix: suffix.into(),
+                allows,
+            });
+        }
+        Ok(parsed)
     }
 
     pub fn matches(&self, path: &str, case: Case, plain: bool) -> bool {
         let path = inner(path);
-        self.plain.matches(path, case)
-            || !plain && self.decoded.as_ref().is_some_and(|d| d.matches(path, case))
+        let has_shape = self.plain.matches(path, case)
+            || !plain && self.decoded.as_ref().is_some_and(|d| d.matches(path, case));
+        has_shape && self.guards.iter().all(|guard| guard.passes(path))
     }
 
     pub fn covers(&self, other: &Self, case: Case) -> bool {
-        other
-            .spellings()
-            .all(|spelling| self.plain.covers(spelling, case))
+        let is_covered = |spelling| self.plain.covers(spelling, case);
+        self.guards.is_empty() && other.spellings().all(is_covered)
     }
 
     /// True only if no path matches both on the plain reading.
@@ -76,6 +118,13 @@ impl PathPattern {
 
     pub fn spellings(&self) -> impl Iterator<Item = &Segments> {
         std::iter::once(&self.plain).chain(&self.decoded)
+    }
+}
+
+impl Guard {
+    fn passes(&self, path: &str) -> bool {
+        let segment = path.split('/').nth(self.position).unwrap_or_default();
+        (self.allows)(segment.strip_suffix(&self.suffix).unwrap_or(segment))
     }
 }
 

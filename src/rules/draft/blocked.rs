@@ -1,14 +1,18 @@
 //! Drafts rules for the ledger's requests that were blocked because no rule matched.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, ensure};
 
 use super::Draft;
 use crate::inspect::field_key;
-use crate::model::{Body, Entry, Field, Operation, Record, RequestFacts, printable};
+use crate::model::{Body, Entry, Field, Operation, Record, RequestFacts, Served, printable};
 use crate::rules::sample::Sample;
 
 pub(crate) fn add_all(entries: Vec<Entry>, task: Option<&str>, draft: &mut Draft) -> Result<()> {
     let mut found = false;
+    let served = served(&entries);
+    let nothing = Served::default();
     for entry in entries {
         let Record::Request { facts, .. } = entry.record else {
             continue;
@@ -25,9 +29,9 @@ pub(crate) fn add_all(entries: Vec<Entry>, task: Option<&str>, draft: &mut Draft
         // the rules have changed since.
         let same_rules = facts.rules == *draft.current.policy.digest();
         for operation in operations {
-            match same_rules {
-                true => draft.add_unnamed(operation),
-                false => draft.add(operation),
+            if same_rules || draft.named(&operation).is_none() {
+                let served = served.get(&operation.origin.authority());
+                draft.add(operation, served.unwrap_or(&nothing), false);
             }
         }
     }
@@ -39,6 +43,20 @@ pub(crate) fn add_all(entries: Vec<Entry>, task: Option<&str>, draft: &mut Draft
         of_task.unwrap_or_default()
     );
     Ok(())
+}
+
+/// The ledger has no pages, so the requests to each host stand in for its links.
+fn served(entries: &[Entry]) -> HashMap<String, Served> {
+    let mut served = HashMap::<_, Served>::new();
+    for entry in entries {
+        if let Record::Request { facts, .. } = &entry.record
+            && let Ok(sample) = Sample::new("GET", &facts.url)
+        {
+            let site = served.entry(sample.origin.authority()).or_default();
+            site.links.push(sample.target);
+        }
+    }
+    served
 }
 
 /// The operations that no rule matched, as far as the ledger records them.

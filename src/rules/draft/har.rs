@@ -1,13 +1,24 @@
 //! Drafts rules for the requests and WebSocket messages of a browser's HAR file.
 
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::HeaderMap;
+use http::header::CONTENT_TYPE;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::Draft;
+use crate::evidence::{self, Page, Vocabulary};
 use crate::inspect::parse_json;
-use crate::model::MESSAGE_METHOD;
+use crate::model::{MESSAGE_METHOD, Served, printable};
 use crate::rules::sample::{FORM, Sample};
+use crate::rules::words;
 
+/// How many answers before a request are searched for its form.
+const RECENT_PAGES: usize = 8;
 const TEXT_FRAME: u8 = 1;
 const BINARY_FRAME: u8 = 2;
 
@@ -18,12 +29,14 @@ struct Har {
 
 #[derive(Deserialize)]
 struct Log {
-    entries: Vec<Entry>,
+    entries: Vec<Value>,
 }
 
 #[derive(Deserialize)]
 struct Entry {
     request: Request,
+    #[serde(default)]
+    response: Value,
     #[serde(rename = "_webSocketMessages")]
     frames: Option<Vec<Frame>>,
 }
@@ -61,34 +74,118 @@ struct Frame {
 pub(crate) fn add_all(text: &str, draft: &mut Draft) -> Result<()> {
     let har: Har = parse_json(text.as_bytes()).context("not a HAR file")?;
     ensure!(!har.log.entries.is_empty(), "it holds no request");
+    let count = har.log.entries.len();
+    let mut exchanges = Vec::new();
     for (at, entry) in har.log.entries.into_iter().enumerate() {
-        let scheme = entry.request.url.split_once(':').unwrap_or_default().0;
-        // `data:`, `blob:` and an extension's own files never reach a gate.
-        let is_web = ["", "http", "https", "ws", "wss"].contains(&&*scheme.trim().to_lowercase());
-        if !is_web {
-            continue;
+        match Exchange::read(entry) {
+            Ok(exchange) => exchanges.extend(exchange),
+            Err(error) => {
+                let skipped = format!("entry {}: {error:#}", at + 1);
+                draft.skipped.push(printable(&skipped).into_owned());
+            }
         }
-        let mut sample = sample(entry.request).with_context(|| format!("entry {}", at + 1))?;
-        add(&sample, draft);
+    }
+    ensure!(draft.skipped.len() < count, "{}", draft.skipped[0]);
+
+    let mut sites = links_by_host(&exchanges);
+    let mut recent = Vec::new();
+    for exchange in exchanges {
+        let served = sites.entry(exchange.sample.origin.authority()).or_default();
+        let mut sample = exchange.sample;
+        add(&sample, &recent, served, draft);
         sample.method = MESSAGE_METHOD.into();
-        for frame in entry.frames.into_iter().flatten() {
+        for frame in exchange.frames {
             let opcode = frame.opcode.unwrap_or(TEXT_FRAME);
             if frame.r#type.eq_ignore_ascii_case("send")
                 && matches!(opcode, TEXT_FRAME | BINARY_FRAME)
             {
                 sample.body = frame.data.unwrap_or_default().into();
                 sample.text = opcode == TEXT_FRAME;
-                add(&sample, draft);
+                add(&sample, &[], served, draft);
             }
         }
+        recent.splice(..0, exchange.page);
+        recent.truncate(RECENT_PAGES);
     }
     Ok(())
 }
 
-fn add(sample: &Sample, draft: &mut Draft) {
-    match sample.inspect() {
-        Ok(operations) => operations.into_iter().for_each(|op| draft.add(op)),
-        Err(_) => draft.left_out += 1,
+/// One entry of the file, checked.
+struct Exchange {
+    sample: Sample,
+    frames: Vec<Frame>,
+    page: Option<Arc<Page>>,
+}
+
+impl Exchange {
+    /// None for `data:`, `blob:` and an extension's own files, which never reach a gate.
+    fn read(entry: Value) -> Result<Option<Self>> {
+        // serde's own message would quote the value, which may be a secret.
+        let entry = Entry::deserialize(entry).ok();
+        let entry = entry.context("its request lacks a part, or has one of the wrong type")?;
+        let scheme = entry.request.url.split_once(':').unwrap_or_default().0;
+        if !["", "http", "https", "ws", "wss"].contains(&&*scheme.trim().to_lowercase()) {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            page: page(&entry.request, &entry.response["content"]).map(Arc::new),
+            sample: sample(entry.request)?,
+            frames: entry.frames.unwrap_or_default(),
+        }))
+    }
+}
+
+/// The site's answer, if the file has it and it is HTML or JSON.
+fn page(request: &Request, content: &Value) -> Option<Page> {
+    let kind = content["mimeType"].as_str()?.parse().ok()?;
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, kind)]);
+    let text = content["text"].as_str();
+    let text = text.filter(|_| evidence::is_readable(&headers))?;
+    let body = match content["encoding"] == "base64" {
+        true => BASE64_STANDARD.decode(text).ok()?,
+        false => text.into(),
+    };
+    Some(Page {
+        url: request.url.clone(),
+        is_get: request.method == "GET",
+        headers,
+        body: body.into(),
+        written: None,
+    })
+}
+
+/// What was requested, and what the answers link to.
+fn links_by_host(exchanges: &[Exchange]) -> HashMap<String, Served> {
+    let mut links = HashMap::<_, BTreeSet<_>>::new();
+    for Exchange { sample, page, .. } in exchanges {
+        let known = links.entry(sample.origin.authority()).or_default();
+        known.insert(sample.target.clone());
+        known.extend(evidence::links(page.as_slice(), &sample.origin));
+    }
+    let served = |links| Served {
+        links: Vec::from_iter(links),
+        form: None,
+    };
+    (links.into_iter())
+        .map(|(host, links)| (host, served(links)))
+        .collect()
+}
+
+fn add(sample: &Sample, recent: &[Arc<Page>], served: &mut Served, draft: &mut Draft) {
+    let Ok(operations) = sample.inspect() else {
+        draft.left_out += 1;
+        return;
+    };
+    let vocabulary = Vocabulary {
+        is_sensitive: |text| words("sensitive").matches(text),
+        is_generic: |text| words("generic").matches(text),
+        is_dangerous: |text| words("dangerous").matches(text),
+    };
+    for operation in operations {
+        if draft.named(&operation).is_none() {
+            served.form = evidence::find(recent, &operation, &vocabulary).form;
+            draft.add(operation, served, true);
+        }
     }
 }
 
@@ -118,7 +215,9 @@ fn sample(request: Request) -> Result<Sample> {
         if !is_known && !name.starts_with(':') {
             // Browsers join repeated headers with a line break.
             for line in value.unwrap_or_default().lines() {
-                sample.add_header(&name, line)?;
+                // A request line in a name's place may hold a token, so the name is not quoted.
+                let added = sample.add_header(&name, line).ok();
+                added.context("one of its headers is not valid")?;
             }
         }
     }

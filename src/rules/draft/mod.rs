@@ -1,55 +1,41 @@
 //! Drafts a rule file for requests that no rule names.
 //!
-//! Nothing from traffic reaches the draft but a host, a method, a path, an operation's name and a
-//! selector's word, each as a literal pattern.
+//! `propose` gives each rule its shape and its tier. This module finds the requests, merges those
+//! of one shape, and names the rules.
 
 pub(crate) mod blocked;
 pub(crate) mod har;
 pub(crate) mod openapi;
-mod propose;
 mod render;
-mod words;
+mod yaml;
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::endpoint::{Endpoint, is_id};
-use super::load::{LoadError, Loaded, load};
-use super::taught_file;
-use crate::model::{Field, Operation, Tier};
-use crate::policy::{MatchStatus, Policy};
-use crate::redact;
-use crate::system::StateDir;
-use propose::{Proposal, propose, propose_stricter};
-use words::Words;
+use heck::ToKebabCase;
+use percent_encoding::percent_decode_str;
 
-/// Keys by which one URL serves many actions, as in `/ajax.php?action=list`.
-const SELECTOR_KEYS: [&str; 6] = ["action", "cmd", "command", "do", "op", "operation"];
-const MAX_NAME_BYTES: usize = 128;
+use super::endpoint::Endpoint;
+use super::load::{LoadError, Loaded, load};
+use super::propose::{Description, Guess, Pins, Shape, guess, guess_stricter};
+use super::taught_file;
+use crate::model::{BodyFormat, Operation, Served, Tier};
+use crate::policy::{MatchStatus, Policy};
+use crate::system::StateDir;
+
 const MAX_ID_CHARS: usize = 60;
 
 /// One kind of request.
 struct Call {
-    endpoint: Endpoint,
-    selector: Option<Selector>,
+    shape: Shape,
     example: Operation,
-    /// What an API's description calls it, and says of it.
-    id: String,
-    summary: String,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Selector {
-    /// `query` or `fields`.
-    place: &'static str,
-    key: String,
-    value: String,
+    description: Description,
 }
 
 struct DraftRule {
     id: String,
     call: Call,
-    proposal: Proposal,
-    overrides: Vec<String>,
+    guess: Guess,
     /// The tier that the example gets all the same, by a rule that the draft leaves in force.
     overruled: Option<(Tier, String)>,
 }
@@ -58,9 +44,11 @@ struct DraftRule {
 pub(crate) struct Draft {
     sources: Vec<String>,
     current: Loaded,
-    calls: BTreeMap<(Endpoint, Option<Selector>), (Call, Proposal)>,
+    calls: BTreeMap<(Endpoint, Pins), (Call, Guess)>,
     /// Operations that no rule can name exactly, or without quoting what may be a secret.
     left_out: usize,
+    /// Parts of the input that were skipped, each with its place and cause.
+    skipped: Vec<String>,
 }
 
 impl Draft {
@@ -75,6 +63,7 @@ impl Draft {
             sources,
             calls: BTreeMap::new(),
             left_out: 0,
+            skipped: Vec::new(),
         })
     }
 
@@ -82,51 +71,48 @@ impl Draft {
         self.left_out
     }
 
+    pub fn skipped(&self) -> &[String] {
+        &self.skipped
+    }
+
     pub fn rule_count(&self) -> usize {
         self.calls.len()
     }
 
-    /// Takes an operation from traffic, unless a rule names it.
-    fn add(&mut self, operation: Operation) {
-        if self.named(&operation).is_none() {
-            self.add_unnamed(operation);
-        }
-    }
-
-    fn add_unnamed(&mut self, example: Operation) {
-        let name = example.name.as_deref();
-        let host = example.origin.authority();
-        let path = redact::path(&example.path);
-        let endpoint = Endpoint::of(&host, &example.method, &path, name);
-        let Some(endpoint) = endpoint.filter(|_| name.is_none_or(is_name)) else {
+    /// Takes an operation from traffic that no rule names. `is_whole` says that it has all of its
+    /// fields, so that the rule can list them.
+    fn add(&mut self, example: Operation, served: &Served, is_whole: bool) {
+        let Ok(mut shape) = Shape::of(&example, served) else {
             self.left_out += 1;
             return;
         };
-        let selector = selectors(&example)
-            .find(|(_, field)| name.is_none() && !field.shadow && is_name(&field.value))
-            .map(|(place, field)| Selector {
-                place,
-                key: field.key.clone(),
-                value: field.value.clone(),
-            });
-        let call = Call {
-            endpoint,
-            selector,
-            example,
-            id: String::new(),
-            summary: String::new(),
+        let description = Description::default();
+        let guess = guess(&shape, &example, &description, served);
+        let has_content = match example.body_format() {
+            Some(BodyFormat::Fields) => !example.body.fields().is_empty(),
+            format => format.is_some(),
         };
-        self.keep(propose(&call), call);
+        if is_whole && has_content && !guess.tier.stops() && shape.list_fields(&example, served).is_err() {
+            self.left_out += 1;
+            return;
+        }
+        let call = Call {
+            shape,
+            example,
+            description,
+        };
+        self.keep(guess, call);
     }
 
     fn add_described(&mut self, call: Call) {
-        let proposal = match self.named(&call.example) {
-            None => Some(propose(&call)),
-            Some(Tier::Read | Tier::Write) => propose_stricter(&call),
+        let served = Served::default();
+        let guess = match self.named(&call.example) {
+            None => Some(guess(&call.shape, &call.example, &call.description, &served)),
+            Some(Tier::Read | Tier::Write) => guess_stricter(&call.example, &call.description),
             Some(_) => None,
         };
-        if let Some(proposal) = proposal {
-            self.keep(proposal, call);
+        if let Some(guess) = guess {
+            self.keep(guess, call);
         }
     }
 
@@ -135,11 +121,21 @@ impl Draft {
         verdict.rule.map(|_| verdict.tier)
     }
 
-    /// Requests that share a rule get the strictest of their proposals.
-    fn keep(&mut self, proposal: Proposal, call: Call) {
-        let key = (call.endpoint.clone(), call.selector.clone());
-        if (self.calls.get(&key)).is_none_or(|(_, known)| known.tier < proposal.tier) {
-            self.calls.insert(key, (call, proposal));
+    /// Requests that share a rule get the strictest of their tiers.
+    fn keep(&mut self, guess: Guess, call: Call) {
+        let key = (call.shape.endpoint.clone(), call.shape.pins.clone());
+        let (known, known_guess) = match self.calls.entry(key) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert((call, guess));
+                return;
+            }
+        };
+        known.shape.widen(&call.shape);
+        if known_guess.tier < guess.tier {
+            *known_guess = guess;
+            known.example = call.example;
+            known.description = call.description;
         }
     }
 
@@ -149,7 +145,7 @@ impl Draft {
         let mut taken: HashSet<_> = current.map(|rule| rule.info.id.to_string()).collect();
         let mut repeats = HashMap::<_, usize>::new();
         let mut rules = Vec::new();
-        for (call, proposal) in std::mem::take(&mut self.calls).into_values() {
+        for (call, guess) in std::mem::take(&mut self.calls).into_values() {
             let stem = call.stem();
             let mut id = stem.clone();
             let count = repeats.entry(stem.clone()).or_insert(1);
@@ -160,17 +156,16 @@ impl Draft {
             rules.push(DraftRule {
                 id,
                 call,
-                proposal,
-                overrides: Vec::new(),
+                guess,
                 overruled: None,
             });
         }
-        rules.sort_by_key(|rule| rule.proposal.tier);
+        rules.sort_by_key(|rule| rule.guess.tier);
         make_exceptions(&self.load_with(&rules)?, &mut rules);
         let policy = self.load_with(&rules)?;
         for rule in &mut rules {
             let verdict = policy.judge(&Ok(vec![rule.call.example.clone()]));
-            let other = verdict.rule.filter(|_| verdict.tier != rule.proposal.tier);
+            let other = verdict.rule.filter(|_| verdict.tier != rule.guess.tier);
             rule.overruled = other.map(|other| (verdict.tier, other.id.to_string()));
         }
         Ok(render::file(&rules))
@@ -195,8 +190,8 @@ fn make_exceptions(policy: &Policy, rules: &mut [DraftRule]) {
         let readings = policy.explain(&rule.call.example);
         for found in readings.into_iter().take(1).flat_map(|plain| plain.matches) {
             let is_wider = (breadths.get(&*found.rule)).is_some_and(|b| *b > rule.call.breadth());
-            if is_wider && found.tier > rule.proposal.tier && found.status == MatchStatus::Counts {
-                rule.overrides.push(found.rule.to_string());
+            if is_wider && found.tier > rule.guess.tier && found.status == MatchStatus::Counts {
+                rule.call.shape.overrides.push(found.rule.to_string());
             }
         }
     }
@@ -204,43 +199,23 @@ fn make_exceptions(policy: &Policy, rules: &mut [DraftRule]) {
 
 impl Call {
     fn breadth(&self) -> usize {
-        let takes_any_action = self.endpoint.operation.is_none() && self.selector.is_none();
-        self.endpoint.path.matches('*').count() + usize::from(takes_any_action)
+        let Shape { endpoint, pins, .. } = &self.shape;
+        let takes_any_action = endpoint.operation.is_none() && pins.is_empty();
+        endpoint.path.matches('*').count() + usize::from(takes_any_action)
     }
 
     fn stem(&self) -> String {
-        let Endpoint { method, path, .. } = &self.endpoint;
-        let selected = self.selector.as_ref().map(|selector| &selector.value);
-        let words = match self.endpoint.operation.as_ref().or(selected) {
-            Some(name) => Words::of(name),
-            None if !self.id.is_empty() => Words::of(&self.id),
-            None => Words::of(&format!("{method} {path}")),
+        let Endpoint { method, path, .. } = &self.shape.endpoint;
+        let name = match self.shape.endpoint.operation.clone().or(self.shape.action()) {
+            Some(name) => name,
+            None if !self.description.id.is_empty() => self.description.id.clone(),
+            None => format!("{method} {path}"),
         };
-        let stem: String = words.0.join("-").chars().take(MAX_ID_CHARS).collect();
+        let words = percent_decode_str(&name).decode_utf8_lossy().to_kebab_case();
+        let stem: String = words.chars().take(MAX_ID_CHARS).collect();
         match stem.floor_char_boundary(3 * MAX_ID_CHARS) {
             0 => "rule".into(),
             end => stem[..end].into(),
         }
     }
-}
-
-fn selectors(operation: &Operation) -> impl Iterator<Item = (&'static str, &Field)> {
-    let body = operation.body.fields();
-    (operation.query.iter().map(|field| ("query", field)))
-        .chain(body.iter().map(|field| ("fields", field)))
-        .filter(|(_, field)| {
-            SELECTOR_KEYS
-                .iter()
-                .any(|key| field.key.eq_ignore_ascii_case(key))
-        })
-}
-
-/// Whether a programmer chose it. A key such as `msg` may hold a person's words or a token instead.
-fn is_name(text: &str) -> bool {
-    let fits = |c: char| c.is_alphanumeric() || "_-.:/$".contains(c);
-    let is_token = |part: &str| part.len() >= 8 && is_id(part);
-    (1..=MAX_NAME_BYTES).contains(&text.len())
-        && text.chars().all(fits)
-        && redact::text(text) == text
-        && (text.starts_with("graphql:persisted:") || !text.split([':', '.', '/']).any(is_token))
 }

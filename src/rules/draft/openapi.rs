@@ -3,9 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use super::yaml::AnyValue;
 use super::{Call, Draft};
 use crate::model::{Body, Operation, Origin, canonical_host, printable};
 use crate::rules::endpoint::{Endpoint, fill_template, is_one_host};
+use crate::rules::propose::{Description, Shape};
 
 const METHODS: [&str; 9] = [
     "get", "head", "options", "post", "put", "patch", "delete", "trace", "query",
@@ -62,7 +64,8 @@ fn parse(text: &str) -> Result<Value> {
         with_snippet: false,
         budget: serde_saphyr::budget! { max_nodes: 5_000_000, max_events: 10_000_000 },
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+    let parsed = serde_saphyr::from_str_with_options(text, options);
+    parsed.map(|AnyValue(value)| value).map_err(|error| {
         let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         anyhow::anyhow!("not valid YAML: {}", printable(&message))
     })
@@ -93,8 +96,7 @@ fn call(server: &Server, method: &str, path: &str, described: &Value) -> Option<
     let method = method.to_uppercase();
     let text = |key| described[key].as_str().unwrap_or_default().to_owned();
     Some(Call {
-        endpoint: Endpoint::of_template(&server.host, &method, &template)?,
-        selector: None,
+        shape: Shape::at(Endpoint::of_template(&server.host, &method, &template)?),
         example: Operation {
             method,
             other_methods: Vec::new(),
@@ -109,8 +111,13 @@ fn call(server: &Server, method: &str, path: &str, described: &Value) -> Option<
             code: None,
             opaque: None,
         },
-        id: text("operationId"),
-        summary: text("summary"),
+        description: Description {
+            id: text("operationId"),
+            summary: text(match described.get("summary") {
+                Some(_) => "summary",
+                None => "description",
+            }),
+        },
     })
 }
 

@@ -29,6 +29,8 @@ const OPTIONS: &[(&str, Takes)] = &[
     ("--user-agent -A", Takes::Text),
     ("--referer -e", Takes::Text),
     ("--user -u", Takes::Text),
+    ("--oauth2-bearer", Takes::Text),
+    ("--url-query", Takes::Text),
     ("--data -d --data-binary --data-ascii", Takes::Data),
     ("--data-raw", Takes::Data),
     ("--data-urlencode", Takes::Data),
@@ -43,15 +45,27 @@ const OPTIONS: &[(&str, Takes)] = &[
 ];
 const IGNORED_FLAGS: &str = "--compressed --silent -s --show-error -S --insecure -k --location -L \
     --include -i --verbose -v --fail -f --fail-with-body --no-buffer -N --http1.1 --http2 --http3 \
-    --path-as-is";
+    --path-as-is --http1.0 -0 --http2-prior-knowledge --ipv4 -4 --ipv6 -6 --remote-name -O \
+    --remote-header-name -J --progress-bar -# --no-progress-meter --location-trusted --netrc -n \
+    --basic --digest --ntlm --negotiate --anyauth --disable -q --raw --tlsv1.2 --tlsv1.3 \
+    --ssl-no-revoke --proxy-insecure --retry-all-errors --retry-connrefused --create-dirs \
+    --no-keepalive --post301 --post302 --post303 --show-headers";
 const IGNORED_OPTIONS: &str =
-    "--output -o --proxy -x --max-time -m --write-out -w --cacert --connect-timeout --retry";
+    "--output -o --proxy -x --max-time -m --write-out -w --cacert --connect-timeout --retry \
+    --retry-delay --retry-max-time --max-redirs --cookie-jar -c --dump-header -D --cert -E --key \
+    --cert-type --capath --resolve --connect-to --noproxy --proxy-user -U --limit-rate --proto \
+    --interface --trace --trace-ascii --stderr --output-dir --aws-sigv4 --ciphers --netrc-file";
 
 /// The options of a command in order, each with its value. A bare URL is stored as `--url`.
 struct Curl(Vec<(&'static str, Vec<u8>)>);
 
 pub(crate) fn from_text(command: &str) -> Result<Sample> {
-    let command = command.trim_start_matches('\u{feff}').trim();
+    let mut command = command.trim_start_matches('\u{feff}').trim();
+    // An example from a manual may open with comments and a prompt.
+    while command.starts_with('#') {
+        command = command.split_once('\n').unwrap_or_default().1.trim_start();
+    }
+    let command = command.strip_prefix("$ ").unwrap_or(command).trim_start();
     let (program, rest) = command
         .split_once(char::is_whitespace)
         .unwrap_or((command, ""));
@@ -67,7 +81,8 @@ pub(crate) fn from_words(words: Vec<Vec<u8>>) -> Result<Sample> {
     let curl = Curl::parse(words)?;
     let mut url = curl.url()?;
     let mut body = curl.body()?;
-    if let Some((_, data)) = body.take_if(|_| curl.has("--get")) {
+    let moved = body.take_if(|_| curl.has("--get")).map(|(_, data)| data);
+    for data in moved.into_iter().chain(curl.values("--url-query").map(encode_pair)) {
         url.push(if url.contains('?') { '&' } else { '?' });
         url += &String::from_utf8_lossy(&data);
     }
@@ -92,11 +107,13 @@ pub(crate) fn from_words(words: Vec<Vec<u8>>) -> Result<Sample> {
     let last = |option| curl.texts(option).last().map(str::to_owned);
     let cookies = curl.texts("--cookie").map(str::to_owned);
     let basic = |user| format!("Basic {}", BASE64_STANDARD.encode(user));
+    let bearer = |token| format!("Bearer {token}");
     for (name, default) in [
         ("cookie", cookies.reduce(|a, b| a + "; " + &b)),
         ("user-agent", last("--user-agent")),
         ("referer", last("--referer")),
         ("authorization", last("--user").map(basic)),
+        ("authorization", last("--oauth2-bearer").map(bearer)),
         ("content-type", body.as_ref().map(|(kind, _)| kind.clone())),
     ] {
         if let Some(value) = default.filter(|_| !sample.headers.contains_key(name)) {
@@ -105,6 +122,13 @@ pub(crate) fn from_words(words: Vec<Vec<u8>>) -> Result<Sample> {
     }
     sample.body = body.unwrap_or_default().1.into();
     Ok(sample)
+}
+
+/// Encodes the value of `NAME=VALUE`.
+fn encode_pair(pair: &[u8]) -> Vec<u8> {
+    let (name, value) = pair.split_at(memchr::memchr(b'=', pair).map_or(0, |at| at + 1));
+    let value: String = form_urlencoded::byte_serialize(value).collect();
+    [name, value.as_bytes()].concat()
 }
 
 fn is_option(word: &[u8]) -> bool {
@@ -219,11 +243,7 @@ impl Curl {
             "the body is in a file; put its text in the command with --data-raw"
         );
         pieces.extend(self.values("--data-raw").map(Vec::from));
-        for pair in self.values("--data-urlencode") {
-            let (name, value) = pair.split_at(memchr::memchr(b'=', pair).map_or(0, |at| at + 1));
-            let value: String = form_urlencoded::byte_serialize(value).collect();
-            pieces.push([name, value.as_bytes()].concat());
-        }
+        pieces.extend(self.values("--data-urlencode").map(encode_pair));
         if self.has_form() {
             ensure!(pieces.is_empty(), "curl takes --form or --data, not both");
             let kind = format!("multipart/form-data; boundary={BOUNDARY}");

@@ -27,6 +27,7 @@ pub(crate) fn words(command: &str) -> Result<Vec<Vec<u8>>> {
             '$' if input.next_if_eq(&'\'').is_some() => {
                 escaped(&mut input, word.get_or_insert_default())?;
             }
+            '#' if word.is_none() => while input.next_if(|next| *next != '\n').is_some() {},
             '^' | '`' if word.is_none() => {
                 bail!("this is quoted for Windows; choose \"Copy as cURL (bash)\" or \"(POSIX)\"")
             }
