@@ -53,6 +53,7 @@ mod own_roots;
 mod plans;
 mod postgres;
 mod postgres_settings;
+mod proposals;
 mod proxy;
 mod recipes;
 mod refusals;

@@ -71,7 +71,9 @@ async fn sibling_links_let_a_rule_cover_other_slugs() {
     let links = ["/op/alpha", "/op/beta/issues", "/kim/gamma", "/explore"];
     scene.visit_links(&links).await;
     let remark = |path| scene.post(path, "text=hello");
-    let rule = scene.teach(remark("/op/alpha/issues/1/remarks"), "write").await;
+    let rule = scene
+        .teach(remark("/op/alpha/issues/1/remarks"), "write")
+        .await;
     assert!(rule.contains(r#""/*/*/issues/*/remarks""#), "{rule}");
 
     scene.passes(remark("/lee/delta/issues/27/remarks")).await;
@@ -83,7 +85,12 @@ async fn sibling_links_let_a_rule_cover_other_slugs() {
 #[tokio::test]
 async fn a_wildcard_never_stands_for_a_verb() {
     let scene = Scene::start().await;
-    let links = ["/recipes/soup/history", "/recipes/stew", "/recipes/soup/zap", "/recipes/soup/zip"];
+    let links = [
+        "/recipes/soup/history",
+        "/recipes/stew",
+        "/recipes/soup/zap",
+        "/recipes/soup/zip",
+    ];
     scene.visit_links(&links).await;
     let send = |path| scene.post(path, "text=a");
     scene.teach(send("/recipes/soup"), "write").await;
@@ -113,7 +120,9 @@ async fn a_rule_is_pinned_to_its_selector_and_its_fields() {
     scene.teach(taught, "read").await;
 
     let more_rows = "do=rows&row-0-text=y&row-12-text=z";
-    scene.passes(scene.post("/index.php?a=peek&id=5", more_rows)).await;
+    scene
+        .passes(scene.post("/index.php?a=peek&id=5", more_rows))
+        .await;
     for (query, form) in [
         ("a=poke&id=4", "do=rows&row-0-text=x"),
         ("a=peek&id=4", "do=zap&row-0-text=x"),
@@ -122,7 +131,9 @@ async fn a_rule_is_pinned_to_its_selector_and_its_fields() {
         ("a=peek&id=4", "do=rows&row-0-text=x&zap=1"),
         ("a=peek&id=4", "do=rows&row-zap-text=x"),
     ] {
-        scene.waits(scene.post(&format!("/index.php?{query}"), form)).await;
+        scene
+            .waits(scene.post(&format!("/index.php?{query}"), form))
+            .await;
     }
 }
 
@@ -133,10 +144,19 @@ async fn a_rule_keeps_the_button_and_allows_the_forms_other_checkboxes() {
         <input type=checkbox name=minor><input type=checkbox name=also_purge>\
         <button name=peek value=1>Peek</button><button name=keep value=1>Keep</button></form>";
     scene.visit("/notes/1/form", form).await;
-    scene.teach(scene.post("/notes/1", "text=a&peek=1"), "read").await;
+    scene
+        .teach(scene.post("/notes/1", "text=a&peek=1"), "read")
+        .await;
 
-    scene.passes(scene.post("/notes/2", "text=b&minor=on&peek=1")).await;
-    for form in ["text=b&keep=1", "text=b", "text=b&peek=1&keep=1", "text=b&peek=1&also_purge=on"] {
+    scene
+        .passes(scene.post("/notes/2", "text=b&minor=on&peek=1"))
+        .await;
+    for form in [
+        "text=b&keep=1",
+        "text=b",
+        "text=b&peek=1&keep=1",
+        "text=b&peek=1&also_purge=on",
+    ] {
         scene.waits(scene.post("/notes/2", form)).await;
     }
 }
@@ -172,7 +192,9 @@ async fn a_write_with_a_sensitive_field_needs_its_form() {
     let fields = "nick=b&email=a%40example.com";
     scene.teach(scene.post("/people/1", fields), "write").await;
     scene.waits(scene.post("/people/2", fields)).await;
-    scene.visit("/people/2/form", &form.replace("/1", "/2")).await;
+    scene
+        .visit("/people/2/form", &form.replace("/1", "/2"))
+        .await;
     scene.passes(scene.post("/people/2", fields)).await;
 }
 
@@ -181,7 +203,9 @@ async fn code_cannot_be_taught_and_a_taught_rule_does_not_pass_it() {
     let scene = Scene::start().await;
     let call = |script| {
         let client = scene.gate.client();
-        client.post(scene.site.url("/cells")).json(json!({ "script": script }))
+        client
+            .post(scene.site.url("/cells"))
+            .json(json!({ "script": script }))
     };
     scene.teach(call(""), "write").await;
     let proposal = scene.waits(call("cat notes.txt | wc -l")).await;
@@ -216,7 +240,8 @@ fn classify(draft: &str, method: &str, url: &str) -> Value {
 
 #[test]
 fn a_draft_takes_slugs_from_a_hars_pages_and_skips_odd_entries() {
-    let request = |method, path| json!({ "method": method, "url": format!("https://a.test{path}") });
+    let request =
+        |method, path| json!({ "method": method, "url": format!("https://a.test{path}") });
     let links = "<a href=/boards/north>N</a><a href=/boards/south>S</a>";
     let mut request_line = request("POST", "/one");
     request_line["headers"] = json!([{ "name": "POST /one?k=s3cr3t HTTP/1.1", "value": "x" }]);
@@ -285,10 +310,16 @@ fn wildcards_must_fit_the_path_of_a_passing_rule() {
         ("tier = 'write'\npaths = '/a/*/*'", "does not fit this path"),
         ("tier = 'write'\npaths = '/a/**'", "does not fit this path"),
         ("tier = 'write'", "passing rules that have `paths`"),
-        ("tier = 'block'\npaths = '/a/*'", "passing rules that have `paths`"),
+        (
+            "tier = 'block'\npaths = '/a/*'",
+            "passing rules that have `paths`",
+        ),
     ] {
         let text = format!("[[rule]]\nid = 'a'\nwildcards = 'id'\n{keys}");
         let checked = rules(&["check", "a.toml"], &[("a.toml", &text)]);
-        assert!(checked.code != 0 && checked.stderr.contains(cause), "{checked:?}");
+        assert!(
+            checked.code != 0 && checked.stderr.contains(cause),
+            "{checked:?}"
+        );
     }
 }

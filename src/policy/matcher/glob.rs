@@ -132,7 +132,9 @@ impl Form {
         {
             let between: Vec<_> = pattern.split(ANY_ID).map(regex::escape).collect();
             let regex = Regex::new(&format!("^{}$", between.join(ID_REGEX)));
-            return Ok(Self::WithIds(regex.expect("escaped text within the limits")));
+            return Ok(Self::WithIds(
+                regex.expect("escaped text within the limits"),
+            ));
         }
         if let Some(choices) = pattern.strip_prefix('{').and_then(|p| p.strip_suffix('}'))
             && Glob::is_plain(choices)

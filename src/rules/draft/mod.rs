@@ -92,7 +92,11 @@ impl Draft {
             Some(BodyFormat::Fields) => !example.body.fields().is_empty(),
             format => format.is_some(),
         };
-        if is_whole && has_content && !guess.tier.stops() && shape.list_fields(&example, served).is_err() {
+        if is_whole
+            && has_content
+            && !guess.tier.stops()
+            && shape.list_fields(&example, served).is_err()
+        {
             self.left_out += 1;
             return;
         }
@@ -107,7 +111,12 @@ impl Draft {
     fn add_described(&mut self, call: Call) {
         let served = Served::default();
         let guess = match self.named(&call.example) {
-            None => Some(guess(&call.shape, &call.example, &call.description, &served)),
+            None => Some(guess(
+                &call.shape,
+                &call.example,
+                &call.description,
+                &served,
+            )),
             Some(Tier::Read | Tier::Write) => guess_stricter(&call.example, &call.description),
             Some(_) => None,
         };
@@ -206,12 +215,20 @@ impl Call {
 
     fn stem(&self) -> String {
         let Endpoint { method, path, .. } = &self.shape.endpoint;
-        let name = match self.shape.endpoint.operation.clone().or(self.shape.action()) {
+        let name = match self
+            .shape
+            .endpoint
+            .operation
+            .clone()
+            .or(self.shape.action())
+        {
             Some(name) => name,
             None if !self.description.id.is_empty() => self.description.id.clone(),
             None => format!("{method} {path}"),
         };
-        let words = percent_decode_str(&name).decode_utf8_lossy().to_kebab_case();
+        let words = percent_decode_str(&name)
+            .decode_utf8_lossy()
+            .to_kebab_case();
         let stem: String = words.chars().take(MAX_ID_CHARS).collect();
         match stem.floor_char_boundary(3 * MAX_ID_CHARS) {
             0 => "rule".into(),

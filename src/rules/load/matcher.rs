@@ -12,6 +12,7 @@ use crate::policy::matcher::{
     BadPattern, Case, Condition, FieldKey, Glob, OperationNames, PathPattern, RequestMatcher, Test,
 };
 use crate::policy::scope::HostScope;
+use crate::rules::propose::WILDCARD_KINDS;
 
 const COMMON_METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
 const OTHER_METHODS: [&str; 10] = [
@@ -33,8 +34,12 @@ pub(super) fn read(
     scope: &Arc<HostScope>,
     name_case: Case,
 ) -> Result<RequestMatcher, Problem> {
-    let mut paths = table.patterns("paths", PathPattern::parse)?;
-    paths.extend(table.patterns("patterns", PathPattern::parse)?);
+    let kinds = table.nonempty_items("wildcards")?.iter();
+    let tests = kinds.map(|kind| kind.choice(&WILDCARD_KINDS));
+    let tests = tests.collect::<Result<Vec<_>, _>>()?;
+    let path = |pattern: &str| PathPattern::parse_guarded(pattern, &tests);
+    let mut paths = table.patterns("paths", path)?;
+    paths.extend(table.patterns("patterns", path)?);
     let mut names = OperationNames::new(name_case);
     table.patterns("operations", |name| names.add(name))?;
     let hosts = table.patterns("hosts", str::parse)?;

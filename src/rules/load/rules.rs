@@ -15,12 +15,13 @@ use crate::policy::scope::HostScope;
 use crate::policy::summary::Summary;
 
 /// The keys that a rule may have in either form.
-const SHARED_KEYS: [&str; 21] = [
+const SHARED_KEYS: [&str; 22] = [
     "snapshot",
     "id",
     "hosts",
     "methods",
     "paths",
+    "wildcards",
     "operations",
     "query",
     "headers",
@@ -179,6 +180,12 @@ fn check_combination(table: Table, tier: Tier) -> Result<(), Problem> {
             "any request can carry a field that looks like SQL, so this rule would pass too much",
             "name the endpoint, as in `paths = [\"/query\"]`",
         ));
+    }
+    if let Some(node) = table.get("wildcards")
+        && (tier.stops() || !has_path)
+    {
+        let cause = "`wildcards` is for passing rules that have `paths`";
+        return Err(node.problem(cause, "remove it"));
     }
     if let Some(node) = table.get("needs_form")
         && tier.stops()

@@ -1,6 +1,6 @@
 //! Cases for `rules test`, made from the text of rules alone so that they hold no traffic.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 use toml_edit::{DocumentMut, Item, Table};
@@ -8,33 +8,32 @@ use toml_edit::{DocumentMut, Item, Table};
 use crate::model::MESSAGE_METHOD;
 use crate::policy::matcher::ANY_ID;
 use crate::policy::{Policy, Verdict};
-use crate::rules::load::load;
 use crate::rules::sample::{FORM, Sample};
 
 type Pairs = BTreeMap<String, String>;
 
 /// For each rule, a request that it decides and some near misses that it must not let through.
 /// A rule gets none if no such request can be made up, as for a binary protocol.
-pub(crate) fn cases(rules: &str) -> Vec<String> {
-    let name = "(learned)";
-    let files = HashMap::from([(name.into(), rules.to_owned())]);
-    let loaded = load(&[name.into(), "builtin:default".into()], &files);
-    let (Ok(loaded), Ok(document)) = (loaded, rules.parse::<DocumentMut>()) else {
+pub(crate) fn cases(rules: &str, policy: &Policy) -> Vec<String> {
+    let Ok(document) = rules.parse::<DocumentMut>() else {
         return Vec::new();
     };
     let tables = document.get("rule").and_then(Item::as_array_of_tables);
     let tables = tables.into_iter().flatten();
-    let cases = tables.filter_map(|rule| cases_of(rule, &loaded.policy));
+    let cases = tables.filter_map(|rule| cases_of(rule, policy));
     cases.flatten().map(|case| case.to_string()).collect()
 }
 
 fn cases_of(rule: &Table, policy: &Policy) -> Option<Vec<Value>> {
     let id = rule.get("id")?.as_str()?;
     let is_decided = |verdict: &Verdict| verdict.rule.as_ref().is_some_and(|rule| *rule.id == *id);
-    let (example, case) = Example::of(rule)?.bodies(rule).into_iter().find_map(|example| {
-        let (case, verdict) = example.judged(policy, id)?;
-        is_decided(&verdict).then_some((example, case))
-    })?;
+    let (example, case) = Example::of(rule)?
+        .bodies(rule)
+        .into_iter()
+        .find_map(|example| {
+            let (case, verdict) = example.judged(policy, id)?;
+            is_decided(&verdict).then_some((example, case))
+        })?;
     let mut cases = vec![case];
     for (change, miss) in example.near_misses() {
         let judged = miss.judged(policy, &format!("{id}, but with {change}"));
@@ -83,7 +82,9 @@ impl Example {
         if let Some(kind) = pinned(rule.get("headers")).remove("content-type") {
             let body = match name.split_once(':') {
                 Some(("soap", _)) => format!("<Envelope><Body><{last}/></Body></Envelope>"),
-                Some(("xmlrpc", _)) => format!("<methodCall><methodName>{last}</methodName></methodCall>"),
+                Some(("xmlrpc", _)) => {
+                    format!("<methodCall><methodName>{last}</methodName></methodCall>")
+                }
                 Some(_) => format!("<{last}/>"),
                 None => "example".into(),
             };
@@ -95,19 +96,25 @@ impl Example {
             example
         };
         let mut bodies = Vec::new();
-        if let Some((kind, _)) = name.strip_prefix("graphql:").and_then(|it| it.split_once(':')) {
+        if let Some((kind, _)) = name
+            .strip_prefix("graphql:")
+            .and_then(|it| it.split_once(':'))
+        {
             bodies.push(with("query", &format!("{kind} {{ {last} }}")));
         }
         let mut call = with("method", last);
         call.fields.insert("jsonrpc".into(), "2.0".into());
         bodies.extend((!name.is_empty()).then_some(call));
         for key in &listed {
-            bodies.push(with(key, match last {
-                "" => "example",
-                "select" => "SELECT title FROM example",
-                "insert" => "INSERT INTO example VALUES (1)",
-                name => name,
-            }));
+            bodies.push(with(
+                key,
+                match last {
+                    "" => "example",
+                    "select" => "SELECT title FROM example",
+                    "insert" => "INSERT INTO example VALUES (1)",
+                    name => name,
+                },
+            ));
         }
         bodies.push(self);
         let as_json = bodies.clone().into_iter().map(|example| Self {
@@ -130,7 +137,10 @@ impl Example {
         };
         let more = |miss: &mut Self| drop(miss.fields.insert("unseen".into(), "1".into()));
         vec![
-            ("a verb for the record", changed(&|miss| miss.record = "close")),
+            (
+                "a verb for the record",
+                changed(&|miss| miss.record = "close"),
+            ),
             ("other values", changed(&other_action)),
             ("one more field", changed(&more)),
         ]
@@ -149,7 +159,8 @@ impl Example {
         };
         let path = unescaped(&self.path, self.record);
         let url = format!("https://{}{path}?{}", self.host, encode(&self.query));
-        let mut case = json!({ "note": note, "method": self.method, "url": url.trim_end_matches('?') });
+        let mut case =
+            json!({ "note": note, "method": self.method, "url": url.trim_end_matches('?') });
         if !body.is_empty() {
             case["headers"] = json!({ "content-type": kind });
             case["body"] = body.into();

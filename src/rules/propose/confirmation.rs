@@ -29,7 +29,11 @@ pub(super) fn proposal(
         return None;
     }
     let stops = guessed_stops(policy, operation)?;
-    let category = policy.judge(&Ok(operations.to_vec())).rule?.category.clone()?;
+    let category = policy
+        .judge(&Ok(operations.to_vec()))
+        .rule?
+        .category
+        .clone()?;
     if category == "secret" {
         return None;
     }

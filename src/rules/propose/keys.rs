@@ -127,7 +127,9 @@ fn part_pattern(part: &str) -> Option<String> {
 /// Whether the request or its form has a field about rights, sign-in, email, money or visibility.
 pub(super) fn any_sensitive(operation: &Operation, served: &Served) -> bool {
     let is_sensitive = |field: &Field| {
-        !field.shadow && words("sensitive").matches(&field.key) && !words("form-token").ends(&field.key)
+        !field.shadow
+            && words("sensitive").matches(&field.key)
+            && !words("form-token").ends(&field.key)
     };
     match &served.form {
         Some(form) if form.fields.iter().any(|field| field.sensitive) => true,

@@ -92,13 +92,16 @@ fn keep_for_action(field: &Field, place: Place, kind: Option<FieldKind>) -> Keep
         return Keep::Value;
     }
     // With no form to say which field is the button, its name and its label must agree.
-    let is_button_name = words("verb").matches(leaf) || words("generic").matches(leaf) || words("button-key").matches(leaf);
+    let is_button_name = words("verb").matches(leaf)
+        || words("generic").matches(leaf)
+        || words("button-key").matches(leaf);
     if kind.is_none() && field.in_form && depth == 0 && is_button_name && is_label {
         return Keep::ValueOrKey;
     }
 
     let is_list = field.name.ends_with(']') && !field.name.ends_with(&format!("{leaf}]"));
-    let is_word = value.starts_with(char::is_alphabetic) && is_name(value) && !is_flag(ON) && !is_flag(OFF);
+    let is_word =
+        value.starts_with(char::is_alphabetic) && is_name(value) && !is_flag(ON) && !is_flag(OFF);
     if !is_word || is_list || depth > 1 {
         return Keep::Nothing;
     }
@@ -133,7 +136,10 @@ pub(super) fn collect(
     let body = (operation.body.fields().iter()).map(|field| (field, Place::Body));
     let mut by_key = BTreeMap::<_, Vec<_>>::new();
     let is_code = |field: &Field| (operation.code.iter()).any(|code| code.place == field.name);
-    for (field, place) in query.chain(body).filter(|(it, _)| !it.shadow && !is_code(it)) {
+    for (field, place) in query
+        .chain(body)
+        .filter(|(it, _)| !it.shadow && !is_code(it))
+    {
         by_key.entry(&field.key).or_default().push((field, place));
     }
 
@@ -158,7 +164,9 @@ pub(super) fn collect(
                 }
             }
             _ if kept == Keep::Value => {
-                return Err("A value that chooses its action may be a secret, so no rule can quote it.");
+                return Err(
+                    "A value that chooses its action may be a secret, so no rule can quote it.",
+                );
             }
             (Some(key), None) => drop(pins.insert((place, key), Pin::Present)),
             (None, _) => {}
@@ -180,14 +188,20 @@ fn value_pattern(field: &Field, operation: &Operation) -> Option<String> {
     }
     // A lone number may be the action's code, unless its key is the verb, as in `move_up=17`.
     let is_number = !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit());
-    if is_number && (value.len() < 3 && !words("changing-verb").matches(&field.key) || OFF.contains(&&**value) || words("selector").is(&field.key)) {
+    if is_number
+        && (value.len() < 3 && !words("changing-verb").matches(&field.key)
+            || OFF.contains(&&**value)
+            || words("selector").is(&field.key))
+    {
         return Some(value.clone());
     }
     // A route such as `node/17/edit` has its record inside, and so may a label.
     let mut pattern = String::new();
     for piece in value.split_inclusive(['/', ' ', ':']) {
         let word = piece.trim_end_matches(['/', ' ', ':']);
-        let is_hex = word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        let is_hex = word
+            .bytes()
+            .all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
         match is_id(word) {
             true if is_hex => pattern.extend([ANY_ID, &piece[word.len()..]]),
             true => return None,

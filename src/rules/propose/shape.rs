@@ -90,7 +90,8 @@ impl Shape {
         }
         let header = |name| Some(operation.headers.get(name)?.to_str().unwrap_or_default());
         if let Some(content_type) = header("content-type") {
-            self.headers.insert("content-type", media_patterns(content_type)?);
+            self.headers
+                .insert("content-type", media_patterns(content_type)?);
             // An upload of this type is whatever file the person chose.
             if content_type == "application/octet-stream" && operation.name.is_none() {
                 let formats = [BodyFormat::File, BodyFormat::Binary, BodyFormat::Text];
@@ -178,7 +179,10 @@ impl Shape {
             }
         }
         if !self.headers.is_empty() {
-            let tests = self.headers.iter().map(|(name, any)| (*name, list(texts(any))));
+            let tests = self
+                .headers
+                .iter()
+                .map(|(name, any)| (*name, list(texts(any))));
             table["headers"] = value(InlineTable::from_iter(tests));
         }
         match &self.only_fields {
@@ -200,7 +204,9 @@ impl Shape {
 pub(in crate::rules) fn set_tier(table: &mut Table, tier: Tier) {
     table["tier"] = value(tier.as_str());
     let unused: &[&str] = match tier {
-        Tier::Irreversible | Tier::Block => &["wildcards", "code", "body", "only_fields", "needs_form"],
+        Tier::Irreversible | Tier::Block => {
+            &["wildcards", "code", "body", "only_fields", "needs_form"]
+        }
         Tier::Write => &["category", "impact"],
         Tier::Read | Tier::Support | Tier::Drop => &["category", "impact", "needs_form"],
     };

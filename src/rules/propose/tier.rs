@@ -164,7 +164,8 @@ impl<'a> Signs<'a> {
     fn is_beacon(&self) -> bool {
         let says_more = has("verb", &self.all) && !has("beacon-verb", &self.action);
         self.method == "POST"
-            && (has("beacon", &self.action) || has("beacon-verb", &self.action) && has("beacon", self.path))
+            && (has("beacon", &self.action)
+                || has("beacon-verb", &self.action) && has("beacon", self.path))
             && !says_more
             && !has("dangerous", &self.all)
             && !self.path.contains('*')
@@ -175,8 +176,11 @@ impl<'a> Signs<'a> {
     fn is_ordinary_form(&self, example: &Operation, served: &Served) -> bool {
         let mut offered = served.form.iter().flat_map(|form| &form.fields);
         let is_filled_in = offered.any(|it| matches!(it.kind, FieldKind::Text | FieldKind::Choice));
-        let has_password = keys::sent(example)
-            .any(|field| has("secret-thing", &field.key) && !has("form-token", &field.key) && !field.value.is_empty());
+        let has_password = keys::sent(example).any(|field| {
+            has("secret-thing", &field.key)
+                && !has("form-token", &field.key)
+                && !field.value.is_empty()
+        });
         is_filled_in
             && !has_password
             && !has("dangerous", &self.all)
@@ -200,7 +204,8 @@ impl<'a> Signs<'a> {
 
     fn by_protocol(&self) -> Option<Guess> {
         let is_query = self.protocol == "trpc:query"
-            || self.is_graphql() && matches!(self.protocol, "graphql:query" | "graphql:subscription");
+            || self.is_graphql()
+                && matches!(self.protocol, "graphql:query" | "graphql:subscription");
         if is_query {
             return Some(Guess::pass(Tier::Read, "Its protocol calls it a query."));
         }
@@ -212,18 +217,26 @@ impl<'a> Signs<'a> {
     fn by_words(&self) -> Option<Guess> {
         let is_mutation = self.is_graphql() && self.protocol.ends_with("mutation");
         let is_opaque = self.protocol.starts_with("graphql") && !is_mutation;
-        let is_only_wildcards = self.path.contains('*') && !self.path.contains(char::is_alphanumeric);
+        let is_only_wildcards =
+            self.path.contains('*') && !self.path.contains(char::is_alphanumeric);
         if is_opaque || is_only_wildcards {
             return None;
         }
-        self.sign_in().or_else(|| self.read()).or_else(|| self.save())
+        self.sign_in()
+            .or_else(|| self.read())
+            .or_else(|| self.save())
     }
 
     fn sign_in(&self) -> Option<Guess> {
         let renews = has("renew", &self.action) && has("login", &self.all);
-        let signs_in = renews || has("sign-in", &self.action) || self.is_socket() && self.own_name == "auth";
+        let signs_in =
+            renews || has("sign-in", &self.action) || self.is_socket() && self.own_name == "auth";
         // `/tokens/7/refresh` replaces somebody's key.
-        let beside_token = self.all.to_snake_case().replace("tokens", "keys").replace("token", "");
+        let beside_token = self
+            .all
+            .to_snake_case()
+            .replace("tokens", "keys")
+            .replace("token", "");
         let is_own_login = !self.path.contains('*') && !has("secret-thing", &beside_token);
         (self.asks() && signs_in && is_own_login && !has("write", &self.all))
             .then(|| Guess::pass(Tier::Support, "It looks like what keeps a login alive."))
@@ -240,7 +253,8 @@ impl<'a> Signs<'a> {
             let why = "It only listens, or keeps a connection going.";
             return Some(Guess::pass(Tier::Read, why));
         }
-        let exports_secrets = self.all.to_lowercase().contains("export") && has("secret-thing", &self.all);
+        let exports_secrets =
+            self.all.to_lowercase().contains("export") && has("secret-thing", &self.all);
         (may_read && has("read", &self.action) && !exports_secrets)
             .then(|| Guess::pass(Tier::Read, "Its words suggest that it only reads."))
     }
@@ -252,7 +266,8 @@ impl<'a> Signs<'a> {
             true => says_so,
             false => (self.asks() || replaces) && says_so || replaces && self.path.ends_with("/*"),
         };
-        (is_save && self.thing().is_none()).then(|| Guess::pass(Tier::Write, "It looks like a plain save."))
+        (is_save && self.thing().is_none())
+            .then(|| Guess::pass(Tier::Write, "It looks like a plain save."))
     }
 }
 
@@ -261,7 +276,11 @@ pub(in crate::rules) fn guess_stricter(
     example: &Operation,
     description: &Description,
 ) -> Option<Guess> {
-    let mut verbs = format!("{} {}", opening(&description.id), opening(&description.summary));
+    let mut verbs = format!(
+        "{} {}",
+        opening(&description.id),
+        opening(&description.summary)
+    );
     // An API in the style of `auth.revoke` puts the verb last.
     if !has("read", &verbs) {
         let last_segment = example.path.rsplit('/').next().unwrap_or_default();

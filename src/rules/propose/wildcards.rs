@@ -56,7 +56,8 @@ fn may_be_name(segment: &str) -> bool {
 fn is_plain(segment: &str) -> bool {
     let text = percent_decode_str(segment).decode_utf8_lossy();
     let mut after_colons = text.split(':').skip(1);
-    !text.contains(['/', '\\', ';']) && !after_colons.any(|rest| rest.starts_with(char::is_lowercase))
+    !text.contains(['/', '\\', ';'])
+        && !after_colons.any(|rest| rest.starts_with(char::is_lowercase))
 }
 
 /// A ticket's key such as `OPS-17`, or a number with its title, as in `17-first-post`.
@@ -69,9 +70,8 @@ fn is_numbered(segment: &str) -> bool {
 
 /// Whether a person, and not the site's programmer, seems to have chosen it.
 fn is_unusual(segment: &str) -> bool {
-    static VERSION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(v[0-9][a-z0-9.]*|[0-9.-]+)$").expect("a valid pattern")
-    });
+    static VERSION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(v[0-9][a-z0-9.]*|[0-9.-]+)$").expect("a valid pattern"));
     segment.chars().nth(1).is_some()
         && !VERSION.is_match(segment)
         && !words("route").is(segment)
@@ -185,7 +185,9 @@ impl<'a> Walk<'a> {
             // A title that only decorates an id is the one thing under that id.
             Some(ID) => {
                 let beside = self.values(at, &self.own[..at]);
-                let is_alone = beside.iter().all(|other| *other == own || !is_unusual(other));
+                let is_alone = beside
+                    .iter()
+                    .all(|other| *other == own || !is_unusual(other));
                 names > 0 && is_alone && next.is_some() && !is_kind
             }
             None if is_collection(parent) => {
@@ -195,7 +197,10 @@ impl<'a> Walk<'a> {
                     _ if is_kind => has_id_next && names > 0 && words("collection").is(parent),
                     true => names > 0 || is_linked || !pages.is_empty(),
                     // The end of a POST is where a verb would be, and a verb has no pages.
-                    false => !pages.is_empty() || is_among_names && names >= 2 && words("collection").is(parent),
+                    false => {
+                        !pages.is_empty()
+                            || is_among_names && names >= 2 && words("collection").is(parent)
+                    }
                 }
             }
             None if words("action-route").is(parent) => false,
@@ -209,9 +214,8 @@ impl<'a> Walk<'a> {
     fn recurs(&self) -> bool {
         let at = self.kinds.len();
         let follows_record = self.kinds.last().is_some_and(Option::is_some);
-        let is_elsewhere = |link: &Vec<&str>| {
-            link.get(at) == Some(&self.own[at]) && link[..at] != self.own[..at]
-        };
+        let is_elsewhere =
+            |link: &Vec<&str>| link.get(at) == Some(&self.own[at]) && link[..at] != self.own[..at];
         follows_record && self.links.iter().any(is_elsewhere)
     }
 }

@@ -50,8 +50,7 @@ const IGNORED_FLAGS: &str = "--compressed --silent -s --show-error -S --insecure
     --basic --digest --ntlm --negotiate --anyauth --disable -q --raw --tlsv1.2 --tlsv1.3 \
     --ssl-no-revoke --proxy-insecure --retry-all-errors --retry-connrefused --create-dirs \
     --no-keepalive --post301 --post302 --post303 --show-headers";
-const IGNORED_OPTIONS: &str =
-    "--output -o --proxy -x --max-time -m --write-out -w --cacert --connect-timeout --retry \
+const IGNORED_OPTIONS: &str = "--output -o --proxy -x --max-time -m --write-out -w --cacert --connect-timeout --retry \
     --retry-delay --retry-max-time --max-redirs --cookie-jar -c --dump-header -D --cert -E --key \
     --cert-type --capath --resolve --connect-to --noproxy --proxy-user -U --limit-rate --proto \
     --interface --trace --trace-ascii --stderr --output-dir --aws-sigv4 --ciphers --netrc-file";
@@ -82,7 +81,10 @@ pub(crate) fn from_words(words: Vec<Vec<u8>>) -> Result<Sample> {
     let mut url = curl.url()?;
     let mut body = curl.body()?;
     let moved = body.take_if(|_| curl.has("--get")).map(|(_, data)| data);
-    for data in moved.into_iter().chain(curl.values("--url-query").map(encode_pair)) {
+    for data in moved
+        .into_iter()
+        .chain(curl.values("--url-query").map(encode_pair))
+    {
         url.push(if url.contains('?') { '&' } else { '?' });
         url += &String::from_utf8_lossy(&data);
     }
