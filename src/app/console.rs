@@ -83,7 +83,7 @@ struct SignIn<'a> {
 
 /// Any user can read a command line, so the browser is given a private file that redirects to the
 /// URL with the token. The file is deleted when the result is dropped.
-fn open_browser(url: &str, state: &StateDir) -> Result<NamedTempFile> {
+pub(super) fn open_browser(url: &str, state: &StateDir) -> Result<NamedTempFile> {
     let mut file = tempfile::Builder::new()
         .prefix("sign-in-")
         .suffix(".html")

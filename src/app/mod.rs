@@ -4,6 +4,7 @@ pub(crate) mod approver;
 pub(crate) mod console;
 pub(crate) mod demo;
 pub(crate) mod doctor;
+pub(crate) mod learn;
 pub(crate) mod locate;
 pub(crate) mod mcp_config;
 pub(crate) mod run;

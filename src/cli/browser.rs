@@ -27,6 +27,16 @@ pub(super) struct Args {
     /// The gate's host and port [default: the newest gate running on the state folder]
     #[arg(long, value_name = "ADDR")]
     proxy: Option<ProxyAddress>,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    store: StoreArg,
+    #[command(flatten)]
+    ca: CaArgs,
+}
+
+#[derive(clap::Args)]
+pub(super) struct LaunchArgs {
     /// The browser's program [default: the first Chromium or Chrome found]
     #[arg(long, value_name = "PATH", env = "WRITEGATE_BROWSER")]
     browser: Option<PathBuf>,
@@ -36,27 +46,30 @@ pub(super) struct Args {
     /// Open no window
     #[arg(long)]
     headless: bool,
-    #[command(flatten)]
-    store: StoreArg,
-    #[command(flatten)]
-    ca: CaArgs,
     /// More arguments for the browser
     #[arg(last = true, value_name = "CHROMIUM_ARGS")]
     extra: Vec<String>,
 }
 
+impl LaunchArgs {
+    pub fn launch(self, url: Option<Url>) -> Result<Launch> {
+        chromium::check_extra(&self.extra)?;
+        Ok(Launch {
+            program: browser::find(self.browser.as_deref())?,
+            profile: self.profile,
+            headless: self.headless,
+            extra: self.extra,
+            url,
+        })
+    }
+}
+
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    chromium::check_extra(&args.extra)?;
+    chromium::check_extra(&args.launch.extra)?;
     let proxy = match args.proxy {
         Some(proxy) => proxy,
         None => locate::newest_gate(&args.store.open(state)?, state)?,
     };
-    let launch = Launch {
-        program: browser::find(args.browser.as_deref())?,
-        profile: args.profile,
-        headless: args.headless,
-        extra: args.extra,
-        url: args.url,
-    };
+    let launch = args.launch.launch(args.url)?;
     match launch.exec(&proxy, &args.ca.into(), state)? {}
 }

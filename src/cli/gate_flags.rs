@@ -23,7 +23,7 @@ const PROXY_SYNTAX: &str = "--upstream-proxy takes http://HOST:PORT or \
 pub(super) struct GateArgs {
     /// The rules, exactly as named; may be repeated [default: builtin:default]
     #[arg(long, value_name = "FILE|builtin:NAME")]
-    rules: Vec<String>,
+    pub rules: Vec<String>,
     /// The task's steps, in YAML or TOML; its `task` names the task
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,

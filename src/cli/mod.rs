@@ -13,6 +13,7 @@ mod gate_flags;
 mod holds;
 mod init;
 mod keys;
+mod learn;
 mod log;
 mod manual;
 mod plan;
@@ -41,6 +42,7 @@ const LOG_FORMAT: &str = "WRITEGATE_LOG_FORMAT";
 const EXAMPLES: &str = "\
 Examples:
   writegate demo                 a sample admin site behind a gate
+  writegate learn URL            do a job once, and get the rules for it
   writegate serve                run a gate on 127.0.0.1:8080
   writegate browser URL          start Chromium behind it
   writegate pending              what is waiting for a person
@@ -88,6 +90,7 @@ enum LogFormat {
 enum Command {
     Demo(demo::Args),
     Serve(serve::Args),
+    Learn(learn::Args),
     Run(run::Args),
     Browser(browser::Args),
     Console(console::Args),
@@ -211,6 +214,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         cli.command,
         Command::Approve(_)
             | Command::Review(_)
+            | Command::Learn(_)
             | Command::Resume(_)
             | Command::Console(_)
             | Command::Approver(_)
@@ -224,6 +228,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         Command::Demo(args) => demo::run(args, state),
         Command::Serve(args) => serve::run(args, state),
+        Command::Learn(args) => learn::run(args, state),
         Command::Browser(args) => browser::run(args, state),
         Command::Console(args) => console::run(args, state),
         Command::Pending(args) => args.run(state),

@@ -4,11 +4,13 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use tokio::process::Child;
 use url::Url;
 
+use super::signals::pid_of;
 use super::{ProxyAddress, chromium, profile, variable};
 use crate::proxy::ca::CaSource;
 use crate::system::StateDir;
@@ -72,6 +74,31 @@ pub(crate) struct Launch {
 impl Launch {
     /// Replaces this process with the browser.
     pub fn exec(self, proxy: &ProxyAddress, ca: &CaSource, state: &StateDir) -> Result<Infallible> {
+        let (mut command, claim) = self.command(proxy, ca, state)?;
+        claim.record(rustix::process::getpid())?;
+        Err(command.exec()).with_context(|| self.cannot_start())
+    }
+
+    /// Starts the browser as a child. Its own output is dropped, since it would bury the gate's.
+    pub fn spawn(self, proxy: &ProxyAddress, ca: &CaSource, state: &StateDir) -> Result<Child> {
+        let (mut command, claim) = self.command(proxy, ca, state)?;
+        command.stdin(Stdio::null());
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let mut command = tokio::process::Command::from(command);
+        let child = command.kill_on_drop(true).spawn();
+        let child = child.with_context(|| self.cannot_start())?;
+        if let Some(pid) = pid_of(&child) {
+            claim.record(pid)?;
+        }
+        Ok(child)
+    }
+
+    fn command(
+        &self,
+        proxy: &ProxyAddress,
+        ca: &CaSource,
+        state: &StateDir,
+    ) -> Result<(Command, profile::Claim)> {
         ensure!(
             self.headless || chromium::chooses_display(&self.extra) || has_display(),
             "there is no display to open a window on; set DISPLAY, or pass --headless"
@@ -79,19 +106,23 @@ impl Launch {
         let as_root = rustix::process::geteuid().is_root();
         let flags = chromium::flags(proxy, &ca.anchor(state)?.spki_hash(), as_root);
         let profile = profile::locate(self.profile.as_deref(), &self.program, state)?;
-        profile::claim(&profile, &flags)?;
+        let claim = profile::claim(&profile, &flags)?;
         let mut profile_flag = OsString::from("--user-data-dir=");
         profile_flag.push(&profile);
 
         let name = self.program.display();
         say(format_args!("Starting {name} behind the gate at {proxy}"));
-        let failure = Command::new(&self.program)
+        let mut command = Command::new(&self.program);
+        command
             .args(flags)
             .arg(profile_flag)
             .args(self.headless.then_some("--headless"))
-            .args(self.extra)
-            .arg(self.url.as_ref().map_or("about:blank", Url::as_str))
-            .exec();
-        Err(failure).with_context(|| format!("cannot start {name}"))
+            .args(&self.extra)
+            .arg(self.url.as_ref().map_or("about:blank", Url::as_str));
+        Ok((command, claim))
+    }
+
+    fn cannot_start(&self) -> String {
+        format!("cannot start {}", self.program.display())
     }
 }

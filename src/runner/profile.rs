@@ -26,24 +26,48 @@ pub(crate) fn locate(named: Option<&Path>, browser: &Path, state: &StateDir) -> 
     })
 }
 
-/// Prepares the profile for this process, which is about to become the browser. Fails if the
-/// profile is open in a browser that was not started with these `flags`.
-pub(super) fn claim(profile: &Path, flags: &[String]) -> Result<()> {
+/// A profile on which a browser with these flags may start.
+pub(super) struct Claim {
+    record: PathBuf,
+    flags: String,
+    /// Such a browser has it open already, and will take over the new one's page.
+    is_open: bool,
+}
+
+/// Prepares the profile. Fails if it is open in a browser that was not started with these `flags`.
+pub(super) fn claim(profile: &Path, flags: &[String]) -> Result<Claim> {
     create_private_dir(profile)?;
-    let path = profile.join(LAUNCH_RECORD);
-    let record = |pid: Pid| format!("{}\n{}\n", pid.as_raw_nonzero(), flags.join("\n"));
-    let Some(owner) = running_owner(profile) else {
-        return fs::write(&path, record(getpid()))
-            .with_context(|| format!("cannot write {}", path.display()));
+    let owner = running_owner(profile);
+    let claim = Claim {
+        record: profile.join(LAUNCH_RECORD),
+        flags: flags.join("\n"),
+        is_open: owner.is_some(),
     };
-    ensure!(
-        fs::read_to_string(&path).is_ok_and(|written| written == record(owner)),
-        "the profile {} is open in a browser (process {}) that is not behind this gate, and the \
-         page would open there; close that browser, or choose another --profile",
-        profile.display(),
-        owner.as_raw_nonzero()
-    );
-    Ok(())
+    if let Some(owner) = owner {
+        ensure!(
+            fs::read_to_string(&claim.record).is_ok_and(|written| written == claim.text(owner)),
+            "the profile {} is open in a browser (process {}) that is not behind this gate, and the \
+             page would open there; close that browser, or choose another --profile",
+            profile.display(),
+            owner.as_raw_nonzero()
+        );
+    }
+    Ok(claim)
+}
+
+impl Claim {
+    /// Notes which process is the browser.
+    pub fn record(&self, browser: Pid) -> Result<()> {
+        if self.is_open {
+            return Ok(());
+        }
+        fs::write(&self.record, self.text(browser))
+            .with_context(|| format!("cannot write {}", self.record.display()))
+    }
+
+    fn text(&self, browser: Pid) -> String {
+        format!("{}\n{}\n", browser.as_raw_nonzero(), self.flags)
+    }
 }
 
 fn running_owner(profile: &Path) -> Option<Pid> {

@@ -53,7 +53,7 @@ pub(super) struct Server {
     console_url: String,
     state: StateDir,
     rules_summary: String,
-    gate: Arc<Gate>,
+    pub gate: Arc<Gate>,
     closing: CancellationToken,
     listeners: JoinSet<Result<()>>,
     connections: TaskTracker,
@@ -172,8 +172,14 @@ impl Server {
         ));
     }
 
-    pub async fn run_until_signal(mut self) -> Result<()> {
+    pub async fn run_until_signal(self) -> Result<()> {
+        self.run_until(std::future::pending()).await
+    }
+
+    /// Runs until a signal comes or `done` completes.
+    pub async fn run_until(mut self, done: impl Future<Output = ()>) -> Result<()> {
         let failed = tokio::select! {
+            () = done => None,
             () = &mut self.stop_signal => None,
             ended = self.listeners.join_next() => ended,
         };

@@ -1,5 +1,6 @@
 //! Edits the text of the taught rules, which people may also edit themselves.
 
+pub(crate) mod export;
 mod file;
 mod table;
 

@@ -59,6 +59,15 @@ impl Taught {
             rule: format!("{}[[rule]]\n{}", own_comment(rule), detached(rule)),
         })
     }
+
+    pub fn endpoint_text(&self) -> String {
+        let endpoint = &self.endpoint;
+        let request = format!("{} {}{}", endpoint.method, endpoint.host, endpoint.path);
+        match &endpoint.operation {
+            Some(operation) => format!("{request} {operation}"),
+            None => request,
+        }
+    }
 }
 
 pub(super) fn id_of(rule: &Table) -> Option<&str> {

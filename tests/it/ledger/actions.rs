@@ -314,7 +314,6 @@ async fn a_postgresql_store_of_the_first_version_is_migrated() {
     let server = postgres::Server::start().await;
     let gate = Gate::with().store(&server.url()).start().await;
     gate.stop(Signal::TERM).await;
-    // The two versions have the same tables.
     server.sql("DROP TABLE taught; UPDATE format SET version = 1");
     gate.cli(&["pause", "default"]).await.ok();
     assert_eq!(server.sql("SELECT version FROM format"), ["2"]);
