@@ -4,8 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::model::{Hold, HoldId, HoldState};
+use crate::gate::teaching::{Teacher, TeachingError};
+use crate::model::{Hold, HoldId, HoldState, Tier};
 use crate::store::{HoldDecision, NotDecided, Store};
+use crate::system::StateDir;
 
 /// How long to wait for the site's response to an approved request.
 const RESPONSE_WAIT: Duration = Duration::from_secs(2);
@@ -33,14 +35,36 @@ pub(crate) fn decide(
     reason: Option<String>,
 ) -> Result<Result<Hold, NotDecided>> {
     let by = local_user();
-    let mut hold = match store.decide(id, &HoldDecision { state, by, reason })? {
-        Ok(hold) => hold,
-        refused => return Ok(refused),
+    match store.decide(id, &HoldDecision { state, by, reason })? {
+        Ok(hold) => wait_for_gate(store, hold).map(Ok),
+        refused => Ok(refused),
+    }
+}
+
+/// Like `decide`, for an approval that also saves the hold's proposal as `tier`.
+pub(crate) fn approve_always(
+    store: &Store,
+    state: &StateDir,
+    id: &HoldId,
+    tier: Tier,
+) -> Result<Result<Hold, NotDecided>> {
+    let Some(hold) = store.hold(id)? else {
+        return Ok(Err(NotDecided::Unknown(id.clone())));
     };
+    let by = Some(local_user());
+    let teacher = Teacher { store, state, by };
+    match teacher.approve_always(&hold, tier) {
+        Ok(hold) => wait_for_gate(store, hold).map(Ok),
+        Err(TeachingError::NotDecided(refused)) => Ok(Err(refused)),
+        Err(error) => Err(anyhow::Error::from(error).context("nothing was saved or sent")),
+    }
+}
+
+fn wait_for_gate(store: &Store, mut hold: Hold) -> Result<Hold> {
     let deadline = Instant::now() + RESPONSE_WAIT;
     while (hold.open || hold.state == HoldState::Sending) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(20));
-        hold = store.hold(id)?.unwrap_or(hold);
+        hold = store.hold(&hold.id)?.unwrap_or(hold);
     }
-    Ok(Ok(hold))
+    Ok(hold)
 }

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{StoreArg, card, print};
+use super::{StoreArg, card, print, proposal};
 use crate::app::approver;
-use crate::model::{HoldId, HoldState, TaskState, printable};
+use crate::model::{Hold, HoldId, HoldState, TaskState, Tier, printable};
 use crate::store::NotDecided;
 use crate::system::StateDir;
 use crate::system::terminal::say;
@@ -25,6 +25,15 @@ pub(super) struct Pending {
     json: bool,
     #[command(flatten)]
     store: StoreArg,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Approve {
+    #[command(flatten)]
+    hold: HoldArg,
+    /// Also save the rule that `show` proposes, as read, write, support, irreversible or drop
+    #[arg(long, value_name = "TIER", value_parser = proposal::parse_tier)]
+    always: Option<Tier>,
 }
 
 #[derive(clap::Args)]
@@ -74,6 +83,17 @@ impl Pending {
     }
 }
 
+impl Approve {
+    pub fn run(self, state: &StateDir) -> Result<ExitCode> {
+        let Some(tier) = self.always else {
+            return self.hold.decide(HoldState::Approved, None, state);
+        };
+        let store = self.hold.store.open(state)?;
+        let decided = approver::approve_always(&store, state, &self.hold.id(), tier)?;
+        self.hold.report(decided, Some(tier))
+    }
+}
+
 impl HoldArg {
     fn id(&self) -> HoldId {
         self.id.trim().to_lowercase().as_str().into()
@@ -82,7 +102,7 @@ impl HoldArg {
     pub fn show(self, state: &StateDir) -> Result<ExitCode> {
         let hold = self.store.open(state)?.hold(&self.id())?;
         let hold = hold.ok_or(NotDecided::Unknown(self.id()))?;
-        print(self.json, &hold, &card::details(&hold))
+        print(self.json, &hold, &proposal::with_card(&hold))
     }
 
     pub fn decide(
@@ -91,11 +111,13 @@ impl HoldArg {
         reason: Option<String>,
         state: &StateDir,
     ) -> Result<ExitCode> {
-        match approver::decide(&self.store.open(state)?, &self.id(), to, reason)? {
-            Ok(hold) => {
-                let line = format!("{}: {}", hold.id, hold.progress());
-                print(self.json, &hold, &[line])
-            }
+        let decided = approver::decide(&self.store.open(state)?, &self.id(), to, reason)?;
+        self.report(decided, None)
+    }
+
+    fn report(&self, decided: Result<Hold, NotDecided>, always: Option<Tier>) -> Result<ExitCode> {
+        match decided {
+            Ok(hold) => print(self.json, &hold, &[proposal::outcome(&hold, always)]),
             Err(late @ NotDecided::TooLate(_)) => {
                 say(format_args!("writegate: {}", printable(&late.to_string())));
                 Ok(ExitCode::FAILURE)

@@ -17,6 +17,7 @@ mod learn;
 mod log;
 mod manual;
 mod plan;
+mod proposal;
 mod retain;
 mod review;
 mod rules;
@@ -100,9 +101,9 @@ enum Command {
     Show(holds::HoldArg),
     /// Send one held request, once
     #[command(
-        after_help = "Example:\n  writegate approve 3f9a1c07be\n\nExits 1 if the hold is no longer pending."
+        after_help = "Examples:\n  writegate approve 3f9a1c07be\n  writegate approve 3f9a1c07be --always write\n\nExits 1 if the hold is no longer pending."
     )]
-    Approve(holds::HoldArg),
+    Approve(holds::Approve),
     /// Refuse one held request
     #[command(
         after_help = "Example:\n  writegate deny 3f9a1c07be --reason 'Wrong article'\n\nExits 1 if the hold is no longer pending."
@@ -233,7 +234,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Console(args) => console::run(args, state),
         Command::Pending(args) => args.run(state),
         Command::Show(hold) => hold.show(state),
-        Command::Approve(hold) => hold.decide(HoldState::Approved, None, state),
+        Command::Approve(args) => args.run(state),
         Command::Deny(args) => args.hold.decide(HoldState::Denied, args.reason, state),
         Command::Pause(args) => args.change.apply(TaskChange::Pause, args.task, state),
         Command::Resume(args) => args.change.apply(TaskChange::Resume, args.task, state),

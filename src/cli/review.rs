@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::Result;
 use rustix::termios::{QueueSelector, tcflush};
 
-use super::{StoreArg, card, print_lines};
+use super::{StoreArg, print_lines, proposal};
 use crate::app::approver::{self, local_user};
 use crate::ledger::{self, Signer};
-use crate::model::{Hold, HoldState, TaskChange};
+use crate::model::{Hold, HoldState, TaskChange, Tier};
 use crate::store::{Store, TaskCommand};
 use crate::system::StateDir;
 
@@ -52,9 +52,9 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         if let Some(hold) = queue.iter().find(is_new) {
             said_empty = false;
             writeln!(stdout())?;
-            print_lines(&card::details(hold))?;
+            print_lines(&proposal::with_card(hold))?;
             writeln!(stdout())?;
-            let Some(choice) = ask_choice()? else {
+            let Some(choice) = ask_choice(proposal::tiers(hold))? else {
                 return Ok(ExitCode::SUCCESS);
             };
             print_lines(&[apply(choice, hold, &store, state)?])?;
@@ -73,18 +73,33 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 
 enum Choice {
     Decide(HoldState, Option<String>),
+    Always(Tier),
     AskForScreenshot(Option<String>),
     CancelTask(Option<String>),
     Later,
 }
 
 /// None to quit. Ctrl-D quits at any prompt, and decides nothing.
-fn ask_choice() -> Result<Option<Choice>> {
+fn ask_choice(tiers: &[Tier]) -> Result<Option<Choice>> {
     // Discards what was typed before the card appeared, since it cannot be an answer to it.
     tcflush(stdin(), QueueSelector::IFlush)?;
     let optional = |text: String| Some(text).filter(|text| !text.is_empty());
-    while let Some(answer) = ask(CHOICES)? {
-        return Ok(match answer.to_lowercase().as_str() {
+    let mut always = proposal::ANSWERS.to_vec();
+    always.retain(|(tier, ..)| tiers.contains(tier));
+    let labels: Vec<_> = always.iter().map(|(.., label)| *label).collect();
+    let prompt = match labels.join("  ") {
+        none if none.is_empty() => CHOICES.to_owned(),
+        labels => format!("Send it, and always treat it as:  {labels}\nOnly this once:  {CHOICES}"),
+    };
+    while let Some(answer) = ask(&prompt)? {
+        let answer = answer.to_lowercase();
+        let chosen = always
+            .iter()
+            .find(|(tier, key, _)| answer == *key || answer == tier.as_str());
+        if let Some((tier, ..)) = chosen {
+            return Ok(Some(Choice::Always(*tier)));
+        }
+        return Ok(match answer.as_str() {
             "a" | "approve" => Some(Choice::Decide(HoldState::Approved, None)),
             "d" | "deny" => {
                 ask(REASON)?.map(|why| Choice::Decide(HoldState::Denied, optional(why)))
@@ -103,8 +118,11 @@ fn ask_choice() -> Result<Option<Choice>> {
 fn apply(choice: Choice, hold: &Hold, store: &Store, state: &StateDir) -> Result<String> {
     let id = &hold.id;
     let result = match choice {
-        Choice::Decide(to, reason) => approver::decide(store, id, to, reason)?
-            .map(|hold| format!("{id}: {}", hold.progress())),
+        Choice::Decide(to, reason) => {
+            approver::decide(store, id, to, reason)?.map(|hold| proposal::outcome(&hold, None))
+        }
+        Choice::Always(tier) => approver::approve_always(store, state, id, tier)?
+            .map(|hold| proposal::outcome(&hold, Some(tier))),
         Choice::AskForScreenshot(subject) => store
             .ask_for_screenshot(id, &local_user(), subject.as_deref())?
             .map(|_| format!("{id}: still pending; the console will show the screenshot")),

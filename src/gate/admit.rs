@@ -6,42 +6,97 @@ use http::{Response, Version};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::CancellationToken;
 
+use super::holds::{Client, Place, ToHold};
 use super::judge::{Action, Judgement};
-use super::{Gate, Refusal, ReplyFormat, answer};
+use super::{Gate, Refusal, ReplyFormat, answer, follow_ups};
 use crate::ledger::{Permit, Receipt};
-use crate::model::{HoldId, Outcome, TaskId};
+use crate::model::{HoldId, Outcome, RequestFacts, TaskId};
 use crate::system::body::Body;
 use crate::upstream::{Outbound, OutboundMessage, Sendable, SiteSocket};
 
+type Answered = Result<Response<Body>, Refusal>;
+
 impl Gate {
     pub async fn admit(&self, request: Arc<Outbound>, version: Version) -> Response<Body> {
-        let format = ReplyFormat::of(&request.headers);
-        if let Some(response) = self.held.answer_waiting_page(&request, &format) {
+        let format = &ReplyFormat::of(&request.headers);
+        if let Some(response) = self.held.answer_waiting_page(&request, format) {
             return response;
         }
+        let client = Client { version, format };
+        let follow_ups = &self.judge.asking.follow_ups;
+        let Some(restored) = follow_ups.restore(&request) else {
+            return self.judge_and_answer(request, &client).await;
+        };
+        let mut answer = Box::pin(self.judge_and_answer(Arc::clone(&restored), &client)).await;
+        follow_ups::forbid_caching(&mut answer);
+        follow_ups.answered_as_get(restored, &answer);
+        answer
+    }
+
+    async fn judge_and_answer(
+        &self,
+        request: Arc<Outbound>,
+        client: &Client<'_>,
+    ) -> Response<Body> {
+        let judgement = self.screening.screen(Arc::clone(&request)).await;
+        let facts = Arc::clone(&judgement.facts);
+        match self.act(request, judgement, client).await {
+            Ok(response) => response,
+            Err(refusal) => {
+                self.recorder.refuse(&facts, &refusal).await;
+                refusal.answer(facts.rule.as_deref(), client.format)
+            }
+        }
+    }
+
+    async fn act(
+        &self,
+        request: Arc<Outbound>,
+        judgement: Judgement<Arc<Outbound>>,
+        client: &Client<'_>,
+    ) -> Answered {
+        let waits_in_line = self.lines.takes(&judgement);
         let Judgement {
             facts,
             action,
             snapshot,
-        } = self.judge_and_check(request).await;
-        let from_site = |response| answer::from_site(response, &format);
-        let answered = match action {
+        } = judgement;
+        if waits_in_line {
+            drop(action);
+            return Box::pin(self.wait_in_line(request, &facts, client)).await;
+        }
+        let from_site = |response| answer::from_site(response, client.format);
+        match action {
             Action::Pass(read) if facts.is_plain_read() => {
                 self.sender.read(read).await.map(from_site)
             }
-            Action::Pass(request) => self.sender.pass(request, snapshot).await.map(from_site),
-            Action::Hold(request, card) => {
-                Box::pin(self.held.hold(request, *card, snapshot, version, &format)).await
+            Action::Pass(may_pass) => match self.sender.pass(may_pass, snapshot).await {
+                Err(refusal) if self.lines.takes_refused(&facts.task, &refusal) => {
+                    Box::pin(self.wait_in_line(request, &facts, client)).await
+                }
+                sent => sent.map(from_site),
+            },
+            Action::Hold(must_hold, card) => {
+                drop(request);
+                let to_hold = ToHold {
+                    request: must_hold,
+                    card,
+                    snapshot,
+                };
+                Box::pin(self.held.hold(to_hold, client)).await
             }
             Action::Refuse(refusal) => Err(refusal),
-        };
-        match answered {
-            Ok(response) => response,
-            Err(refusal) => {
-                self.recorder.refuse(&facts, &refusal).await;
-                refusal.answer(facts.rule.as_deref(), &format)
-            }
         }
+    }
+
+    async fn wait_in_line(
+        &self,
+        request: Arc<Outbound>,
+        facts: &Arc<RequestFacts>,
+        client: &Client<'_>,
+    ) -> Answered {
+        let place = self.lines.join(&request.subject())?;
+        self.held.wait_in_line(request, facts, place, client).await
     }
 
     /// Returns once the message is sent or refused. The client hears of neither, since anything
@@ -54,22 +109,56 @@ impl Gate {
         closed: &CancellationToken,
     ) {
         let message = OutboundMessage::new(socket, message);
-        let Judgement { facts, action, .. } = self.judge_and_check(message).await;
-        if let Err(refusal) = self.act_on_message(action, site, closed).await {
-            self.recorder.refuse(&facts, &refusal).await;
+        let mut judgement = self.screening.screen(message.clone()).await;
+        let mut place = None;
+        if self.lines.takes(&judgement) {
+            match self.wait_for_turn(&message, closed).await {
+                Ok(first) => {
+                    place = Some(first);
+                    judgement = self.screening.screen(message).await;
+                }
+                Err(refusal) => judgement.action = Action::Refuse(refusal),
+            }
+        }
+        let acted = self.act_on_message(judgement.action, place, site, closed);
+        if let Err(refusal) = acted.await {
+            self.recorder.refuse(&judgement.facts, &refusal).await;
         }
     }
 
+    async fn wait_for_turn(
+        &self,
+        message: &OutboundMessage,
+        closed: &CancellationToken,
+    ) -> Result<Place, Refusal> {
+        let place = self.lines.join(&message.subject())?;
+        tokio::select! {
+            biased;
+            () = place.wait_for_turn() => {}
+            () = closed.cancelled() => {
+                return Err(Refusal::blocked("Its WebSocket closed while it waited behind a question."));
+            }
+        }
+        Ok(place)
+    }
+
+    /// A message keeps its `place` in line until it is sent or refused.
     async fn act_on_message(
         &self,
         action: Action<OutboundMessage>,
+        place: Option<Place>,
         site: &SiteSocket,
         closed: &CancellationToken,
     ) -> Result<(), Refusal> {
         match action {
             Action::Pass(message) => {
                 let _in_flight = self.recorder.begin_request()?;
-                send_message(site, self.recorder.permit(message).await?).await;
+                let while_pending = match &place {
+                    Some(place) => place.while_pending().await,
+                    None => self.recorder.settings().while_pending,
+                };
+                let permitted = self.recorder.ledger.permit(message, while_pending).await?;
+                send_message(site, permitted).await;
             }
             Action::Hold(message, card) => {
                 let (queued, pending) = self.queue.add(HoldId::random(), message, *card).await?;
@@ -82,18 +171,6 @@ impl Gate {
             Action::Refuse(refusal) => return Err(refusal),
         }
         Ok(())
-    }
-
-    /// Judges the request, and then refuses it if the site's earlier responses call for that.
-    async fn judge_and_check<T: Sendable>(&self, request: T) -> Judgement<T> {
-        let http = request.subject().request;
-        let mut judgement = self.judge.judge(request).await;
-        if !matches!(judgement.action, Action::Refuse(_))
-            && let Err(refusal) = self.responses.before_send(&http, &judgement.facts).await
-        {
-            judgement.action = Action::Refuse(refusal);
-        }
-        judgement
     }
 
     /// Records a message that cannot be sent, whatever the rules say of it.

@@ -77,8 +77,7 @@ impl FollowUps {
     }
 
     /// For a response to `request` that the browser takes for the answer to a GET.
-    pub fn answered_as_get(self: &Arc<Self>, request: Arc<Outbound>, answer: &mut Response<Body>) {
-        forbid_caching(answer);
+    pub fn answered_as_get(self: &Arc<Self>, request: Arc<Outbound>, answer: &Response<Body>) {
         if let Some(url) = redirect(&request, answer) {
             let lost = Mutex::new(Some(Arc::clone(&request)));
             self.expect(&request, Step::Redirect { url, lost });

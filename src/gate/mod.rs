@@ -11,14 +11,17 @@
 //! | `judge` | Gives a request its verdict, its ledger facts and its card. |
 //! | `recorder` | Records passes and refusals, and counts the requests in flight. |
 //! | `responses` | Checks each response: counts failures and detects an expired login. |
+//! | `confirmations` | Withdraws a rule that was taught for a confirmation page, if none follows. |
+//! | `screening` | Judges a request, and then applies those two checks. |
 //! | `sender` | Sends a permitted request, between its snapshots. |
-//! | `holds` | Keeps a request until a person decides, and answers its clients meanwhile. |
+//! | `holds` | Keeps a request until a person decides or its turn comes, and answers its clients meanwhile. |
 
 mod admit;
 mod answer;
 mod asking;
 #[cfg(compile_fail)]
 mod compile_fail;
+mod confirmations;
 mod follow_ups;
 mod holds;
 mod judge;
@@ -28,6 +31,7 @@ mod refusal;
 mod reply_format;
 mod responses;
 pub(crate) mod reveal;
+mod screening;
 mod sender;
 mod snapshots;
 mod tasks;
@@ -48,13 +52,16 @@ use crate::ledger::{Ledger, LedgerDown};
 use crate::model::{Hold, RunId, Task, WhilePending};
 use crate::rules::LiveRules;
 use crate::store::Pool;
+use crate::system::StateDir;
 use crate::upstream::Upstream;
 use asking::Asking;
-use holds::{HeldRequests, HoldQueue};
+use confirmations::Confirmations;
+use holds::{HeldRequests, HoldQueue, Lines};
 use judge::Judge;
 use plans::Plans;
 use recorder::Recorder;
 use responses::ResponseChecks;
+use screening::Screening;
 use sender::Sender;
 use tasks::Tasks;
 
@@ -70,9 +77,10 @@ pub(crate) struct Gate {
     pub plans: Arc<Plans>,
     pub judge: Arc<Judge>,
     recorder: Arc<Recorder>,
-    responses: Arc<ResponseChecks>,
+    screening: Arc<Screening>,
     sender: Arc<Sender>,
     queue: Arc<HoldQueue>,
+    lines: Arc<Lines>,
     held: Arc<HeldRequests>,
     notices: broadcast::Sender<Notice>,
     stopping: CancellationToken,
@@ -98,6 +106,7 @@ pub(crate) struct Setup {
     pub ask: bool,
     pub ledger: Ledger,
     pub store: Pool,
+    pub state: StateDir,
     pub upstream: Upstream,
 }
 
@@ -118,16 +127,23 @@ impl Gate {
         let recorder = Recorder::new(&ledger, &judge, setup.while_pending);
         let responses = ResponseChecks::new(&ledger, &tasks, &judge);
         let sender = Sender::new(setup.upstream, &judge, &recorder, &responses);
-        let queue = HoldQueue::start(setup.store, &plans, &recorder, &notices, &stopping);
-        let held = HeldRequests::new(&judge, &recorder, &sender, &queue);
+        let queue = HoldQueue::start(setup.store.clone(), &plans, &recorder, &notices, &stopping);
+        let screening = Arc::new(Screening {
+            judge: Arc::clone(&judge),
+            responses,
+            confirmations: Confirmations::new(setup.store.clone(), setup.state),
+        });
+        let lines = Lines::new(judge.asking.is_on, setup.store, &recorder, &queue);
+        let held = HeldRequests::new(&screening, &recorder, &sender, &queue);
         Ok(Arc::new(Self {
             tasks,
             plans,
             judge,
             recorder,
-            responses,
+            screening,
             sender,
             queue,
+            lines,
             held,
             notices,
             stopping,

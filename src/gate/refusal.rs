@@ -66,6 +66,12 @@ impl Refusal {
         Self::not_now(Decision::Pending, reason).with_hold(hold)
     }
 
+    /// A request that waits behind a question, to a client that cannot be kept waiting.
+    pub(super) fn in_line() -> Self {
+        let reason = "Nothing was sent yet. A person is being asked about an earlier request, and this one is judged in its turn. Do not retry, and do not try another way.";
+        Self::not_now(Decision::Pending, reason)
+    }
+
     /// A hold that ended unsent.
     pub(super) fn ended(hold: &Hold) -> Self {
         let (decision, what) = match hold.state {

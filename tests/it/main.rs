@@ -10,6 +10,7 @@
 mod access;
 mod agent;
 mod api;
+mod ask;
 mod aws;
 mod browser_holds;
 mod ca;

@@ -40,6 +40,14 @@ fn text(notice: &Notice, command: &str) -> String {
             if let Some(summary) = &facts.summary {
                 text += &format!("  {}\n", printable(summary));
             }
+            let proposal = hold.card.proposal.as_ref();
+            if let Some(proposal) =
+                proposal.filter(|it| it.rule.is_some() && hold.card.is_question())
+            {
+                let tier = proposal.tier;
+                text += &format!("  No rule names it. {}\n", printable(&proposal.reason));
+                text += &format!("  {command} approve {id} --always {tier}\n");
+            }
             format!("{text}  {command} approve {id}    (or: show, deny)")
         }
         Notice::Overdue(hold) => format!(

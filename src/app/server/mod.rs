@@ -84,6 +84,7 @@ impl Server {
             ask: config.ask,
             ledger,
             store: pool.clone(),
+            state: config.state.clone(),
             upstream,
         };
         let gate = Gate::start(setup).await?;

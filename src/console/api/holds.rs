@@ -1,4 +1,6 @@
-//! The queue, and the four choices on a card.
+//! The queue, and the choices on a card.
+
+use std::sync::Arc;
 
 use anyhow::Result;
 use axum::extract::{Path, State};
@@ -10,14 +12,17 @@ use serde_json::{Value, json};
 use super::input::{Input, Remark};
 use super::{Answer, Approver, Problem, Shared};
 use crate::gate::reveal;
+use crate::gate::teaching::Teacher;
 use crate::ledger::with_actions;
-use crate::model::{Hold, HoldId, HoldState, RevealTarget, TaskChange};
+use crate::model::{Hold, HoldId, HoldState, RevealTarget, TaskChange, Tier};
 use crate::store::{HoldDecision, NotDecided, Store};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Approval {
     digest: String,
+    /// Also saves the proposed rule, with this tier.
+    always: Option<Tier>,
 }
 
 #[derive(Deserialize)]
@@ -49,7 +54,20 @@ pub(super) async fn approve(
     Path(id): Path<HoldId>,
     Input(approval): Input<Approval>,
 ) -> Answer<Hold> {
-    decide(by, id, &approval.digest, HoldState::Approved, None).await
+    let Some(tier) = approval.always else {
+        return decide(by, id, &approval.digest, HoldState::Approved, None).await;
+    };
+    let hold = find_with_digest(&by.shared, id, &approval.digest).await?;
+    let state = Arc::clone(&by.shared.state);
+    let approve = move |store: &Store| {
+        let teacher = Teacher {
+            store,
+            state: &state,
+            by: Some(by.name),
+        };
+        Ok(teacher.approve_always(&hold, tier))
+    };
+    Ok(Json(by.shared.store.call(approve).await??))
 }
 
 pub(super) async fn deny(

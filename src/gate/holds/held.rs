@@ -4,12 +4,14 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::queue::QueuedHold;
 use super::result::HoldResult;
 use crate::model::{HoldId, RequestFacts, random_hex};
+use crate::upstream::Outbound;
 
 /// A waiting page that has not polled for this long has been closed.
 const PAGE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -18,16 +20,23 @@ pub(super) struct HeldRequest {
     pub id: HoldId,
     /// A secret that only the waiting page is given.
     pub ticket: String,
-    pub facts: Arc<RequestFacts>,
+    /// From the last time that it was judged.
+    facts: Mutex<Arc<RequestFacts>>,
     /// Not redacted.
     pub url: String,
     pub stage: watch::Sender<Stage>,
+    /// The request, once the site has answered it with a 307 or 308.
+    pub redirected: Mutex<Option<Arc<Outbound>>>,
     clients: watch::Sender<Clients>,
 }
 
 #[derive(Clone)]
 pub(super) enum Stage {
     Recording,
+    /// It waits behind a question, and approvers cannot see it yet.
+    InLine,
+    /// Its turn has come, and a rule passes it.
+    Passing,
     Pending,
     Sending,
     Ended(Arc<HoldResult>),
@@ -61,11 +70,20 @@ impl HeldRequest {
         Self {
             id: HoldId::random(),
             ticket: random_hex::<16>(),
-            facts: Arc::clone(facts),
+            facts: Mutex::new(Arc::clone(facts)),
             url,
             stage: watch::Sender::new(Stage::Recording),
+            redirected: Mutex::default(),
             clients: watch::Sender::default(),
         }
+    }
+
+    pub fn facts(&self) -> Arc<RequestFacts> {
+        Arc::clone(&self.facts.lock())
+    }
+
+    pub fn set_facts(&self, facts: Arc<RequestFacts>) {
+        *self.facts.lock() = facts;
     }
 
     pub fn count_connection(&self) -> ConnectionGuard<'_> {
@@ -92,8 +110,8 @@ impl HeldRequest {
     /// Whether the request was sent, and an open waiting page has yet to load the result.
     pub fn page_awaits_result(&self) -> bool {
         let was_sent = match &*self.stage.borrow() {
-            Stage::Recording | Stage::Pending => false,
-            Stage::Sending => true,
+            Stage::Recording | Stage::InLine | Stage::Pending => false,
+            Stage::Passing | Stage::Sending => true,
             Stage::Ended(result) => !matches!(**result, HoldResult::Refused(_)),
         };
         was_sent && self.clients.borrow().open_page_deadline().is_some()

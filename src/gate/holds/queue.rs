@@ -89,7 +89,10 @@ impl HoldQueue {
         Ok((queued, pending))
     }
 
-    fn reserve_memory(&self, subject: &Subject) -> Result<OwnedSemaphorePermit, Refusal> {
+    pub(super) fn reserve_memory(
+        &self,
+        subject: &Subject,
+    ) -> Result<OwnedSemaphorePermit, Refusal> {
         let bytes = u32::try_from(subject.bytes_in_memory() + OVERHEAD_BYTES).unwrap_or(u32::MAX);
         let reserved = Arc::clone(&self.free_bytes).try_acquire_many_owned(bytes);
         reserved.map_err(|_| {

@@ -6,16 +6,16 @@
 use std::time::{Duration, Instant};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, REFERRER_POLICY, REFRESH};
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, REFERRER_POLICY, REFRESH};
 use http::{HeaderValue, Method, Response, StatusCode};
 use serde_json::json;
 
 use super::HeldRequests;
 use super::held::{HeldRequest, Stage};
 use super::result::HoldResult;
-use crate::gate::ReplyFormat;
 use crate::gate::answer::{Page, own_answer};
-use crate::model::Decision;
+use crate::gate::{ReplyFormat, follow_ups};
+use crate::model::{Decision, RequestFacts};
 use crate::system::body::Body;
 use crate::upstream::{Outbound, SendError};
 
@@ -25,8 +25,25 @@ const RESERVED: &str = "/.well-known/writegate/";
 impl Stage {
     /// The page stays in view when the answer is a download or a 204, so these
     /// words must still be true then.
-    fn title_and_detail(&self) -> (&'static str, &'static str) {
+    fn title_and_detail(&self, facts: &RequestFacts) -> (&'static str, &'static str) {
         match self {
+            Self::InLine => (
+                "Waiting for a person to answer",
+                "Nothing was sent to the site. A person is being asked about an earlier request, and this one waits its turn. \
+                If you are an agent: do not retry, reload or go back, and do not try another way to do it. \
+                Tell your user that an answer is needed, and wait here. This page gives way to the result by itself.",
+            ),
+            Self::Recording | Self::Pending if facts.rule.is_none() => (
+                "Waiting for a person to approve",
+                "Nothing was sent to the site. No rule names this request, so it waits until a person approves it. \
+                If you are an agent: do not retry, reload or go back, and do not try another way to do it. \
+                Tell your user that approval is needed, and wait here. This page gives way to the result by itself.",
+            ),
+            Self::Passing => (
+                "Waiting for the site",
+                "A rule passes this request, and it is being sent once. Do not send it again. \
+                This page gives way to the site's answer by itself.",
+            ),
             Self::Recording | Self::Pending => (
                 "Waiting for a person to approve",
                 "Nothing was sent to the site. This action cannot be taken back, so it waits until a person approves it. \
@@ -49,7 +66,11 @@ impl Stage {
                     "Do not send it again.",
                 ),
                 HoldResult::Buffered(_) | HoldResult::Streaming(_) => (
-                    "Approved and sent",
+                    if facts.tier.stops() {
+                        "Approved and sent"
+                    } else {
+                        "Sent"
+                    },
                     "The site has answered. If this page stays, the answer was a download or had no content. Do not send it again.",
                 ),
             },
@@ -60,11 +81,14 @@ impl Stage {
 impl HeldRequest {
     pub(super) fn waiting_page(&self, format: &ReplyFormat) -> Response<Body> {
         self.page_polled();
-        let (title, detail) = self.stage.borrow().title_and_detail();
+        let facts = self.facts();
+        let stage = self.stage.borrow().clone();
+        let (title, detail) = stage.title_and_detail(&facts);
+        let is_hold = facts.tier.stops() && !matches!(stage, Stage::InLine);
         let page = Page {
-            request: Some(&format!("{} {}", self.facts.method, self.facts.url)),
-            rule: self.facts.rule.as_deref(),
-            hold: Some(&self.id),
+            request: Some(&format!("{} {}", facts.method, facts.url)),
+            rule: facts.rule.as_deref(),
+            hold: is_hold.then_some(&self.id),
             ticket: Some(&format!("{RESERVED}{}/{}", self.id, self.ticket)),
             ..Page::new(title, detail)
         };
@@ -110,10 +134,10 @@ impl HeldRequests {
         };
         held.page_got_result();
         let mut answer = self.deliver(&held, &result, format);
-        // It answers the held request, and must not be remembered as the answer to a GET.
-        answer
-            .headers_mut()
-            .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        follow_ups::forbid_caching(&mut answer);
+        if let Some(redirected) = held.redirected.lock().take() {
+            self.follow_ups().answered_as_get(redirected, &answer);
+        }
         Some(answer)
     }
 
@@ -126,7 +150,8 @@ impl HeldRequests {
         let (id, ticket) = ticket.split_once('/')?;
         let held = self.registry.lock().get(&id.into())?;
         verify_slices_are_equal(held.ticket.as_bytes(), ticket.as_bytes()).ok()?;
-        if held.facts.task != request.task {
+        let facts = held.facts();
+        if facts.task != request.task {
             return None;
         }
         let stage = held.stage.borrow().clone();
@@ -141,7 +166,7 @@ impl HeldRequests {
             return Some(held.waiting_page(format));
         }
         held.page_polled();
-        let (title, detail) = stage.title_and_detail();
+        let (title, detail) = stage.title_and_detail(&facts);
         // With scripts off, the page polls by refreshing, so a refresh also leads to the result.
         if format.navigation {
             let mut page = Page::new(title, detail).answer(StatusCode::ACCEPTED, None, format);

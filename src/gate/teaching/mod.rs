@@ -10,8 +10,9 @@ use anyhow::Result;
 pub(crate) use follow::follow_store;
 
 use crate::ledger::{Signer, with_actions};
-use crate::model::{Action, ActionEvent, Hold, HoldId, HoldState, TaughtRule};
+use crate::model::{Action, ActionEvent, Hold, HoldId, HoldState, TaughtRule, Tier};
 use crate::redact;
+use crate::rules::propose;
 use crate::rules::teach::{Edit, Taught, TaughtFile, TaughtRules, TeachError};
 use crate::store::{HoldDecision, NotDecided, Store};
 use crate::system::StateDir;
@@ -59,11 +60,22 @@ pub(crate) fn taught_rules(store: &Store, state: &StateDir) -> Result<Vec<Taught
 }
 
 impl Teacher<'_> {
-    /// Saves the proposed `rules` and approves the hold, or does neither. The rules are in force
+    /// Saves the proposal as `tier` and approves the hold, or does neither. The rules are in force
     /// before a gate can see the approval, so they also settle what waits behind the hold.
-    pub fn approve_always(&self, hold: &HoldId, rules: &str) -> Result<Hold, TeachingError> {
-        let saved = self.save(&Edit::save(rules)?, Some(hold))?;
-        let unknown = || NotDecided::Unknown(hold.clone()).into();
+    pub fn approve_always(&self, hold: &Hold, tier: Tier) -> Result<Hold, TeachingError> {
+        if hold.state != HoldState::Pending {
+            return Err(NotDecided::TooLate(Box::new(hold.clone())).into());
+        }
+        let rules = match &hold.card.proposal {
+            Some(proposal) => propose::rule_for(proposal, tier),
+            None => Err(format!(
+                "hold {} has no proposal, so it can only be approved once",
+                hold.id
+            )),
+        };
+        let edit = Edit::save(&rules.map_err(TeachError::BadRule)?)?;
+        let saved = self.save(&edit, Some(&hold.id))?;
+        let unknown = || NotDecided::Unknown(hold.id.clone()).into();
         saved.approved.ok_or_else(unknown)
     }
 

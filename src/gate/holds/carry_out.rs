@@ -1,0 +1,224 @@
+//! The task of a waiting request: it takes its turn, is held if it must be, and is sent or refused.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::HeldRequests;
+use super::held::{HeldRequest, Stage};
+use super::line::Place;
+use super::registry::KEEP_RESULT_FOR;
+use super::result::HoldResult;
+use crate::gate::judge::{Action, Judgement};
+use crate::gate::sender::{SendResult, outcome_and_status};
+use crate::gate::snapshots::PlannedSnapshot;
+use crate::gate::{Refusal, confirmations, follow_ups};
+use crate::ledger::{MayPass, MustHold};
+use crate::model::{Card, SLOW_READ};
+use crate::upstream::Outbound;
+
+/// A turn that comes sooner than this needs no waiting page.
+const SHORT_WAIT: Duration = Duration::from_millis(500);
+
+type Request = Arc<Outbound>;
+
+/// How a request came to wait.
+pub(super) enum Waiting {
+    Held(ToHold),
+    InLine(Place),
+}
+
+pub(in crate::gate) struct ToHold {
+    pub request: MustHold<Request>,
+    pub card: Box<Card>,
+    pub snapshot: Option<PlannedSnapshot>,
+}
+
+impl HeldRequests {
+    pub(super) async fn run(
+        self: Arc<Self>,
+        held: Arc<HeldRequest>,
+        request: Request,
+        waiting: Waiting,
+    ) {
+        let id = held.id.clone();
+        let result = match waiting {
+            Waiting::Held(to_hold) => self.hold_and_send(&held, to_hold, None).await,
+            Waiting::InLine(place) => self.take_turn(&held, &request, place).await,
+        };
+        drop(request);
+        let result = match result {
+            Ok(result) => result,
+            Err(refusal) => {
+                if matches!(*held.stage.borrow(), Stage::Recording) {
+                    // No waiting page was shown, so none will come back.
+                    self.registry.lock().forget(&id);
+                }
+                self.recorder.refuse(&held.facts(), &refusal).await;
+                HoldResult::Refused(refusal)
+            }
+        };
+        // What a rule passed is sent again if the client repeats it, as it would be with no line.
+        if matches!(result, HoldResult::Refused(_)) || !held.facts().tier.stops() {
+            self.registry.lock().close(&id);
+        }
+        held.stage.send_replace(Stage::Ended(Arc::new(result)));
+        drop(held);
+        if self.registry.lock().get(&id).is_some() {
+            sleep(KEEP_RESULT_FOR).await;
+            self.registry.lock().forget(&id);
+        }
+    }
+
+    /// Fails with a refusal that is yet to be recorded, as do the functions that it calls.
+    async fn take_turn(
+        &self,
+        held: &HeldRequest,
+        request: &Request,
+        place: Place,
+    ) -> Result<HoldResult, Refusal> {
+        // From here on, its body counts against the limit on held requests.
+        request.memory.release();
+        {
+            let mut turn = pin!(place.wait_for_turn());
+            if timeout(SHORT_WAIT, &mut turn).await.is_err() {
+                held.stage.send_replace(Stage::InLine);
+                turn.await;
+            }
+        }
+        let Judgement {
+            facts,
+            action,
+            snapshot,
+        } = self.screening.screen(Arc::clone(request)).await;
+        held.set_facts(facts);
+        match action {
+            Action::Pass(request) => self.pass(held, request, snapshot, place).await,
+            Action::Hold(request, card) => {
+                let to_hold = ToHold {
+                    request,
+                    card,
+                    snapshot,
+                };
+                self.hold_and_send(held, to_hold, Some(place)).await
+            }
+            Action::Refuse(refusal) => Err(refusal),
+        }
+    }
+
+    /// Sends a request that a rule passes, now that its turn has come.
+    async fn pass(
+        &self,
+        held: &HeldRequest,
+        may_pass: MayPass<Request>,
+        snapshot: Option<PlannedSnapshot>,
+        place: Place,
+    ) -> Result<HoldResult, Refusal> {
+        let _in_flight = self.recorder.begin_request()?;
+        let request = Arc::clone(may_pass.request());
+        held.stage.send_replace(Stage::Passing);
+        let sent = if may_pass.facts().is_plain_read() {
+            place.leave_after(self.sender.read(may_pass)).await?
+        } else {
+            let while_pending = place.while_pending().await;
+            let permitted = self.recorder.ledger.permit(may_pass, while_pending).await?;
+            let sending = self.sender.send(permitted, snapshot.as_ref());
+            place.leave_after(sending).await
+        };
+        Ok(self.result_of(held, &request, sent, false).await)
+    }
+
+    async fn hold_and_send(
+        &self,
+        held: &HeldRequest,
+        to_hold: ToHold,
+        place: Option<Place>,
+    ) -> Result<HoldResult, Refusal> {
+        // A stopping gate waits until the clients have their answer.
+        let _in_flight = self.recorder.in_flight.token();
+        let request = Arc::clone(to_hold.request.request());
+        let confirmations = &self.screening.confirmations;
+        let unproven = confirmations.watch(&held.id, &to_hold.card);
+        let is_confirmation = unproven.is_some();
+        let result = self
+            .send_if_approved(held, to_hold, place, is_confirmation)
+            .await;
+        if let Some(unproven) = unproven {
+            let page = match &result {
+                Ok(HoldResult::Buffered(response)) if confirmations::is_page(response) => {
+                    Some(response)
+                }
+                _ => None,
+            };
+            confirmations.settle(unproven, &request, page).await;
+        }
+        result
+    }
+
+    async fn send_if_approved(
+        &self,
+        held: &HeldRequest,
+        to_hold: ToHold,
+        place: Option<Place>,
+        is_confirmation: bool,
+    ) -> Result<HoldResult, Refusal> {
+        let ToHold {
+            request: must_hold,
+            mut card,
+            snapshot,
+        } = to_hold;
+        let request = Arc::clone(must_hold.request());
+        card.current = self.sender.take_snapshot(snapshot.as_ref(), &request).await;
+        let (queued, pending) = self.queue.add(held.id.clone(), must_hold, *card).await?;
+        // From here on, its body counts against the queue's limit on memory.
+        request.memory.release();
+        held.stage.send_replace(Stage::Pending);
+        let no_socket = CancellationToken::new();
+        let decision = tokio::select! {
+            decision = queued.wait_for_decision(pending, &no_socket) => decision,
+            never = held.report_presence(&queued) => match never {},
+        };
+        let permitted = match decision {
+            Ok(permitted) => permitted,
+            Err(refusal) => return Ok(HoldResult::Refused(refusal)),
+        };
+        held.stage.send_replace(Stage::Sending);
+        let sending = self.sender.send(permitted, snapshot.as_ref());
+        let sent = match place {
+            Some(place) => place.leave_after(sending).await,
+            None => sending.await,
+        };
+        // The client learns the outcome after approvers do, unless the store is slow or down.
+        let (outcome, status) = outcome_and_status(&sent);
+        let finished = tokio::spawn(queued.finish(outcome, status));
+        timeout(SLOW_READ, finished).await.ok();
+        if let Ok(response) = &sent {
+            self.follow_ups().after_approval(&request, response);
+        }
+        let needs_body = is_confirmation && sent.as_ref().is_ok_and(confirmations::is_page);
+        Ok(self.result_of(held, &request, sent, needs_body).await)
+    }
+
+    async fn result_of(
+        &self,
+        held: &HeldRequest,
+        request: &Request,
+        sent: SendResult,
+        needs_body: bool,
+    ) -> HoldResult {
+        let response = match sent {
+            Ok(response) => response,
+            Err(error) => return HoldResult::Failed(error),
+        };
+        if follow_ups::redirect(request, &response).is_some() {
+            *held.redirected.lock() = Some(Arc::clone(request));
+        }
+        if held.has_single_client() && !needs_body {
+            return HoldResult::streaming(response);
+        }
+        HoldResult::buffer(response, &self.sender.upstream).await
+    }
+}
