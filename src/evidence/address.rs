@@ -11,7 +11,27 @@ const VIEWS: &[&str] = &[
 ];
 /// Segments that set an API or a back office apart from the pages for the same records.
 const PREFIXES: &[&str] = &["api", "rest", "ajax", "admin", "-"];
+/// Segments that follow a collection's name as a slug would, but are pages of the site.
+const ROUTES: &[&str] = &[
+    "settings",
+    "preferences",
+    "options",
+    "profile",
+    "new",
+    "create",
+    "add",
+    "index",
+    "list",
+    "search",
+    "bulk",
+    "batch",
+    "action",
+    "actions",
+    "import",
+    "export",
+];
 const MAX_SEGMENTS: usize = 32;
+const MAX_PAIRS: usize = 1000;
 
 /// A URL's path and query, decoded.
 #[derive(Clone)]
@@ -24,7 +44,7 @@ impl Address {
     pub fn of(url: &Url) -> Self {
         Self {
             segments: segments(url.path()),
-            query: url.query_pairs().into_owned().collect(),
+            query: url.query_pairs().into_owned().take(MAX_PAIRS).collect(),
         }
     }
 }
@@ -48,6 +68,10 @@ pub(super) fn record_path(segments: &[String]) -> Vec<&str> {
         .skip_while(|segment| PREFIXES.contains(segment) || is_version(segment))
         .filter(|segment| !is_view(segment))
         .collect()
+}
+
+pub(super) fn is_route(segment: &str) -> bool {
+    ROUTES.contains(&segment)
 }
 
 pub(super) fn is_view(segment: &str) -> bool {

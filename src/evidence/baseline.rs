@@ -21,19 +21,21 @@ pub(super) fn form<'a>(
     words: &Vocabulary,
 ) -> Option<Baseline<'a>> {
     let baseline = |control: &Control<'a>| {
-        let is_usable = control.form.is_some() && control.fit != Fit::OtherRecord;
-        is_usable.then(|| Baseline {
+        control.form.map(|_| Baseline {
+            is_trusted: control.source.page.is_get && control.fit >= Fit::Altered,
             source: control.source,
             inputs: control.inputs.clone(),
             is_form: true,
         })
     };
     let own = baseline(used)?;
-    if used.source.page.is_get || used.visible_inputs().next().is_none() {
+    if own.is_trusted || used.visible_inputs().next().is_none() {
         return Some(own);
     }
     let mut fetched = sources.iter().filter(|source| source.page.is_get);
-    let earlier = fetched.find_map(|it| baseline(control::best(it, sent, words).first()?));
+    let earlier = fetched.find_map(|source| {
+        baseline(control::best(source, sent, words).first()?).filter(|it| it.is_trusted)
+    });
     Some(earlier.unwrap_or(own))
 }
 
@@ -47,7 +49,7 @@ pub(super) fn record<'a>(
         return None;
     }
     let path = record_path(&sent.segments);
-    let reference = reference.filter(|it| !it.is_parent);
+    let reference = reference.filter(|it| it.below.is_none());
     let mut best: Option<(usize, Baseline)> = None;
     for source in sources.iter().filter(|source| source.page.is_get) {
         // With no id, a query could choose another record at the same path.
@@ -67,13 +69,13 @@ pub(super) fn record<'a>(
         let (shared, inputs) = as_sent(record, sent);
         // A row in a list may have only some of the record's members.
         if shared > best.as_ref().map_or(0, |(most, _)| *most) {
-            let is_form = false;
             best = Some((
                 shared,
                 Baseline {
                     source,
                     inputs,
-                    is_form,
+                    is_form: false,
+                    is_trusted: true,
                 },
             ));
         }

@@ -22,6 +22,9 @@ pub(super) struct Baseline<'a> {
     pub inputs: Inputs<'a>,
     /// A field that a form's request lacks was cleared, while JSON may send only what changes.
     pub is_form: bool,
+    /// Its values are this record's. They may not be in a form for another record, or in one that
+    /// answers a POST, which a site fills with what the client sent.
+    pub is_trusted: bool,
 }
 
 #[derive(Default)]
@@ -128,12 +131,14 @@ impl<'a> Baseline<'a> {
         );
         let is_untouched_blank =
             to.iter().all(|it| self.is_blank(it)) && input.has_type("password");
-        (from.is_some() || sensitive && !is_untouched_blank).then(|| Difference {
-            name: &input.name,
-            input: Some(input),
-            from: from.filter(|_| !may_be_echo),
-            to,
-            sensitive,
+        (from.is_some() && self.is_trusted || sensitive && !is_untouched_blank).then(|| {
+            Difference {
+                name: &input.name,
+                input: Some(input),
+                from: from.filter(|_| !may_be_echo),
+                to,
+                sensitive,
+            }
         })
     }
 
@@ -145,12 +150,11 @@ impl<'a> Baseline<'a> {
         changed.filter_map(|it| input.choice_text(it)).collect()
     }
 
-    /// Whether the client may have chosen the served value: a site fills a form from a POST that
-    /// it previews or rejects, and often from the query.
+    /// Whether the client may have chosen the served value. Sites fill forms from the query too.
     fn may_be_echo(&self, input: &Input) -> bool {
         let leaf = |name: &str| last_word(name.trim_end_matches(['[', ']']));
         let mut query = self.source.address.query.iter().take(100);
-        !self.source.page.is_get
+        !self.is_trusted
             || query.any(|(name, value)| {
                 leaf(name) == leaf(&input.name) || value.len() >= 4 && input.values.contains(value)
             })
@@ -231,7 +235,8 @@ fn field_name(name: &str) -> String {
 impl Difference<'_> {
     fn worded(&self, sent: &Sent, is_form: bool) -> Change {
         let label = self.input.and_then(Input::label);
-        let word = |values: &[&str]| self.value(values, label.as_deref(), sent, is_form);
+        let is_secret = self.is_secret(label.as_deref(), sent);
+        let word = |values: &[&str]| self.value(values, is_secret, is_form);
         let mut from = self.from.as_deref().map(word);
         let mut to = word(&self.to);
         // Two long texts are shown from where they differ.
@@ -257,7 +262,7 @@ impl Difference<'_> {
         }
     }
 
-    fn value(&self, values: &[&str], label: Option<&str>, sent: &Sent, is_form: bool) -> String {
+    fn value(&self, values: &[&str], is_secret: bool, is_form: bool) -> String {
         if let Some(switch) = self.input.and_then(Input::switch) {
             let on = switch.attribute("value").unwrap_or("on");
             let is_off = |value: &&str| matches!(*value, "" | "0" | "false" | "off" | "no");
@@ -268,7 +273,10 @@ impl Difference<'_> {
         let word = |value: &&str| match self.input.and_then(|it| it.choice_text(value)) {
             Some(text) => Some(redact::text(&text).into_owned()),
             None if value.is_empty() || !is_form && *value == "null" => None,
-            None => Some(self.redacted(value, label, sent)),
+            None if is_secret && !matches!(*value, "true" | "false") => {
+                Some(redact::MASK.to_owned())
+            }
+            None => Some(redact::text(value).into_owned()),
         };
         let words: Vec<String> = values.iter().take(MAX_CHOICES).filter_map(word).collect();
         match values.len() {
@@ -280,12 +288,12 @@ impl Difference<'_> {
     }
 
     /// A secret is known by its field's name, its label or its type.
-    fn redacted(&self, value: &str, label: Option<&str>, sent: &Sent) -> String {
+    fn is_secret(&self, label: Option<&str>, sent: &Sent) -> bool {
         let is_secret_label = label.is_some_and(|label| {
             redact::field_value(&as_field(label, "x"), &[], &[]) == redact::MASK
         });
         if is_secret_label || self.input.is_some_and(|input| input.has_type("password")) {
-            return redact::MASK.to_owned();
+            return true;
         }
         let operation = sent.operation;
         let is_in_query = operation.query.iter().any(|field| field.name == self.name);
@@ -293,7 +301,12 @@ impl Difference<'_> {
             true => (&*operation.query, operation.body.fields()),
             false => (operation.body.fields(), &*operation.query),
         };
-        let field = as_field(self.name, value);
-        redact::field_value(&field, among, beside).into_owned()
+        // Redaction lets a blank value through whatever its name, and the old value may not be blank.
+        let telling = self
+            .to
+            .iter()
+            .find(|it| !matches!(**it, "" | "true" | "false" | "null" | "[]" | "{}"));
+        let field = as_field(self.name, telling.unwrap_or(&"x"));
+        redact::field_value(&field, among, beside) == redact::MASK
     }
 }

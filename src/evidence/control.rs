@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::Vocabulary;
-use super::address::Address;
+use super::address::{Address, is_id};
 use super::dom::Element;
 use super::form::{self, Input, Inputs, is_submit};
 use super::page::Source;
@@ -48,7 +48,7 @@ const CANCEL: &[&str] = &[
     "キャンセル",
     "閉じる",
 ];
-/// Past this many equally good controls, none is taken for the one that was used.
+/// How many equally good controls are checked against each other.
 const MAX_TIES: usize = 16;
 
 /// A form, or an element that sends a request by itself, which fits the request.
@@ -64,6 +64,8 @@ pub(super) struct Control<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fit {
+    /// It has the fields, but the request chooses an action that it does not.
+    OtherAction,
     /// It does the same to another record, so nothing around it describes this request.
     OtherRecord,
     /// A hidden value was changed, as scripts do.
@@ -96,7 +98,7 @@ pub(super) fn best<'a>(source: &'a Source, sent: &Sent, words: &Vocabulary) -> V
     let standalone = elements.filter_map(|element| search.standalone(element));
     let mut best: Vec<Control> = Vec::new();
     for control in submitted.chain(standalone) {
-        let rank = |control: &Control| (control.fit != Fit::OtherRecord, control.score);
+        let rank = |control: &Control| (control.fit.min(Fit::Altered), control.score);
         if best.first().is_some_and(|it| rank(it) < rank(&control)) {
             best.clear();
         }
@@ -238,10 +240,12 @@ impl<'a> Search<'a, '_> {
         needs_no_fields: bool,
     ) -> Option<Control<'a>> {
         let fields = &self.sent.fields;
-        if fields.selectors.iter().any(|key| inputs.get(key).is_none()) {
-            return None;
-        }
-        let mut fit = Fit::Exact;
+        let mut fit = match fields.selectors.iter().all(|key| inputs.get(key).is_some()) {
+            true => Fit::Exact,
+            false => Fit::OtherAction,
+        };
+        // Where the path has the record's id, other hidden ids are its attributes.
+        let has_own_url = self.sent.segments.iter().any(|it| is_id(it));
         let mut score = 0;
         let mut shared = 0;
         let mut missing = 0;
@@ -261,13 +265,18 @@ impl<'a> Search<'a, '_> {
             if agrees {
                 score += 2;
             } else if is_selector(&input.key) {
-                return None;
-            } else if identifies(input) {
-                fit = Fit::OtherRecord;
+                fit = Fit::OtherAction;
+            } else if identifies(input) && (!has_own_url || input.key == "id") {
+                fit = fit.min(Fit::OtherRecord);
             } else {
                 fit = fit.min(Fit::Altered);
                 score -= 2;
             }
+        }
+        // An extra `action` field must not be a way to escape the comparison of a whole form.
+        let is_typed = |it: &Input| it.is_visible() && fields.get(&it.key).is_some();
+        if fit == Fit::OtherAction && (missing > 0 || !inputs.list.iter().any(is_typed)) {
+            return None;
         }
         let is_like = shared * 2 >= fields.meaningful || shared > missing;
         let is_plausible =
@@ -285,7 +294,7 @@ impl<'a> Search<'a, '_> {
 
 fn identifies(input: &Input) -> bool {
     let word = last_word(&input.key);
-    // A revision or a picker's `assignee_id` is an attribute, but is seldom the only id.
+    // Scripts move a revision's id on as they save.
     let is_version = input.key.to_lowercase().contains("rev");
     let is_nested = input.key.contains('.');
     is_selection(&input.key) || IDENTIFIERS.contains(&&*word) && !is_version && !is_nested
@@ -402,6 +411,9 @@ impl<'a> Control<'a> {
 
     /// The distinct texts of what may have been pressed or chosen.
     pub fn captions(&self, sent: &Sent, words: &Vocabulary) -> Vec<String> {
+        if self.fit == Fit::OtherAction {
+            return Vec::new();
+        }
         let mut captions: Vec<String> = self.buttons.iter().filter_map(|it| it.caption()).collect();
         let mut seen = HashSet::new();
         captions.retain(|caption| seen.insert(caption.clone()));

@@ -91,7 +91,7 @@ fn read<'a>(sources: &'a [Source<'a>], sent: &'a Sent<'a>, words: &'a Vocabulary
     let is_one_control = candidates.len() == 1 || caption.is_some();
     let control = candidates
         .first()
-        .filter(|it| is_one_control && it.fit != Fit::OtherRecord);
+        .filter(|it| is_one_control && it.fit >= Fit::Altered);
     let headings = control.map(context::headings).unwrap_or_default();
 
     let search = |control| target::Search {
@@ -156,14 +156,19 @@ fn read<'a>(sources: &'a [Source<'a>], sent: &'a Sent<'a>, words: &'a Vocabulary
         controls.extend(evidence.confirmation.clone());
     }
 
-    let parent = target.reference.as_ref().filter(|it| it.is_parent);
-    let request = plain_request(sent.operation);
     let title = Title {
         evidence: &evidence,
-        parent_id: parent
-            .map(|it| it.id.clone())
-            .filter(|id| request.contains(id)),
-        request,
+        request: plain_request(sent.operation),
+        number: target
+            .reference
+            .as_ref()
+            .map(|it| it.id.as_str())
+            .filter(|id| id.len() <= 10 && address::is_number(id)),
+        below: target
+            .reference
+            .as_ref()
+            .and_then(|it| it.below.as_ref())
+            .map(|it| show(&redact::path(it).into_owned())),
         headings: &headings,
         changes: evidence.changes.iter().take(comparison.notable).collect(),
         words,
@@ -173,7 +178,7 @@ fn read<'a>(sources: &'a [Source<'a>], sent: &'a Sent<'a>, words: &'a Vocabulary
         evidence: (page.is_some() || !evidence.targets.is_empty()).then_some(evidence),
         title,
         controls,
-        compared: baseline.as_ref().is_some_and(|it| it.source.page.is_get),
+        compared: baseline.as_ref().is_some_and(|it| it.is_trusted),
         form: baseline.as_ref().map(|it| it.served_form(words)),
     }
 }
@@ -183,10 +188,11 @@ fn candidates<'a>(sources: &'a [Source<'a>], sent: &Sent, words: &Vocabulary) ->
     let mut for_other_record = Vec::new();
     for source in sources {
         let best = control::best(source, sent, words);
-        if best.first().is_some_and(|it| it.fit != Fit::OtherRecord) {
+        if best.first().is_some_and(|it| it.fit >= Fit::Altered) {
             return best;
         }
-        if for_other_record.is_empty() {
+        let fit = |controls: &[Control]| controls.first().map(|it| it.fit);
+        if fit(&best) > fit(&for_other_record) {
             for_other_record = best;
         }
     }

@@ -187,6 +187,9 @@ impl<'a> Source<'a> {
 
     /// Where a reference on this page leads, if that is on the same origin.
     pub fn resolve(&self, reference: &str) -> Option<Url> {
+        if self.budget.is_overdue() {
+            return None;
+        }
         let base = self.base.get_or_init(|| {
             let base = self.document()?.root().all(&["base"]).next()?;
             self.url.join(base.attribute("href")?).ok()

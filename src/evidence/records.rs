@@ -16,12 +16,14 @@ const ID_KEYS: &[&str] = &[
     "id", "Id", "ID", "_id", "pk", "uuid", "uid", "iid", "number", "slug", "key",
 ];
 /// The keys that name a record, best first, in lower case and without `_`.
-pub(super) const NAME_KEYS: &[&str] = &[
+const NAME_KEYS: &[&str] = &[
     "username",
     "login",
     "fullname",
     "displayname",
     "name",
+    "firstname",
+    "lastname",
     "title",
     "subject",
     "label",
@@ -34,19 +36,30 @@ pub(super) const NAME_KEYS: &[&str] = &[
 ];
 const MAX_MATCHES: usize = 8;
 
-pub(super) fn name_rank(key: &str) -> Option<usize> {
-    let key = key.to_ascii_lowercase().replace(['_', '-'], "");
-    NAME_KEYS.iter().position(|name| *name == key)
+/// The name of a record that has these keys and values.
+pub(super) fn best_name<'a>(members: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
+    let mut named: Vec<(usize, &str)> = members
+        .filter(|(_, value)| has_letter(value))
+        .filter_map(|(key, value)| {
+            let key = key.to_ascii_lowercase().replace(['_', '-'], "");
+            Some((NAME_KEYS.iter().position(|name| *name == key)?, value))
+        })
+        .collect();
+    named.sort_unstable();
+    match named[..] {
+        [(_, first), (rank, last), ..]
+            if NAME_KEYS[rank] == "lastname" && NAME_KEYS[named[0].0] == "firstname" =>
+        {
+            tidy(&format!("{first} {last}"))
+        }
+        _ => tidy(named.first()?.1),
+    }
 }
 
 pub(super) fn name(record: &Value) -> Option<String> {
     let members = record.as_object()?.iter();
-    let named = members.filter_map(|(key, value)| {
-        let text = value.as_str().filter(|text| has_letter(text))?;
-        Some((name_rank(key)?, tidy(text)?))
-    });
-    let own = named.min().map(|(_, name)| name);
-    own.or_else(|| {
+    let texts = members.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
+    best_name(texts).or_else(|| {
         ["attributes", "fields"]
             .iter()
             .find_map(|it| name(record.get(it)?))

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use super::address::{is_id, is_number, is_unique_id, is_verb, is_view, record_path};
+use super::address::{is_id, is_number, is_route, is_unique_id, is_verb, is_view, record_path};
 use super::control::{Control, Fit};
 use super::page::Source;
 use super::sent::{Sent, SentField, is_selection};
@@ -29,8 +29,8 @@ pub(super) struct Reference {
     pub path: Option<Vec<String>>,
     /// The key of the field that has the id.
     pub field: Option<String>,
-    /// The request is for something under it, as `/users/3/avatar` is.
-    pub is_parent: bool,
+    /// What the request is for under it: `avatar` in `/users/3/avatar`.
+    pub below: Option<String>,
 }
 
 impl Reference {
@@ -64,8 +64,25 @@ pub(super) struct Search<'a> {
     pub words: &'a Vocabulary,
 }
 
+/// With "select all that match", the ticked rows are only the first page of many.
+fn selects_all(field: &SentField) -> bool {
+    let name = words(&field.key).concat();
+    let names = [
+        "all",
+        "selectall",
+        "allselected",
+        "selectacross",
+        "selectallpages",
+        "allmatching",
+    ];
+    names.contains(&&*name) && ["1", "true", "on", "yes"].iter().any(|it| field.has(it))
+}
+
 impl Search<'_> {
     pub fn target(&self) -> Target {
+        if self.sent.fields.list.iter().any(selects_all) {
+            return Target::default();
+        }
         let in_path = self.in_path();
         let mut references = self.in_fields(in_path.as_ref());
         let keys = references.iter().filter_map(|it| it.field.clone());
@@ -109,7 +126,9 @@ impl Search<'_> {
             let follows_plural =
                 at > 0 && nouns[at - 1].ends_with('s') && nouns[at - 1] != "settings";
             let follows_id = at > 0 && is_id(nouns[at - 1]);
-            !follows_id && (follows_plural || at > 0 && names_resource && at + 1 == nouns.len())
+            !follows_id
+                && !is_route(nouns[at])
+                && (follows_plural || at > 0 && names_resource && at + 1 == nouns.len())
         };
         let last_two = || (0..nouns.len()).rev().take(2);
         let at = (last_two().find(|&at| is_id(nouns[at])))
@@ -123,7 +142,26 @@ impl Search<'_> {
             kind: at.checked_sub(1).map_or("", |at| nouns[at]).to_owned(),
             path: Some(nouns[..=at].iter().map(|&noun| noun.to_owned()).collect()),
             field: None,
-            is_parent: at + 1 < nouns.len(),
+            below: nouns
+                .get(at + 1)
+                .map(|&noun| noun.to_owned())
+                .or_else(|| self.other_id(nouns[at])),
+        })
+    }
+
+    /// `POST /teams/3/remove` with `user_id=5` may remove the user and not the team.
+    fn other_id(&self, id: &str) -> Option<String> {
+        self.sent
+            .segments
+            .last()
+            .filter(|last| *last != id && !is_view(last))?;
+        self.sent.fields.list.iter().find_map(|field| {
+            let input = self.control.and_then(|it| it.inputs.get(&field.key));
+            let is_fixed = input.is_none_or(|input| !input.is_visible());
+            let value = &field.parts[0].value;
+            let is_other = last_word(&field.key) == "id" && is_number(value) && value != id;
+            (is_fixed && is_other && !self.is_secret(&field.key))
+                .then(|| format!("{} {value}", field.key))
         })
     }
 
@@ -146,8 +184,20 @@ impl Search<'_> {
 
     /// The records that fields identify: `id=3`, `ids[]=3`, `user_id=3`, or ticked rows.
     fn in_fields(&self, in_path: Option<&Reference>) -> Vec<Reference> {
-        let kind = self.kind();
-        let is_record_url = in_path.is_some_and(|it| is_id(&it.id) && !it.is_parent);
+        // In `/projects/3/delete?ids=4`, nothing says that 4 is a project.
+        let mut nouns = record_path(&self.sent.segments).into_iter();
+        let is_under_id = nouns
+            .rfind(|it| !is_verb(it, self.words))
+            .is_some_and(is_id);
+        let kind = if is_under_id {
+            String::new()
+        } else {
+            self.kind()
+        };
+        let is_record_url = in_path.is_some_and(|it| is_id(&it.id) && it.below.is_none());
+        let is_repeat = |field: &SentField| {
+            in_path.is_some_and(|it| is_record_url && field.values() == [&*it.id])
+        };
         let mut references: Vec<Reference> = Vec::new();
         let mut first_list = None;
         let mut seen = HashSet::new();
@@ -155,10 +205,10 @@ impl Search<'_> {
             // `ids[42]=1` has the id in its key, and `ids[0]=42` in its value.
             let indexed = field.key.rsplit_once('.').filter(|(_, it)| is_number(it));
             let list = indexed.map_or(&*field.key, |(list, _)| list);
-            let Some(kind) = self.identified_kind(field, list, &kind, is_record_url) else {
+            let Some(kind) = self.identified_kind(field, list, &kind) else {
                 continue;
             };
-            if *first_list.get_or_insert(list) != list {
+            if is_repeat(field) || *first_list.get_or_insert(list) != list {
                 continue;
             }
             for value in field.values() {
@@ -175,7 +225,7 @@ impl Search<'_> {
                     kind: kind.clone(),
                     path: None,
                     field: Some(field.key.clone()),
-                    is_parent: false,
+                    below: None,
                 }));
             }
         }
@@ -183,13 +233,7 @@ impl Search<'_> {
     }
 
     /// The kind of record that a field identifies. None for an attribute, such as `assignee_id`.
-    fn identified_kind(
-        &self,
-        field: &SentField,
-        list: &str,
-        kind: &str,
-        is_record_url: bool,
-    ) -> Option<String> {
+    fn identified_kind(&self, field: &SentField, list: &str, kind: &str) -> Option<String> {
         let input = self.control.and_then(|it| it.inputs.get(&field.key));
         let wrappers = ["variables.", "input.", "params.", "data.", "where."];
         let name = wrappers
@@ -197,7 +241,15 @@ impl Search<'_> {
             .fold(list, |name, it| name.strip_prefix(it).unwrap_or(name));
         let is_typed =
             input.is_some_and(|it| matches!(it.kind, FieldKind::Text | FieldKind::Choice));
-        if is_record_url || name.contains('.') || field.is_token || is_typed && name != "id" {
+        if name.contains('.') || field.is_token || is_typed && name != "id" {
+            return None;
+        }
+        // The boxes on a record's own form, such as its tags, are its attributes.
+        let last = self.sent.segments.last();
+        let edits_record = self.sent.method() != "DELETE"
+            && last.is_some_and(|it| is_id(it) || is_view(it))
+            && self.sent.segments.iter().any(|it| is_id(it));
+        if edits_record {
             return None;
         }
         let is_ticked_row = input.is_some_and(|input| {
@@ -273,23 +325,23 @@ impl Search<'_> {
         }
         let last = self.sent.segments.last()?;
         let edits_it = reference.field.is_some() || *last == reference.id || is_view(last);
-        if reference.is_parent || !edits_it || !control.source.page.is_get {
+        if reference.below.is_some() || !edits_it || !control.source.page.is_get {
             return None;
         }
         let named = control.visible_inputs().filter_map(|input| {
             let mut parts = input.key.rsplit('.');
-            let rank = records::name_rank(parts.next()?)?;
+            let leaf = parts.next()?;
             let is_own = parts.all(|parent| is_same_noun(parent, &reference.kind));
-            let value = input.values.first().filter(|it| has_letter(it))?;
+            let value = input.values.first()?;
             let is_echo = control
                 .source
                 .address
                 .query
                 .iter()
                 .any(|(_, it)| it == value);
-            (is_own && !is_echo && input.kind == FieldKind::Text).then_some((rank, tidy(value)?))
+            (is_own && !is_echo && input.kind == FieldKind::Text).then_some((leaf, value.as_str()))
         });
-        named.min().map(|(_, name)| name)
+        records::best_name(named)
     }
 
     /// `may_be_alone` lets a list of one row count.

@@ -16,8 +16,10 @@ pub(super) struct Title<'a> {
     pub request: String,
     /// Nearest first.
     pub headings: &'a [String],
-    /// Set if the request is for something under the record with this id.
-    pub parent_id: Option<String>,
+    /// The target's id, if it is a short number.
+    pub number: Option<&'a str>,
+    /// What the request is for under the target, such as its avatar.
+    pub below: Option<String>,
     /// The changes to fields that a person could see, or that are sensitive.
     pub changes: Vec<&'a Change>,
     pub words: &'a Vocabulary,
@@ -26,39 +28,56 @@ pub(super) struct Title<'a> {
 impl Title<'_> {
     /// None if the pages add nothing to the request itself.
     pub fn text(&self) -> Option<String> {
-        let target = self.target();
         let changes = self.changes();
-        let Some(action) = self.action() else {
-            let request = &self.request;
-            return match (target, changes, &self.parent_id) {
-                (None, None, _) => None,
-                (Some(target), None, None) => Some(format!("{request}: {target}")),
-                (None, Some(changes), _) => Some(format!("{request}: {changes}")),
-                (Some(target), Some(changes), None) => {
-                    Some(format!("{request} ({target}): {changes}"))
-                }
-                (Some(target), _, Some(id)) => Some(format!("{request} ({id} is “{target}”)")),
-            };
+        let request = &self.request;
+        let subject = match (self.action(), self.target()) {
+            (Some(action), target) => self.subject(action, target),
+            (None, Some(target)) if self.below.is_some() => format!("{request} (under “{target}”)"),
+            (None, Some(target)) if changes.is_some() => format!("{request} ({target})"),
+            (None, Some(target)) => format!("{request}: {target}"),
+            (None, None) if changes.is_some() => request.clone(),
+            (None, None) => return None,
         };
+        Some(match changes {
+            Some(changes) => format!("{subject}: {changes}"),
+            None => subject,
+        })
+    }
+
+    fn subject(&self, action: &str, target: Option<String>) -> String {
+        let is_control = self.evidence.control.as_deref() == Some(action);
         let action = cut(
             action.trim_end_matches([':', '.', '…', ' ']),
             MAX_PART_CHARS * 2,
         );
-        let is_named =
-            |target: &String| self.evidence.target_count == 1 && mentions(&action, target);
-        let subject = match &target {
-            Some(target) if is_named(target) => action,
-            Some(target) if changes.is_some() => format!("{action} “{target}”"),
-            Some(target) => format!("{action}: {target}"),
-            None => match self.place().filter(|place| !mentions(&action, place)) {
-                Some(place) => format!("{action} (on “{}”)", cut(place, MAX_PART_CHARS)),
-                None if changes.is_some() || self.evidence.control.as_ref() != Some(&action) => {
-                    action
+        let Some(target) = target else {
+            let number = self.number.filter(|number| !mentions(&action, number));
+            let place = self.place().filter(|_| is_control);
+            return match (place, number) {
+                (_, Some(_)) if place.is_none() || self.below.is_some() => {
+                    format!("{action} ({})", self.request)
                 }
-                None => format!("{action} ({})", self.request),
-            },
+                (Some(place), Some(number)) => {
+                    format!("{action} #{number} (on “{}”)", cut(place, MAX_PART_CHARS))
+                }
+                (Some(place), None) => format!("{action} (on “{}”)", cut(place, MAX_PART_CHARS)),
+                (None, _) if is_control => format!("{action} ({})", self.request),
+                (None, _) => action,
+            };
         };
-        Some(changes.map_or(subject.clone(), |changes| format!("{subject}: {changes}")))
+        // "Delete: Apollo" would be false of a button that deletes Apollo's logo.
+        let below = self
+            .below
+            .as_ref()
+            .filter(|it| !mentions(&action, it.trim_end_matches('s')));
+        let below = below.map(|it| format!(" › {it}")).unwrap_or_default();
+        if self.evidence.target_count == 1 && mentions(&action, &target) {
+            format!("{action}{below}")
+        } else if self.changes.is_empty() {
+            format!("{action}: {target}{below}")
+        } else {
+            format!("{action} “{target}”{below}")
+        }
     }
 
     /// The control's text. For a mere "Save" or "Yes", what the page says that it does.
