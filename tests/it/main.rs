@@ -24,6 +24,7 @@ mod disguised_secrets;
 mod django;
 mod doctor;
 mod early_refusals;
+mod evidence;
 mod exact_keys;
 mod faults;
 mod first_start;
