@@ -122,6 +122,23 @@ async fn a_gates_own_taught_file_still_counts_beside_a_rule_of_the_same_id() {
 }
 
 #[tokio::test]
+async fn suggest_skips_what_is_taught_in_the_store() {
+    let site = Origin::plain().await;
+    let (_folder, store) = shared_file();
+    let gate = Gate::with().store(&store).start().await;
+    for path in ["/wind", "/frob"] {
+        gate.client().post(site.url(path)).send().await;
+        gate.logged(json!({ "url": site.url(path) })).await;
+    }
+    teach(&gate, &site, "/wind", "write").await;
+    let draft = gate.cli(&["rules", "suggest"]).await.ok();
+    assert!(
+        draft.contains("/frob") && !draft.contains("/wind"),
+        "{draft}"
+    );
+}
+
+#[tokio::test]
 async fn a_gate_obeys_what_a_console_elsewhere_teaches_on_its_store() {
     let site = Origin::plain().await;
     let gate = Gate::start().await;

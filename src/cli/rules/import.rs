@@ -30,7 +30,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
     let name = || args.file.display().to_string();
     let text = read_text(&args.file).with_context(name)?;
-    let mut draft = Draft::new(&args.sources.rules, state)?;
+    let mut draft = Draft::new(&args.sources.rules, state, "")?;
     openapi::add_all(&text, &args.host, &mut draft).with_context(name)?;
     print_draft(draft)
 }

@@ -32,13 +32,15 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
-    let mut draft = Draft::new(&args.sources.rules, state)?;
     if let Some(path) = &args.har {
+        let mut draft = Draft::new(&args.sources.rules, state, "")?;
         let added = read_text(path).and_then(|text| har::add_all(&text, &mut draft));
         added.with_context(|| path.display().to_string())?;
-    } else {
-        let entries = args.store.open(state)?.blocked_by_fallback()?;
-        blocked::add_all(entries, args.task.as_deref(), &mut draft)?;
+        return print_draft(draft);
     }
+    let store = args.store.open(state)?;
+    let mut draft = Draft::new(&args.sources.rules, state, &store.taught()?)?;
+    let entries = store.blocked_by_fallback()?;
+    blocked::add_all(entries, args.task.as_deref(), &mut draft)?;
     print_draft(draft)
 }

@@ -19,6 +19,7 @@ use super::endpoint::Endpoint;
 use super::load::{LoadError, Loaded, load};
 use super::propose::{Description, Guess, Pins, Shape, guess, guess_stricter};
 use super::taught_file;
+use super::teach::{IN_STORE, with_distinct_ids};
 use crate::model::{BodyFormat, Operation, Served, Tier};
 use crate::policy::{MatchStatus, Policy};
 use crate::system::StateDir;
@@ -52,14 +53,18 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// The current rules are `sources`, the default pack and the taught ones.
-    pub fn new(sources: &[String], state: &StateDir) -> Result<Self, LoadError> {
+    /// The current rules are `sources`, the default pack and the taught ones, of which `stored`
+    /// are those in the store.
+    pub fn new(sources: &[String], state: &StateDir, stored: &str) -> Result<Self, LoadError> {
         let mut sources = sources.to_vec();
         sources.push("builtin:default".into());
         let taught = taught_file(state);
         sources.extend(taught.exists().then(|| taught.display().to_string()));
+        let in_file = std::fs::read_to_string(&taught).unwrap_or_default();
+        let texts = HashMap::from([(IN_STORE.into(), with_distinct_ids(stored, &in_file))]);
+        sources.extend((!stored.is_empty()).then(|| IN_STORE.into()));
         Ok(Self {
-            current: load(&sources, &HashMap::new())?,
+            current: load(&sources, &texts)?,
             sources,
             calls: BTreeMap::new(),
             left_out: 0,
