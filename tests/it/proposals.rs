@@ -171,6 +171,22 @@ async fn a_rule_taught_with_no_fields_passes_none() {
 }
 
 #[tokio::test]
+async fn a_rule_for_xml_is_pinned_to_its_root_and_its_query() {
+    let scene = Scene::start().await;
+    let send = |target, body: &'static str| {
+        let call = scene.gate.client().post(scene.site.url(target));
+        call.header("content-type", "text/xml").body(body)
+    };
+    let note = "<note><text>a</text></note>";
+    scene.teach(send("/feeds/1", note), "write").await;
+    scene
+        .passes(send("/feeds/2", "<note><text>b</text></note>"))
+        .await;
+    scene.waits(send("/feeds/2", "<zap/>")).await;
+    scene.waits(send("/feeds/2?zap=1", note)).await;
+}
+
+#[tokio::test]
 async fn a_rule_quotes_no_secret_and_no_persons_words() {
     let scene = Scene::start().await;
     let target = "/people/ann%40example.com/jot?token=s3cr3t-in-query&q=zebra";

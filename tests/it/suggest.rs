@@ -55,6 +55,7 @@ fn a_draft_gives_each_request_the_tier_that_its_words_suggest() {
         "irreversible POST https://a.test/x/list/7",
         "irreversible POST https://a.test/rows/7",
         "read POST https://a.test/rows/find",
+        "read POST https://a.test/rows/search",
         "support POST https://a.test/x/extendSession",
         "irreversible POST https://a.test/x/tokens/7/renew",
         "write POST https://a.test/x/7/renameRow",
@@ -72,7 +73,7 @@ fn a_draft_gives_each_request_the_tier_that_its_words_suggest() {
         &draft,
         &[
             "write POST https://a.test/x/99/renameRow",
-            "block POST https://b.test/x/searchRows",
+            "block POST https://b.test/x/7/export.json",
         ],
     );
 }

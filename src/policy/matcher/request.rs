@@ -163,7 +163,16 @@ impl RequestMatcher {
             return MatchResult::Yes;
         }
 
+        // The rule's `body` accepts content with no fields, which leaves the query's keys to check.
+        let takes_content = self.fields.is_empty() && !self.body.is_empty();
         match operation.body {
+            Body::Unreadable(_) | Body::File if takes_content => {
+                let sent: Vec<_> = query.iter().filter(|it| !it.shadow).cloned().collect();
+                return match self.allows_every_key(&[], &sent) {
+                    true => MatchResult::Yes,
+                    false => MatchResult::No,
+                };
+            }
             Body::Unreadable(_) => return MatchResult::Unknown,
             Body::File if !self.skip_files => return MatchResult::Unknown,
             _ => {}
@@ -181,7 +190,11 @@ impl RequestMatcher {
 
     /// Checks `only_fields`. A key of the query is also allowed if a `query` condition names it.
     fn allows_every_key(&self, body: &[Field], query: &[Field]) -> bool {
-        let listed = |field: &Field| self.only_fields.iter().any(|k| k.lists(Name::of(field)));
+        let listed = |field: &Field| {
+            // Scripts that serialise a form may send `=` for a control with no name.
+            let is_blank = field.in_form && field.name.is_empty() && field.value.is_empty();
+            is_blank || self.only_fields.iter().any(|k| k.lists(Name::of(field)))
+        };
         let tested = |field: &Field| self.query.iter().any(|c| c.key.lists(Name::of(field)));
         self.only_fields.is_empty()
             || body.iter().all(listed) && query.iter().all(|field| listed(field) || tested(field))

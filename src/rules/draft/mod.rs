@@ -21,6 +21,7 @@ use super::propose::{Description, Guess, Pins, Shape, guess, guess_stricter};
 use super::taught_file;
 use super::teach::{IN_STORE, with_distinct_ids};
 use crate::model::{BodyFormat, Operation, Served, Tier};
+use crate::policy::matcher::{Case, PathPattern};
 use crate::policy::{MatchStatus, Policy};
 use crate::system::StateDir;
 
@@ -46,6 +47,8 @@ pub(crate) struct Draft {
     sources: Vec<String>,
     current: Loaded,
     calls: BTreeMap<(Endpoint, Pins), (Call, Guess)>,
+    /// Requests that the current rules pass, with their tiers. A drafted stop must not catch them.
+    passing: BTreeMap<Endpoint, (Operation, Tier)>,
     /// Operations that no rule can name exactly, or without quoting what may be a secret.
     left_out: usize,
     /// Parts of the input that were skipped, each with its place and cause.
@@ -67,6 +70,7 @@ impl Draft {
             current: load(&sources, &texts)?,
             sources,
             calls: BTreeMap::new(),
+            passing: BTreeMap::new(),
             left_out: 0,
             skipped: Vec::new(),
         })
@@ -130,9 +134,43 @@ impl Draft {
         }
     }
 
-    fn named(&self, operation: &Operation) -> Option<Tier> {
+    /// The tier that a current rule gives the operation.
+    fn named(&mut self, operation: &Operation) -> Option<Tier> {
         let verdict = self.current.policy.judge(&Ok(vec![operation.clone()]));
-        verdict.rule.map(|_| verdict.tier)
+        let tier = verdict.rule.map(|_| verdict.tier)?;
+        if !tier.stops()
+            && operation.method != "GET"
+            && let Ok(shape) = Shape::of(operation, &Served::default())
+        {
+            self.passing
+                .insert(shape.endpoint, (operation.clone(), tier));
+        }
+        Some(tier)
+    }
+
+    /// Drafts a rule for `/items/search`, though it passes now, if a stop for `/items/*` is drafted.
+    fn keep_passing(&mut self) {
+        let stops = self.calls.values().filter(|(_, guess)| guess.tier.stops());
+        let stops: Vec<_> = stops
+            .map(|(call, _)| call.shape.endpoint.clone())
+            .filter(|stop| stop.path.contains('*'))
+            .filter_map(|stop| Some((PathPattern::parse(&stop.path).ok()?, stop)))
+            .collect();
+        for (endpoint, (example, tier)) in std::mem::take(&mut self.passing) {
+            let is_caught = stops.iter().any(|(path, stop)| {
+                (&stop.host, &stop.method) == (&endpoint.host, &endpoint.method)
+                    && stop.path != endpoint.path
+                    && path.matches(&example.path, Case::Exact, true)
+            });
+            if is_caught {
+                let call = Call {
+                    shape: Shape::at(endpoint),
+                    example,
+                    description: Description::default(),
+                };
+                self.keep(Guess::pass(tier, "The current rules pass it."), call);
+            }
+        }
     }
 
     /// Requests that share a rule get the strictest of their tiers.
@@ -155,6 +193,7 @@ impl Draft {
 
     /// Returns the rule file, after trying each rule on its example.
     pub fn finish(mut self) -> Result<String, LoadError> {
+        self.keep_passing();
         let current = self.current.policy.rules().iter();
         let mut taken: HashSet<_> = current.map(|rule| rule.info.id.to_string()).collect();
         let mut repeats = HashMap::<_, usize>::new();

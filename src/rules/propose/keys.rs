@@ -29,24 +29,14 @@ pub(super) fn sent(operation: &Operation) -> impl Iterator<Item = &Field> {
 
 /// The `only_fields` for what was sent, and for what the same form may send for another record.
 pub(super) fn allowed(operation: &Operation, served: &Served) -> Result<BTreeSet<String>, NoRule> {
-    let mut keys = Keys::default();
-    for field in sent(operation).filter(|field| !field.key.is_empty()) {
-        if !keys.add(field) {
-            return Err("One of its fields has a name that no rule can list.");
-        }
-        if keys.0.len() > MAX_KEYS {
-            return Err("It has over 1,000 different fields, which is too many for a rule.");
-        }
-    }
+    let mut keys = Keys::of(sent(operation))?;
     for offered in served.form.iter().flat_map(|form| &form.fields) {
         // Another button, or a box such as "also delete", makes it another request.
         let label = offered.label.as_deref().unwrap_or_default();
-        let acts = [&offered.name[..], label].map(|text| words("dangerous").matches(text));
-        let is_compared = offered.sensitive && !acts[0];
-        if offered.kind == FieldKind::Optional
-            && (is_compared || acts == [false; 2])
-            && keys.0.len() < MAX_KEYS
-        {
+        let acts = |text: &str| words("dangerous").matches(text);
+        // The gate compares a sensitive box, such as "Disable sign-in", with the served form.
+        let is_harmless = !acts(&offered.name) && (offered.sensitive || !acts(label));
+        if offered.kind == FieldKind::Optional && is_harmless && keys.0.len() < MAX_KEYS {
             keys.add(&Field {
                 name: offered.name.clone(),
                 key: field_key(&offered.name),
@@ -59,10 +49,30 @@ pub(super) fn allowed(operation: &Operation, served: &Served) -> Result<BTreeSet
     Ok(keys.0.into_keys().collect())
 }
 
+/// The `only_fields` for a body that has no fields, where it applies to the query alone.
+pub(super) fn of_query(operation: &Operation) -> Result<BTreeSet<String>, NoRule> {
+    let keys = Keys::of(operation.query.iter().filter(|field| !field.shadow))?;
+    // The list cannot be empty, and a cache breaker does no harm.
+    Ok(keys.0.into_keys().chain(["_".into()]).collect())
+}
+
 #[derive(Default)]
 struct Keys(BTreeMap<String, FieldKey>);
 
 impl Keys {
+    fn of<'a>(fields: impl Iterator<Item = &'a Field>) -> Result<Self, NoRule> {
+        let mut keys = Self::default();
+        for field in fields.filter(|field| !field.key.is_empty()) {
+            if !keys.add(field) {
+                return Err("One of its fields has a name that no rule can list.");
+            }
+            if keys.0.len() > MAX_KEYS {
+                return Err("It has over 1,000 different fields, which is too many for a rule.");
+            }
+        }
+        Ok(keys)
+    }
+
     /// False if no pattern lists the field.
     fn add(&mut self, field: &Field) -> bool {
         let Some(exact) = pattern(field) else {

@@ -84,11 +84,10 @@ fn keep_for_action(field: &Field, place: Place, kind: Option<FieldKind>) -> Keep
         return Keep::Value;
     }
     // Without its `preview` or `dry_run`, or with `delete` turned on, it is another request.
-    let is_flag = |flags: [&str; 4]| flags.iter().any(|flag| value.eq_ignore_ascii_case(flag));
-    if words("rehearsal").matches(leaf) && !is_flag(OFF) && depth < 2 {
+    if words("rehearsal").matches(leaf) && !is_among(value, OFF) && depth < 2 {
         return Keep::ValueOrKey;
     }
-    if words("dangerous").matches(leaf) && is_flag(OFF) && !field.name.contains("][") {
+    if words("dangerous").matches(leaf) && is_among(value, OFF) && !field.name.contains("][") {
         return Keep::Value;
     }
     // With no form to say which field is the button, its name and its label must agree.
@@ -99,24 +98,41 @@ fn keep_for_action(field: &Field, place: Place, kind: Option<FieldKind>) -> Keep
         return Keep::ValueOrKey;
     }
 
-    let is_list = field.name.ends_with(']') && !field.name.ends_with(&format!("{leaf}]"));
-    let is_word =
-        value.starts_with(char::is_alphabetic) && is_name(value) && !is_flag(ON) && !is_flag(OFF);
-    if !is_word || is_list || depth > 1 {
-        return Keep::Nothing;
-    }
-    let is_identifier = value.starts_with(char::is_lowercase);
-    let has_verb = words("verb").starts(value) || words("verb").ends(value);
-    let names_record = words("record-key").ends(leaf) || is_incidental(field);
-    let selects = words("weak-selector").ends(leaf) && (depth == 0 || has_verb || !words("weak-selector").is(leaf))
-        // A wiki's `title` is a record, except in its namespace of tools.
-        || value.starts_with("Special:") && place == Place::Query
-        || !names_record && is_identifier && has_verb
-        || !names_record && is_identifier && place == Place::Query && depth == 0 && !words("verb").is(leaf) && !words("route").is(leaf);
-    match selects {
+    match depth < 2 && looks_like_selector(field, place) {
         true => Keep::ValueOrKey,
         false => Keep::Nothing,
     }
+}
+
+/// For keys that no list knows as selectors, such as the `a` of `?a=edit`.
+fn looks_like_selector(field: &Field, place: Place) -> bool {
+    let Field { key, value, .. } = field;
+    let leaf = key.rsplit('.').next().unwrap_or_default();
+    let is_list = field.name.ends_with(']') && !field.name.ends_with(&format!("{leaf}]"));
+    let is_flag = is_among(value, ON) || is_among(value, OFF);
+    if is_list || is_flag || !value.starts_with(char::is_alphabetic) || !is_name(value) {
+        return false;
+    }
+    let is_nested = key.contains('.');
+    // `issue[type]` describes the record, while `type` and `header.msg_type` describe the request.
+    let is_attribute = is_nested && words("weak-selector").is(leaf);
+    if words("weak-selector").ends(leaf) && !is_attribute {
+        return true;
+    }
+    let names_record = words("record-key").ends(leaf) || is_incidental(field);
+    if names_record || !value.starts_with(char::is_lowercase) {
+        return false;
+    }
+    if words("verb").starts(value) || words("verb").ends(value) {
+        return true;
+    }
+    // In `?edit=orders` and `?board=general` the value is the record.
+    let takes_record = ["verb", "route", "collection"].map(|list| words(list).is(leaf));
+    place == Place::Query && !is_nested && (leaf.len() == 1 || takes_record == [false; 3])
+}
+
+fn is_among(value: &str, flags: [&str; 4]) -> bool {
+    flags.iter().any(|flag| value.eq_ignore_ascii_case(flag))
 }
 
 /// A token, a cache breaker or a return address, which says nothing of the action.
@@ -188,11 +204,8 @@ fn value_pattern(field: &Field, operation: &Operation) -> Option<String> {
     }
     // A lone number may be the action's code, unless its key is the verb, as in `move_up=17`.
     let is_number = !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit());
-    if is_number
-        && (value.len() < 3 && !words("changing-verb").matches(&field.key)
-            || OFF.contains(&&**value)
-            || words("selector").is(&field.key))
-    {
+    let is_code = value.len() < 3 && !words("changing-verb").matches(&field.key);
+    if value == "0" || is_number && (is_code || words("selector").is(&field.key)) {
         return Some(value.clone());
     }
     // A route such as `node/17/edit` has its record inside, and so may a label.

@@ -74,6 +74,7 @@ impl Shape {
         let format = format.ok_or("Its body is malformed, so no rule can describe it.")?;
         self.body_formats.insert(format.as_str());
         if format != BodyFormat::Fields {
+            self.only_fields = Some(keys::of_query(operation)?);
             return self.pin_headers(operation);
         }
         // A query changes nothing, whatever its arguments are.

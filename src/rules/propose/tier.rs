@@ -39,7 +39,7 @@ pub(in crate::rules) struct Guess {
 }
 
 impl Guess {
-    fn pass(tier: Tier, why: &'static str) -> Self {
+    pub fn pass(tier: Tier, why: &'static str) -> Self {
         Self {
             tier,
             category: "submit",
