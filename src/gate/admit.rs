@@ -110,6 +110,8 @@ impl Gate {
     ) {
         let message = OutboundMessage::new(socket, message);
         let mut judgement = self.screening.screen(message.clone()).await;
+        // A stopping gate waits until a refusal is recorded.
+        let _in_flight = self.recorder.in_flight.token();
         let mut place = None;
         if self.lines.takes(&judgement) {
             match self.wait_for_turn(&message, closed).await {

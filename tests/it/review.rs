@@ -109,6 +109,24 @@ async fn review_decides_one_card_for_each_answer() {
 }
 
 #[tokio::test]
+async fn review_shows_a_questions_rule_and_saves_it_on_request() {
+    let site = Origin::plain().await;
+    let gate = Gate::with().args(&["--ask"]).start().await;
+    let paint = |path| gate.client().post(site.url(path)).form("colour=red");
+    let first = paint("/boats/1/colour").start();
+    gate.hold().await;
+    let mut terminal = Terminal::review(&gate);
+    let card = terminal.answer("[q]uit", "w\n").await;
+    assert!(
+        card.contains("[[rule]]") && card.contains("a [w]rite"),
+        "{card}"
+    );
+    first.answer().await.assert_passed();
+    paint("/boats/2/colour").send().await.assert_passed();
+    assert_eq!(site.received().len(), 2);
+}
+
+#[tokio::test]
 async fn review_takes_no_answers_from_a_pipe() {
     let gate = Gate::start().await;
     assert!(

@@ -45,6 +45,8 @@ impl HeldRequests {
         waiting: Waiting,
     ) {
         let id = held.id.clone();
+        // A stopping gate waits until a refusal is recorded and the clients have their answer.
+        let in_flight = self.recorder.in_flight.token();
         let result = match waiting {
             Waiting::Held(to_hold) => self.hold_and_send(&held, to_hold, None).await,
             Waiting::InLine(place) => self.take_turn(&held, &request, place).await,
@@ -66,7 +68,7 @@ impl HeldRequests {
             self.registry.lock().close(&id);
         }
         held.stage.send_replace(Stage::Ended(Arc::new(result)));
-        drop(held);
+        drop((held, in_flight));
         if self.registry.lock().get(&id).is_some() {
             sleep(KEEP_RESULT_FOR).await;
             self.registry.lock().forget(&id);
@@ -137,8 +139,6 @@ impl HeldRequests {
         to_hold: ToHold,
         place: Option<Place>,
     ) -> Result<HoldResult, Refusal> {
-        // A stopping gate waits until the clients have their answer.
-        let _in_flight = self.recorder.in_flight.token();
         let request = Arc::clone(to_hold.request.request());
         let confirmations = &self.screening.confirmations;
         let unproven = confirmations.watch(&held.id, &to_hold.card);
