@@ -13,6 +13,14 @@ const MAX_VISITS: usize = 5_000_000;
 const MAX_VISITED_BYTES: usize = 8 * MAX_FIELD_BYTES;
 pub(super) const MAX_GRAPHQL_BYTES: usize = MIB;
 pub(super) const MAX_GRAPHQL_DEPTH: usize = 50;
+pub(super) const MAX_XML_BYTES: usize = 8 * MIB;
+/// The SQL of one request, and the distinct values that it may be spread over.
+pub(super) const MAX_SQL_BYTES: usize = 256 * 1024;
+pub(super) const MAX_SQL_TEXTS: usize = 256;
+/// One statement, for it to count as parsed.
+pub(super) const MAX_SQL_TOKENS: usize = 5_000;
+/// The parser recurses with large frames.
+pub(super) const MAX_SQL_DEPTH: usize = 20;
 pub(super) const MAX_DEPTH: usize = 64;
 pub(super) const MAX_DECOMPRESSED_BYTES: usize = 128 * MIB;
 /// Brotli's largest standard window, and twice what HTTP allows zstd.

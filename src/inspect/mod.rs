@@ -1,14 +1,16 @@
-//! Reads a request into its operations, in four steps. No step calls a later one.
+//! Reads a request into its operations, in five steps. No step calls a later one.
 //!
 //! 1. `body` parses the body into flat fields.
 //! 2. `operation` makes one operation of the URL, the headers, those fields and any `overrides`.
 //! 3. `protocol` splits that into the calls that it carries, and names them. Each request inside a
 //!    batch first goes through steps 1 and 2.
 //! 4. `patch` adds the fields that a JSON Patch or a similar body sets.
+//! 5. `content` names the calls in XML, and finds SQL and scripts.
 //!
 //! A new wire format is a file in `body` if it encodes fields, or in `protocol` if it names calls.
 
 mod body;
+mod content;
 mod error;
 mod fields;
 mod limits;
@@ -33,7 +35,7 @@ pub(crate) fn request(request: Request) -> Inspection {
     let mut operations =
         read_whole(request).or_else(|refusal| as_upload(request).ok_or(refusal))?;
     patch::read(&mut operations)?;
-    Ok(operations)
+    content::of_request(operations, request)
 }
 
 fn read_whole(request: Request) -> Inspection {
@@ -71,5 +73,5 @@ pub(crate) fn message(handshake: Request, data: &[u8], is_text: bool) -> Inspect
     operation.method = MESSAGE_METHOD.to_owned();
     let mut operations = protocol::message::operations(operation, data, is_text, budget)?;
     patch::read(&mut operations)?;
-    Ok(operations)
+    content::of_message(operations, data, is_text)
 }

@@ -108,6 +108,14 @@ impl Policy {
             }
             Some(Basis::Rule(rule)) if rule.tier == Tier::Write => {
                 match escalating.basis(&self.rules) {
+                    // The approver's answer can give a rule whose `body` allows the format.
+                    Some(Basis::NeedsBody(stop))
+                        if let Some(tier) = fallback
+                            && stop.yields_to_body()
+                            && operation.opaque.is_some() =>
+                    {
+                        Basis::Fallback(tier)
+                    }
                     Some(escalated) => escalated,
                     None if self.settings.hold_writes => Basis::HeldWrite(rule),
                     None => Basis::Rule(rule),

@@ -12,6 +12,7 @@ mod agent;
 mod api;
 mod ask;
 mod aws;
+mod bodies;
 mod browser_holds;
 mod ca;
 mod clients;

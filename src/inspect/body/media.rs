@@ -8,7 +8,7 @@ use super::Parser;
 use crate::inspect::error::ReadError;
 use crate::inspect::fields::Fields;
 
-pub(super) enum Media {
+pub(in crate::inspect) enum Media {
     Undeclared,
     Json,
     Form,

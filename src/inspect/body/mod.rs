@@ -18,12 +18,12 @@ use super::error::ReadError;
 use super::fields::Fields;
 use super::limits::{self, Budget, MAX_FIELD_BYTES};
 use crate::model::{Body, Field, Request, Uninspectable};
-use media::Media;
+pub(super) use media::Media;
 
 const HEAD_BYTES: usize = 1024;
 
 /// Adds the fields of a whole, decompressed body.
-type Parser = fn(&[u8], &mut Fields) -> Result<(), ReadError>;
+pub(super) type Parser = fn(&[u8], &mut Fields) -> Result<(), ReadError>;
 
 pub(super) struct ParsedBody {
     pub body: Body,
@@ -146,6 +146,10 @@ fn up_to_limit(content: impl Read) -> Result<Vec<u8>, ReadError> {
         .take(MAX_FIELD_BYTES as u64 + 1)
         .read_to_end(&mut data)?;
     Ok(data)
+}
+
+pub(super) fn starts_like_json(data: &[u8]) -> bool {
+    Sniffed::of(data) == Sniffed::Json
 }
 
 /// What the first bytes of a body look like.

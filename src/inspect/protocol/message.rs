@@ -124,11 +124,12 @@ fn type_names(call: &Operation) -> Vec<&str> {
 
 /// Whether the message only keeps its socket alive, so that it need not wait behind a held one.
 pub(crate) fn is_heartbeat(inspection: impl FnOnce() -> Inspection, length: usize) -> bool {
-    let is_keepalive = |operation: &Operation| {
-        let name = operation.name.as_deref().unwrap_or_default();
-        let last_word = name.rsplit([':', '.']).next().unwrap_or_default();
-        name.matches(':').count() == 1 && is_among(last_word, &HEARTBEATS)
-    };
     length <= MAX_HEARTBEAT_BYTES
         && inspection().is_ok_and(|operations| operations.iter().all(is_keepalive))
+}
+
+pub(in crate::inspect) fn is_keepalive(operation: &Operation) -> bool {
+    let name = operation.name.as_deref().unwrap_or_default();
+    let last_word = name.rsplit([':', '.']).next().unwrap_or_default();
+    name.matches(':').count() == 1 && is_among(last_word, &HEARTBEATS)
 }

@@ -14,6 +14,7 @@ pub(super) const PACKS: &[(&str, &str)] = packs![
     "web",
     "sign-in",
     "telemetry",
+    "sql",
     "responses",
     "aws",
     "aws-local",

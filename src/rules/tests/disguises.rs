@@ -16,6 +16,7 @@ use crate::policy::Policy;
 const RULES: &str = r#"rule = [
   { id = "rest", tier = "write", paths = "/**" },
   { id = "call", tier = "irreversible", operations = ["graphql:mutation:wipe", "rpc:wipe", "trpc:mutation:wipe", "message:wipe", "socketio:event:wipe", "aws:iam:DeleteUser"] },
+  { id = "sql", tier = "irreversible", code = ["sql:delete", "sql:oversize"] },
   { id = "method", tier = "irreversible", methods = "DELETE" },
   { id = "action", tier = "irreversible", query = { action = "wipe" } },
   { id = "field", tier = "irreversible", paths = "/save", fields = { "**.status" = "live" } },
@@ -43,6 +44,9 @@ const HELD: &str = r#"
     POST  | iam.amazonaws.com/         | FORM                | Action=DeleteUser
     POST  | a.test/admin               | FORM                | action=wipe
     POST  | a.test/admin               | JSON                | {"action":"wipe"}
+    POST  | a.test/db                  | FORM                | sql=DELETE+FROM+a
+    POST  | a.test/db                  | JSON                | {"statement":"SELECT 1; DELETE FROM a"}
+    WS    | a.test/db                  | JSON                | {"type":"run","sql":"DELETE FROM a"}
     POST  | a.test/save                | FORM                | status=live
     POST  | a.test/save                | JSON                | {"status":"live"}
     PATCH | a.test/save                | JSON                | [{"op":"add","path":"/status","value":"live"}]"#;
