@@ -129,6 +129,9 @@ fn is_secret_word(previous: &str, word: &str) -> bool {
         | ("string", "data")
         | ("de", "passe" | "tarjeta" | "carte")
         | ("mi", "ma" | "yao")
+        // Words also divide where ASCII ends, as in `Schlüssel` and `APIキー`.
+        | ("ü", "ssel")
+        | ("api", "キー")
         | ("security", "answer")
         | ("seed" | "recovery", "phrase")
         | ("saml", "response" | "request") => true,

@@ -43,6 +43,7 @@ fn targets_lose_credentials_and_keep_ids() {
             "/o?X-Amz-Credential=«a»&X-Amz-Signature=«b»&X-Amz-Expires=60&sig=«c»&key=«d»&ticket=«e»",
             "/a;jsessionid=«A1B2»/b?x=«1;code=2»",
             "/login?next=/cb?token=«abc»",
+            "/x?clave=«a»&mdp=«b»&暗証番号=«c»&apiSchlüssel=«d»&APIキー=«e»&titre=f",
             "/login?next=«%252Fcb%253Ftoken%253Dabc»",
             "/set?name=db_password&value=«x»",
             "/reset/MQ/«c3k2xa-8f7e6d5c4b3a29180f7e6d5c4b3a2918»/",

@@ -88,7 +88,10 @@ impl<'a> WordLists<'a> {
                 let cause = format!("`{text}` in `{}` has a brace or a comma", list.key);
                 return Err(item.problem(cause, "give each word as an entry of its own"));
             }
-            words.extend(self.combinations(text, item.line)?);
+            match text.contains('@') {
+                true => words.extend(self.combinations(text, item.line)?),
+                false => words.push(text.to_owned()),
+            }
         }
         self.stack.pop();
         let words = Arc::<[String]>::from(words);
@@ -176,6 +179,14 @@ impl<'a> WordLists<'a> {
             } else if character == '{' || expanded.ends_with('}') {
                 let cause = format!("`{choice}` in `{pattern}` stands next to inner braces");
                 return Err(Problem::new(line, cause, "give the list braces of its own"));
+            } else if let Some(name) = choice.strip_prefix('@')
+                && name.chars().all(is_in_name)
+                && let words @ [_, _, ..] = &*self.named(name, line)?
+            {
+                // Most references stand alone, and need no copy of each word.
+                let list = words.join(",");
+                self.count_bytes(list.len(), line)?;
+                expanded.push_str(&list);
             } else {
                 let mut choices = self.combinations(choice, line)?;
                 // A path refuses `{word}`, which looks like a template.
