@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{CardOperation, Hold, HoldState, NoteKind};
+use crate::model::{
+    CardOperation, Evidence, Hold, HoldState, NoteKind, RedactedField, SummarySource,
+};
 
 /// The hold's line in `pending`.
 pub(super) fn summary(hold: &Hold) -> String {
@@ -27,6 +29,10 @@ pub(super) fn summary(hold: &Hold) -> String {
 pub(super) fn details(hold: &Hold) -> Vec<String> {
     let card = &hold.card;
     let mut lines = vec![hold.title()];
+    if card.facts.summary_from == Some(SummarySource::Page) {
+        lines.push(row("title", "has the site's own words, and a page can lie"));
+    }
+    lines.extend(card.evidence.iter().flat_map(evidence_rows));
     lines.extend(fact_rows(hold));
     if let Some(current) = &card.current {
         if let Some(why) = &current.error {
@@ -51,7 +57,14 @@ pub(super) fn details(hold: &Hold) -> Vec<String> {
             kind => row("note", &format!("{by} {kind} {text}")),
         });
     }
-    lines.extend(card.operations.iter().flat_map(operation_lines));
+    // The evidence is about one operation, so nothing is folded in a batch.
+    let unchanged = match (&card.evidence, &card.operations[..]) {
+        (Some(evidence), [_]) => &evidence.unchanged[..],
+        _ => &[],
+    };
+    for operation in &card.operations {
+        lines.extend(operation_lines(operation, unchanged));
+    }
     if card.more_operations > 0 {
         lines.push(format!("and {} more operations", card.more_operations));
     }
@@ -64,6 +77,40 @@ pub(super) fn details(hold: &Hold) -> Vec<String> {
 
 fn row(label: &str, value: &str) -> String {
     format!("  {label:<9} {value}")
+}
+
+fn evidence_rows(evidence: &Evidence) -> Vec<String> {
+    let quotes = [
+        ("button", &evidence.control),
+        ("asks", &evidence.confirmation),
+        ("under", &evidence.heading),
+        ("on page", &evidence.page_title),
+    ];
+    let mut rows = Vec::new();
+    for (label, text) in quotes {
+        rows.extend(text.iter().map(|text| row(label, &format!("\"{text}\""))));
+    }
+    if !evidence.targets.is_empty() {
+        let mut targets = evidence.targets.join(", ");
+        if let more @ 1.. = evidence.target_count.saturating_sub(evidence.targets.len()) {
+            targets += &format!(" and {more} more");
+        }
+        rows.push(row("target", &targets));
+    }
+    for change in &evidence.changes {
+        let mark = if change.sensitive { "! " } else { "" };
+        let from = match &change.from {
+            Some(served) => format!("\"{served}\""),
+            None => "(not served)".into(),
+        };
+        let text = format!("{mark}{}: {from} → \"{}\"", change.label, change.to);
+        rows.push(row("changes", &text));
+    }
+    if evidence.more_changes > 0 {
+        let more = format!("and {} more", evidence.more_changes);
+        rows.push(row("changes", &more));
+    }
+    rows
 }
 
 fn fact_rows(hold: &Hold) -> Vec<String> {
@@ -94,6 +141,7 @@ fn fact_rows(hold: &Hold) -> Vec<String> {
         ("hold", Some(format!("{}: {}", hold.id, hold.progress()))),
         ("reason", hold.reason.clone()),
         ("request", Some(format!("{} {}", facts.method, facts.url))),
+        ("held as", card.rule_summary.clone()),
         ("impact", card.impact.clone()),
         ("category", card.category.clone()),
         ("page", Some(page.into())),
@@ -112,16 +160,24 @@ fn fact_rows(hold: &Hold) -> Vec<String> {
         .collect()
 }
 
-fn operation_lines(operation: &CardOperation) -> Vec<String> {
+fn operation_lines(operation: &CardOperation, unchanged: &[String]) -> Vec<String> {
     let facts = &operation.facts;
     let mut heading = format!("{} {}", facts.method, facts.path);
     if let Some(name) = &facts.name {
         heading += &format!("  {name}");
     }
     let mut lines = vec![String::new(), format!("{heading}  ({})", facts.tier)];
-    for field in operation.query.iter().chain(&operation.fields) {
+    let is_unchanged = |field: &&RedactedField| unchanged.contains(&field.name);
+    let (folded, changed): (Vec<_>, Vec<_>) = operation.fields.iter().partition(is_unchanged);
+    for field in operation.query.iter().chain(changed) {
         let mark = if field.sensitive { '!' } else { ' ' };
         lines.push(format!("  {mark} {} = {}", field.name, field.value));
+    }
+    if !folded.is_empty() {
+        let count = folded.len();
+        lines.push(format!(
+            "    and {count} as the site served them (`--json` lists them)"
+        ));
     }
     if operation.more_fields > 0 {
         lines.push(format!("    and {} more fields", operation.more_fields));

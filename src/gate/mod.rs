@@ -8,6 +8,7 @@
 //! | `plans` | Keeps each task's plan and current step. |
 //! | `follow_ups` | Remembers which request a site sends the client on with after an approval. |
 //! | `asking` | Says when a request that no rule names is held instead of blocked. |
+//! | `pages` | Keeps each task's recent HTML and JSON in memory. |
 //! | `judge` | Gives a request its verdict, its ledger facts and its card. |
 //! | `recorder` | Records passes and refusals, and counts the requests in flight. |
 //! | `responses` | Checks each response: counts failures and detects an expired login. |
@@ -25,6 +26,7 @@ mod confirmations;
 mod follow_ups;
 mod holds;
 mod judge;
+mod pages;
 mod plans;
 mod recorder;
 mod refusal;
@@ -36,6 +38,7 @@ mod sender;
 mod snapshots;
 mod tasks;
 pub(crate) mod teaching;
+mod tee;
 
 use std::sync::Arc;
 use std::time::Duration;

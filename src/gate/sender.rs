@@ -12,7 +12,9 @@ use super::recorder::Recorder;
 use super::responses::ResponseChecks;
 use super::snapshots::{self, PlannedSnapshot};
 use crate::ledger::{MayPass, Permit, Receipt};
-use crate::model::{Decision, Outcome, SLOW_READ, SnapshotValues, TaskEvent, headers};
+use crate::model::{
+    Decision, Field, Outcome, RequestFacts, SLOW_READ, SnapshotValues, TaskEvent, headers,
+};
 use crate::redact;
 use crate::system::body::Body;
 use crate::upstream::{Outbound, Reply, SendError, Upstream};
@@ -57,7 +59,7 @@ impl Sender {
             self.upstream.with_answer_timeout(sending).await
         };
         let result = record_reply(receipt, reply);
-        Ok(result.map(|response| self.responses.watch(response, &request, &facts)))
+        Ok(result.map(|response| self.watch(response, &request, &facts, None)))
     }
 
     /// Sends anything else that needs no approval. It runs in a task of its own, so that a request
@@ -85,7 +87,11 @@ impl Sender {
         let request = Arc::clone(permit.request());
         let facts = Arc::clone(receipt.facts());
         let before = self.take_snapshot(snapshot, &request).await;
-        let result = record_reply(receipt, self.upstream.send(permit).await);
+        let sending = async { record_reply(receipt, self.upstream.send(permit).await) };
+        let (result, written) = tokio::join!(sending, self.judge.written(&request, &facts));
+        if let Some(written) = &written {
+            self.judge.pages.note_write(&request, written);
+        }
         let after = self.take_snapshot(snapshot, &request).await;
         if let Some((before, after)) = before.zip(after) {
             let change = TaskEvent::Change {
@@ -96,7 +102,18 @@ impl Sender {
             let ledger = &self.recorder.ledger;
             ledger.append_retained(change.into_record(&facts.task));
         }
-        result.map(|response| self.responses.watch(response, &request, &facts))
+        result.map(|response| self.watch(response, &request, &facts, written))
+    }
+
+    fn watch(
+        &self,
+        response: Response<Body>,
+        request: &Arc<Outbound>,
+        facts: &Arc<RequestFacts>,
+        written: Option<Arc<[Field]>>,
+    ) -> Response<Body> {
+        let response = self.judge.pages.watch(response, request, facts, written);
+        self.responses.watch(response, request, facts)
     }
 
     pub async fn take_snapshot(

@@ -97,6 +97,9 @@ pub(crate) struct RequestFacts {
     pub rules: Arc<str>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// None if the summary is the gate's or a rule's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary_from: Option<SummarySource>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub page: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -117,6 +120,13 @@ pub(crate) struct RequestFacts {
     /// If the gate made this read as a snapshot, the number of the write that it was made for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_of: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SummarySource {
+    /// It has words from a page that the site served, which may be false.
+    Page,
 }
 
 /// The `source` of a verdict that no rule gave.

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
-    Decision, Event, HoldId, Note, NoteKind, OperationFacts, Outcome, Proposal, RedactedField,
-    RequestFacts, RunId, SnapshotValues,
+    Decision, Event, Evidence, HoldId, Note, NoteKind, OperationFacts, Outcome, Proposal,
+    RedactedField, RequestFacts, RunId, SnapshotValues,
 };
 
 #[derive(
@@ -132,6 +132,11 @@ pub(crate) struct Card {
     pub expires: Option<Expiry>,
     /// What the rule's snapshot found when the request was held.
     pub current: Option<SnapshotValues>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+    /// The built-in rule's own summary, if the site's words have taken its place as the title.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule_summary: Option<String>,
     /// The rule that an approver may save with the approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proposal: Option<Proposal>,

@@ -1,11 +1,11 @@
-//! The content of a notification. It names the request and links to its card, but has none of the
-//! request's fields.
+//! The content of a notification. It names the request and links to its card. Of the request's
+//! fields it has only what the card's title has.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::gate::Notice;
-use crate::model::{Hold, HoldId, TaskId, printable, random_hex};
+use crate::model::{Hold, HoldId, SummarySource, TaskId, printable, random_hex};
 
 pub(super) struct Message {
     /// The same on every attempt, so that a receiver can tell a retry from a new message.
@@ -70,9 +70,13 @@ impl Message {
 }
 
 fn action(hold: &Hold) -> String {
-    match &hold.card.impact {
-        Some(impact) => format!("{}. {impact}", hold.title()),
+    let title = match hold.card.facts.summary_from {
+        Some(SummarySource::Page) => format!("{} (title from the site)", hold.title()),
         None => hold.title(),
+    };
+    match &hold.card.impact {
+        Some(impact) => format!("{title}. {impact}"),
+        None => title,
     }
 }
 
@@ -80,6 +84,7 @@ fn details(hold: &Hold) -> Value {
     let facts = &hold.card.facts;
     json!({
         "id": hold.id, "method": facts.method, "url": facts.url, "summary": facts.summary,
+        "summary_from": facts.summary_from,
         "rule": facts.rule, "category": hold.card.category, "impact": hold.card.impact,
         "created": hold.created, "due": hold.due,
     })

@@ -67,7 +67,7 @@ impl Policy {
             }
             _ => None,
         };
-        let OperationVerdict { tier, rule } = basis.verdict();
+        let OperationVerdict { tier, rule, .. } = basis.verdict();
         Verdict {
             tier,
             rule,
@@ -163,6 +163,7 @@ impl Basis<'_> {
         OperationVerdict {
             tier: self.tier(),
             rule: rule.map(|rule| rule.info.clone()),
+            needs_form: rule.is_some_and(|rule| rule.needs_form),
         }
     }
 

@@ -9,6 +9,7 @@ pub(crate) mod index;
 mod judge;
 mod lint;
 pub(crate) mod matcher;
+mod page;
 pub(crate) mod plan;
 pub(crate) mod reading;
 pub(crate) mod response;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 pub(crate) use candidates::MatchStatus;
 pub(crate) use matcher::HostPattern;
+pub(crate) use page::PageStop;
 pub(crate) use response::{Meaning, SiteResponse};
 pub(crate) use snapshot::{Snapshot, SnapshotRequest};
 pub(crate) use verdict::*;

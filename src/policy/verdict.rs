@@ -22,6 +22,8 @@ pub(crate) struct Verdict {
 pub(crate) struct OperationVerdict {
     pub tier: Tier,
     pub rule: Option<Arc<RuleInfo>>,
+    /// Its rule passes it only if the gate has the served form to compare it with.
+    pub needs_form: bool,
 }
 
 #[derive(Debug)]
@@ -34,7 +36,22 @@ pub(crate) struct RuleInfo {
     pub snapshot: Option<Arc<super::Snapshot>>,
 }
 
+impl RuleInfo {
+    pub fn is_built_in(&self) -> bool {
+        self.source.starts_with("builtin:")
+    }
+}
+
 impl Verdict {
+    /// The position of the operation that gave the request its tier and its rule.
+    pub fn deciding_operation(&self) -> Option<usize> {
+        let rule = self.rule.as_ref().map(Arc::as_ptr);
+        let decides = |each: &OperationVerdict| {
+            each.tier == self.tier && each.rule.as_ref().map(Arc::as_ptr) == rule
+        };
+        self.operations.iter().position(decides)
+    }
+
     /// Whether only the fallback blocks the request. That is not so for a path with too many
     /// readings, since a rule might block one of them.
     pub fn is_unnamed(&self, operations: &[Operation]) -> bool {

@@ -54,6 +54,7 @@ mod notify;
 mod notify_retries;
 mod origin_log;
 mod own_roots;
+mod pages;
 mod plans;
 mod postgres;
 mod postgres_settings;

@@ -2,7 +2,7 @@
 
 use super::{Report, StepRow, Write};
 use crate::audit::optional;
-use crate::model::{SnapshotValues, printable};
+use crate::model::{SnapshotValues, SummarySource, printable};
 
 pub(super) struct Section {
     pub title: &'static str,
@@ -35,6 +35,11 @@ impl Report {
             ),
             Section::writes("Writes, as the wire showed them", &self.writes),
             Section::writes("Writes before this plan began", &self.earlier_writes),
+            Section::table(
+                "What they do",
+                &["request", "title", "according to"],
+                all_writes.clone().filter_map(title_row).collect(),
+            ),
             Section::table(
                 "Changes, as the gate read them from the site",
                 &["request", "field", "before", "after"],
@@ -122,7 +127,7 @@ impl Section {
     fn writes(title: &'static str, writes: &[Write]) -> Self {
         let rows = writes.iter().map(|write| {
             let step = write.step.as_deref().unwrap_or("none");
-            vec![step.into(), write.request_line(), write.summary()]
+            vec![step.into(), write.request_line(), write.result()]
         });
         Self::table(title, &["step", "request", "what happened"], rows.collect())
     }
@@ -136,6 +141,15 @@ fn step_row(step: &StepRow) -> Vec<String> {
         step.result.to_string().replace('_', " "),
         step.wire.clone(),
     ]
+}
+
+fn title_row(write: &Write) -> Option<Vec<String>> {
+    let source = match write.summary_from {
+        Some(SummarySource::Page) => "the site's page",
+        None => "the gate",
+    };
+    let title = write.summary.clone()?;
+    Some(vec![write.request_line(), title, source.into()])
 }
 
 /// One row for each field of the snapshots around a write.

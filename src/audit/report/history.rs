@@ -125,6 +125,8 @@ impl History {
             url: facts.url.clone(),
             tier: facts.tier,
             rule: facts.rule.clone(),
+            summary: facts.summary.clone(),
+            summary_from: facts.summary_from,
             decision: event.decision,
             decided_by: event.decided_by.clone(),
             hold: event.hold.clone(),

@@ -15,7 +15,7 @@ use super::optional;
 use super::verify::{self, Check, Criteria};
 use crate::model::{
     Decision, HoldId, Note, NoteKind, Outcome, PlanOwner, PublicKey, Record, RunId, SnapshotValues,
-    TaskId, TaskState, Tier,
+    SummarySource, TaskId, TaskState, Tier,
 };
 use crate::store::{OneRun, Search, Store};
 use history::History;
@@ -88,6 +88,11 @@ pub(crate) struct Write {
     pub url: String,
     pub tier: Tier,
     pub rule: Option<Arc<str>>,
+    /// The title of its card.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary_from: Option<SummarySource>,
     pub decision: Decision,
     pub decided_by: Option<String>,
     pub hold: Option<HoldId>,
@@ -219,7 +224,7 @@ impl Write {
     }
 
     /// What became of it, in a few words.
-    fn summary(&self) -> String {
+    fn result(&self) -> String {
         let by = optional(" by ", self.decided_by.as_ref());
         let approved = match self.decision {
             Decision::Approved => format!("approved{by}, "),

@@ -34,7 +34,7 @@ pub(super) fn rows(history: &History, state: TaskState, is_live: bool) -> Vec<St
 }
 
 fn traffic(writes: &[&Write], reads: Option<&u64>) -> String {
-    let describe = |write: &&Write| format!("{} {}", write.method, write.summary());
+    let describe = |write: &&Write| format!("{} {}", write.method, write.result());
     let mut parts: Vec<_> = writes.iter().take(WRITES_SHOWN).map(describe).collect();
     parts.extend(reads.map(|count| format!("reads: {count}")));
     if parts.is_empty() {

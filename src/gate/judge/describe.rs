@@ -138,6 +138,8 @@ pub(super) fn card(
         operations: shown.collect(),
         more_operations,
         current: None,
+        evidence: None,
+        rule_summary: None,
         proposal: None,
         expires: expiry::earliest(
             headers,

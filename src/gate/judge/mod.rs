@@ -3,8 +3,11 @@
 mod describe;
 mod digest;
 mod expiry;
+mod from_pages;
 mod offers;
 mod reload;
+mod tighten;
+mod title;
 
 use std::io;
 use std::sync::Arc;
@@ -18,34 +21,49 @@ pub(super) use describe::truncate;
 pub(super) use digest::Fingerprint;
 
 use super::asking::Asking;
+use super::pages::{Pages, written_fields};
 use super::plans::Plans;
 use super::snapshots::PlannedSnapshot;
 use super::{Notice, Refusal, reply_format};
+use crate::evidence::Page;
 use crate::ledger::{Judged, MayPass, MustHold};
 use crate::model::{
-    Card, FALLBACK, Inspection, Operation, Request, RequestFacts, TaskId, Tier, headers,
+    Card, FALLBACK, Field, Inspection, Operation, Request, RequestFacts, SummarySource, TaskId,
+    Tier, headers,
 };
 use crate::policy::{Policy, Snapshot, Verdict};
 use crate::redact;
 use crate::rules::LiveRules;
 use crate::rules::offer::Offer;
-use crate::upstream::{Outbound, Sendable};
+use crate::upstream::{Outbound, Sendable, Subject};
 use digest::DigestKey;
 
-/// A larger body is read on a blocking thread, a few at a time to bound memory.
+/// A larger body is read on a blocking thread.
 const SMALL_BODY_BYTES: u64 = 32 << 10;
+/// For large bodies, and again for pages. It bounds their memory.
 const MAX_BLOCKING_JOBS: usize = 2;
 
 pub(crate) struct Judge {
     rules: LiveRules,
     read_only: bool,
     pub(super) asking: Asking,
+    pub(super) pages: Arc<Pages>,
     plans: Arc<Plans>,
     notices: broadcast::Sender<Notice>,
     key: DigestKey,
     next_request: AtomicU64,
-    blocking_jobs: Arc<Semaphore>,
     offers: Mutex<Vec<Offer>>,
+    body_jobs: Arc<Semaphore>,
+    page_jobs: Arc<Semaphore>,
+}
+
+/// The verdict of the rules alone.
+struct Ruling {
+    inspection: Inspection,
+    verdict: Verdict,
+    policy: Arc<Policy>,
+    /// Empty unless they could change the verdict or its card.
+    pages: Vec<Arc<Page>>,
 }
 
 pub(super) struct Judgement<T> {
@@ -72,12 +90,14 @@ impl Judge {
             rules,
             read_only,
             asking,
+            pages: Pages::new(),
             plans: Arc::clone(plans),
             notices: notices.clone(),
             key: DigestKey::random(),
             next_request: AtomicU64::new(1),
-            blocking_jobs: Arc::new(Semaphore::new(MAX_BLOCKING_JOBS)),
             offers: Mutex::default(),
+            body_jobs: Arc::new(Semaphore::new(MAX_BLOCKING_JOBS)),
+            page_jobs: Arc::new(Semaphore::new(MAX_BLOCKING_JOBS)),
         })
     }
 
@@ -86,11 +106,17 @@ impl Judge {
     }
 
     pub(super) async fn judge<T: Sendable>(self: &Arc<Self>, request: T) -> Judgement<T> {
-        if is_small(&request.subject().view()) {
-            return self.judge_now(request, None);
+        let subject = request.subject();
+        if !is_small(&subject.view()) {
+            let work = |judge: &Self| judge.judge_now(request, None);
+            return self.run_blocking(&self.body_jobs, work).await;
         }
-        self.run_blocking(|judge| judge.judge_now(request, None))
-            .await
+        let ruling = self.rule_on(&subject);
+        if ruling.pages.is_empty() {
+            return self.conclude(request, ruling, None);
+        }
+        let work = |judge: &Self| judge.conclude(request, ruling, None);
+        self.run_blocking(&self.page_jobs, work).await
     }
 
     /// `snapshot_of` marks the gate's own read for that write. No plan applies to such a read.
@@ -99,17 +125,45 @@ impl Judge {
         request: T,
         snapshot_of: Option<u64>,
     ) -> Judgement<T> {
-        let subject = request.subject();
-        let task = &subject.request.task;
-        let view = subject.view();
+        let ruling = self.rule_on(&request.subject());
+        self.conclude(request, ruling, snapshot_of)
+    }
+
+    fn rule_on(&self, subject: &Subject) -> Ruling {
         let inspection = subject.inspect();
         let operations = inspection.as_deref().unwrap_or_default();
-
-        // The rules give the verdict. Whatever comes after them may only tighten it.
         let (mut verdict, policy) = self.apply_rules(&inspection);
         if verdict.is_unnamed(operations) && self.asking.applies_to(&subject.request) {
             verdict = policy.judge_asking(&inspection);
         }
+        let pages = self.pages_for(&subject.request.task, operations, &verdict);
+        Ruling {
+            inspection,
+            verdict,
+            policy,
+            pages,
+        }
+    }
+
+    /// Whatever comes after the rules may only tighten their verdict.
+    fn conclude<T: Sendable>(
+        &self,
+        request: T,
+        ruling: Ruling,
+        snapshot_of: Option<u64>,
+    ) -> Judgement<T> {
+        let Ruling {
+            inspection,
+            mut verdict,
+            policy,
+            pages,
+        } = ruling;
+        let subject = request.subject();
+        let task = &subject.request.task;
+        let view = subject.view();
+        let operations = inspection.as_deref().unwrap_or_default();
+
+        let from_pages = self.read_pages(&policy, &pages, operations, &mut verdict);
         let mut snapshot = snapshot_by_rules(&policy, operations, &verdict);
         let mut step = None;
         if snapshot_of.is_none()
@@ -117,12 +171,15 @@ impl Judge {
         {
             step = Some(id);
             snapshot = info.snapshot.clone().or(snapshot);
+            verdict.summary = verdict.summary.or_else(|| from_pages.title.clone());
         }
 
         // The verdict is final from here on.
+        let has_page_title = from_pages.title.is_some() && from_pages.title == verdict.summary;
         let mut facts = RequestFacts {
             step,
             snapshot_of,
+            summary_from: has_page_title.then_some(SummarySource::Page),
             ..self.facts(task, &view, &inspection, &verdict, &policy)
         };
         let digested = self.add_digests(&mut facts, &view);
@@ -142,7 +199,8 @@ impl Judge {
             }
             Judged::MayPass(request) => Action::Pass(request),
             Judged::MustHold(request) => {
-                let card = describe::card(&facts, view.headers, operations, &verdict);
+                let mut card = describe::card(&facts, view.headers, operations, &verdict);
+                from_pages.complete(&mut card, &policy, &pages, operations, &verdict);
                 Action::Hold(request, Box::new(card))
             }
         };
@@ -162,14 +220,17 @@ impl Judge {
         task: TaskId,
         inspect: impl FnOnce() -> Inspection + Send + 'static,
     ) -> Verdict {
-        self.run_blocking(move |judge| {
+        self.run_blocking(&self.body_jobs, move |judge| {
             let inspection = inspect();
+            let operations = inspection.as_deref().unwrap_or_default();
             let mut verdict = judge.policy().judge(&inspection);
-            if judge.asking.is_on && verdict.is_unnamed(inspection.as_deref().unwrap_or_default()) {
+            if judge.asking.is_on && verdict.is_unnamed(operations) {
                 verdict = judge.policy().judge_asking(&inspection);
             }
+            let pages = judge.pages_for(&task, operations, &verdict);
+            judge.read_pages(&judge.policy(), &pages, operations, &mut verdict);
             if let Some(progress) = judge.plans.progress(&task) {
-                progress.apply(inspection.as_deref().unwrap_or_default(), &mut verdict);
+                progress.apply(operations, &mut verdict);
             }
             verdict
         })
@@ -247,6 +308,7 @@ impl Judge {
             source: None,
             rules: Arc::clone(self.policy().digest()),
             summary: None,
+            summary_from: None,
             page: None,
             navigation: false,
             digest: None,
@@ -276,18 +338,38 @@ impl Judge {
             self.key.fingerprint(request)
         } else {
             let request = Arc::clone(request);
-            self.run_blocking(move |judge| judge.key.fingerprint(&request))
-                .await
+            self.run_blocking(&self.body_jobs, move |judge| {
+                judge.key.fingerprint(&request)
+            })
+            .await
         };
         fingerprint.map_err(|error| unreadable_spool(&error))
     }
 
+    /// The fields that a write sends, if its task has pages that it makes out of date.
+    pub(super) async fn written(
+        self: &Arc<Self>,
+        request: &Arc<Outbound>,
+        facts: &RequestFacts,
+    ) -> Option<Arc<[Field]>> {
+        if facts.tier < Tier::Write || !self.pages.has_any(&request.task) {
+            return None;
+        }
+        let subject = request.subject();
+        let read = move |_: &Self| written_fields(&subject.inspect().unwrap_or_default());
+        if is_small(&request.view()) {
+            return Some(read(self));
+        }
+        Some(self.run_blocking(&self.body_jobs, read).await)
+    }
+
     async fn run_blocking<T: Send + 'static>(
         self: &Arc<Self>,
+        slots: &Arc<Semaphore>,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> T {
         let judge = Arc::clone(self);
-        let slot = Arc::clone(&self.blocking_jobs).acquire_owned().await;
+        let slot = Arc::clone(slots).acquire_owned().await;
         let job = tokio::task::spawn_blocking(move || {
             let _slot = slot;
             work(&judge)

@@ -2,7 +2,7 @@
 
 mod failures;
 mod logins;
-mod tee;
+mod prefix;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -119,7 +119,7 @@ impl ResponseChecks {
             return response;
         }
         let checks = Arc::clone(self);
-        response.map(|body| tee::tee(body, move |prefix| checks.check(&exchange, prefix)))
+        response.map(|body| prefix::on_prefix(body, move |prefix| checks.check(&exchange, prefix)))
     }
 
     fn check(self: &Arc<Self>, exchange: &Exchange, body_prefix: &[u8]) {
@@ -205,7 +205,7 @@ impl ResponseChecks {
     }
 }
 
-fn is_subresource(request: &HeaderMap) -> bool {
+pub(super) fn is_subresource(request: &HeaderMap) -> bool {
     match headers::text(request, headers::SEC_FETCH_DEST) {
         Some(destination) => destination != "empty",
         None => headers::text(request, ACCEPT)

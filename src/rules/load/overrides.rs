@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::error::LoadError;
 use crate::model::printable;
-use crate::policy::RuleInfo;
 use crate::policy::matcher::{Case, Glob};
 use crate::policy::rule::Rule;
+use crate::policy::{PageStop, RuleInfo};
 
 pub(super) fn check(rules: &[Rule], warnings: &mut Vec<String>) -> Result<(), LoadError> {
     let mut by_id = HashMap::new();
@@ -36,6 +36,10 @@ pub(super) fn check(rules: &[Rule], warnings: &mut Vec<String>) -> Result<(), Lo
     for (at, rule) in rules.iter().enumerate() {
         for (text, glob) in &rule.overrides {
             let named = targets.entry(&**text).or_insert_with(|| named_by(glob));
+            let names_stop = |stop: &PageStop| glob.matches(stop.id(), Case::Exact);
+            if PageStop::OVERRIDABLE.iter().any(names_stop) {
+                continue;
+            }
             // A pack may name another that is not loaded, which its user can do nothing about.
             if named.iter().all(|other| *other == at) && !rule.built_in {
                 let RuleInfo { source, id, .. } = &*rule.info;

@@ -1,0 +1,125 @@
+//! What a task's pages add to a verdict and to its card.
+
+use std::sync::Arc;
+
+use super::Judge;
+use super::tighten::{self, Found};
+use super::title::{self, Author};
+use crate::evidence::{self, Page};
+use crate::model::{Card, Operation, Proposal, Served, TaskId, Tier};
+use crate::policy::{PageStop, Policy, RuleInfo, Verdict};
+use crate::rules::propose;
+
+/// The pack that judges any site by the words in a request.
+const WORD_RULES: &str = "builtin:web";
+
+#[derive(Default)]
+pub(super) struct FromPages<'a> {
+    found: Option<Found<'a>>,
+    /// A title that has the site's words.
+    pub title: Option<String>,
+    /// The built-in rule's summary, if the title has replaced it.
+    rule_summary: Option<String>,
+}
+
+impl Judge {
+    pub(super) fn pages_for(
+        &self,
+        task: &TaskId,
+        operations: &[Operation],
+        verdict: &Verdict,
+    ) -> Vec<Arc<Page>> {
+        match operations.first() {
+            Some(first) if tighten::needs_pages(operations, verdict) => {
+                self.pages.of(task, &first.origin)
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Tightens the verdict, and gives it the best title that there is.
+    pub(super) fn read_pages<'a>(
+        &self,
+        policy: &Policy,
+        pages: &[Arc<Page>],
+        operations: &'a [Operation],
+        verdict: &mut Verdict,
+    ) -> FromPages<'a> {
+        if !tighten::needs_pages(operations, verdict) {
+            return FromPages::default();
+        }
+        let found = tighten::tighten(policy, pages, operations, verdict);
+        let Some(found) = found.filter(|_| verdict.tier >= Tier::Write) else {
+            return FromPages::default();
+        };
+        let author = verdict.rule.as_deref().map(|rule| self.author_of(rule));
+        let title = title::from_page(&found, verdict.summary.as_deref().zip(author));
+        let mut rule_summary = None;
+        if let Some(title) = &title {
+            let replaced = verdict.summary.replace(title.clone());
+            let is_lost = |summary: &String| !title.contains(summary.as_str());
+            rule_summary = replaced.filter(|it| author == Some(Author::WordRule) && is_lost(it));
+        } else if verdict.tier == Tier::Irreversible && author != Some(Author::Operator) {
+            verdict.summary.get_or_insert_with(|| title::plain(&found));
+        }
+        FromPages {
+            found: Some(found),
+            title,
+            rule_summary,
+        }
+    }
+
+    fn author_of(&self, rule: &RuleInfo) -> Author {
+        match &*rule.source {
+            WORD_RULES => Author::WordRule,
+            _ if rule.is_built_in() => Author::Pack,
+            source if self.rules.is_taught(source) => Author::Teaching,
+            _ => Author::Operator,
+        }
+    }
+}
+
+impl FromPages<'_> {
+    pub fn complete(
+        self,
+        card: &mut Card,
+        policy: &Policy,
+        pages: &[Arc<Page>],
+        operations: &[Operation],
+        verdict: &Verdict,
+    ) {
+        let Some(Found {
+            operation,
+            findings,
+        }) = self.found
+        else {
+            return;
+        };
+        let has_dangerous_control = tighten::dangerous_control(&findings).is_some();
+        // Only these can be taught, and finding the links means parsing every page.
+        if (verdict.rule.as_ref()).is_none_or(|rule| &*rule.source == WORD_RULES) {
+            let served = Served {
+                links: evidence::links(pages, &operation.origin),
+                form: findings.form,
+            };
+            card.proposal = propose::proposal(policy, operations, verdict, &served);
+        }
+        if has_dangerous_control && let Some(proposal) = &mut card.proposal {
+            propose_holding(proposal);
+        }
+        card.evidence = findings.evidence;
+        card.rule_summary = self.rule_summary;
+    }
+}
+
+/// The gate never suggests passing what the site's own button calls dangerous.
+fn propose_holding(proposal: &mut Proposal) {
+    if proposal.tier == Tier::Irreversible {
+        return;
+    }
+    proposal.tier = Tier::Irreversible;
+    proposal.rule = propose::rule_for(proposal, Tier::Irreversible).ok();
+    if proposal.rule.is_some() {
+        proposal.reason = format!("{}.", PageStop::Button.cause());
+    }
+}

@@ -1,0 +1,79 @@
+//! Chooses between a rule's summary and the site's own words as the title of a request. No I/O.
+
+use super::tighten::{Found, has_sensitive_change};
+use super::truncate;
+use crate::model::Operation;
+use crate::redact;
+use crate::rules::words;
+
+/// Where the deciding rule's summary comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Author {
+    Operator,
+    /// A built-in pack that knows the provider or the protocol, so that it states a fact.
+    Pack,
+    /// A built-in rule that only saw a word.
+    WordRule,
+    /// A taught rule, whose summary says no more than the request does.
+    Teaching,
+}
+
+/// None if the rule's summary should stand.
+pub(super) fn from_page(found: &Found<'_>, summary: Option<(&str, Author)>) -> Option<String> {
+    let title = found.findings.title.as_deref()?;
+    let evidence = found.findings.evidence.as_ref()?;
+    let name = wire_name(found.operation);
+    let text = match summary {
+        Some((_, Author::Operator)) => return None,
+        // A page can lie, so what the wire showed comes first.
+        Some((fact, author))
+            if author == Author::Pack || (author == Author::WordRule && name.is_some()) =>
+        {
+            let mut targets = evidence.targets.iter();
+            if evidence.control.is_some() || has_sensitive_change(&found.findings) {
+                format!("{fact} · {title}")
+            } else if targets.any(|target| !fact.contains(target)) {
+                format!("{fact}: {}", evidence.targets.join(", "))
+            } else {
+                return None;
+            }
+        }
+        // A harmless label must not hide why the request was stopped.
+        Some((cause, Author::WordRule)) if !shows_danger(found, title) => {
+            format!("{title} · {cause}")
+        }
+        _ => match name {
+            Some(name) if !title.contains(&*name) => format!("{title} ({name})"),
+            _ => title.to_owned(),
+        },
+    };
+    Some(truncate(text.into()))
+}
+
+fn shows_danger(found: &Found<'_>, title: &str) -> bool {
+    let evidence = found.findings.evidence.as_ref();
+    let control = evidence.and_then(|evidence| evidence.control.as_deref());
+    has_sensitive_change(&found.findings) || words("dangerous").matches(control.unwrap_or(title))
+}
+
+/// Says what the request is, for a card that has nothing better.
+pub(super) fn plain(found: &Found<'_>) -> String {
+    let operation = found.operation;
+    let path = redact::path(&operation.path);
+    let host = operation.origin.authority();
+    let mut text = format!("{} {path} on {host}", operation.method);
+    if let Some(name) = wire_name(operation) {
+        text += &format!(" ({name})");
+    }
+    truncate(text.into())
+}
+
+/// What the protocol calls the operation. For SQL that changes something, it is the statement.
+fn wire_name(operation: &Operation) -> Option<String> {
+    let code = operation.code.as_deref();
+    let name = match code.filter(|code| code.kind.is_teachable() && !code.kind.is_read()) {
+        Some(statement) => &statement.text,
+        None => operation.name.as_deref()?,
+    };
+    Some(redact::text(name).into_owned())
+}
