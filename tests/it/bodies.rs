@@ -78,7 +78,7 @@ async fn a_select_passes_while_a_drop_to_the_same_url_is_held_under_its_own_word
         ),
         (
             "sql=CREATE+USER+'bob'+IDENTIFIED+BY+'hunter2'",
-            "CREATE USER 'bob' IDENTIFIED BY '…'",
+            "CREATE USER 'bob' IDENTIFIED BY '[redacted]'",
         ),
     ] {
         assert_eq!(title_of_hold(&gate, send(form)).await, title);
@@ -168,6 +168,10 @@ async fn deeply_nested_sql_is_refused_and_the_gate_lives_on() {
         ("SELECT * FROM ", "("),
         ("SELECT * FROM a ", "JOIN a "),
         ("", "SELECT 1 UNION "),
+        (
+            "SELECT * FROM JSON_TABLE(a, 'b' COLUMNS(",
+            "NESTED 'a' COLUMNS(",
+        ),
         ("", "EXPLAIN "),
         ("", "WITH a AS ("),
     ] {
@@ -190,7 +194,7 @@ fn prose_is_not_code_and_scripts_are() {
     ];
     assert_tiers("POST", "/form", "write", &prose);
     let scripts = [
-        json!({ "command": "make deploy" }),
+        json!({ "command": "make all" }),
         json!({ "line": "rm -rf /srv" }),
         json!({ "code": "print(1)" }),
         json!({ "header": { "msg_type": "execute_request" }, "content": { "code": "x" } }),
@@ -240,6 +244,8 @@ async fn only_a_rule_that_names_the_format_passes_xml_text_and_binary_data() {
     }
     let publishing = "<note><status>publi&#115;hed</status></note>";
     title_of_hold(&gate, post("/notes/1", "application/xml", publishing)).await;
+    let deleting = "<call><action>delete</action></call>";
+    title_of_hold(&gate, post("/notes/1", "application/xml", deleting)).await;
     assert_eq!(site.requests(), ["POST /notes/1"; 3]);
 }
 

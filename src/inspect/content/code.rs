@@ -114,6 +114,11 @@ pub(super) fn find(
         places.insert(CodeKind::Script, place.to_owned());
     }
 
+    // A person decides on the whole request, so its reads need no rule of their own.
+    if places.keys().any(|&kind| kind > CodeKind::Script) {
+        places.retain(|kind, _| !kind.is_read());
+    }
+
     let text = sql::describe(statements);
     let code = |(kind, place)| {
         let text = match kind {

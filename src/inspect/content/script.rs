@@ -39,9 +39,13 @@ pub(super) fn is_in(field: &Field, is_run: bool) -> bool {
     is_run && input_key.is_match(&field.key) || is_shell_line(value) || is_uploaded_dump(field)
 }
 
-/// Whether a body or a message of plain text is a script.
+/// Whether a body or a message with no fields is a script.
 pub(super) fn is_whole(text: &str, is_run: bool) -> bool {
-    is_shell_line(text.trim_start()) || is_run && is_program(text.trim_start())
+    // A notebook frames its JSON in a binary message.
+    let run_type = regex!(r#""(?:msg_)?type" *: *"(?:exec|execute|eval|run)["_]"#);
+    run_type.is_match(text)
+        || is_shell_line(text.trim_start())
+        || is_run && is_program(text.trim_start())
 }
 
 /// Whether the call's name or type, such as `execute_request`, asks for something to be run.

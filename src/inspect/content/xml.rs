@@ -79,7 +79,11 @@ impl<'a> Reader<'a> {
                 if prefix.as_str() != "xmlns" && local.as_str() != "xmlns" {
                     let name = format!("{}.{}", self.name(), local.as_str());
                     self.fields
-                        .add(&name, &unescape(value.as_str())?, false)
+                        .add(
+                            name.trim_start_matches('.'),
+                            &unescape(value.as_str())?,
+                            false,
+                        )
                         .ok()?;
                 }
             }
@@ -97,15 +101,22 @@ impl<'a> Reader<'a> {
     }
 
     fn start(&mut self, tag: &'a str) -> Option<()> {
+        // What names the call is no part of a field's name, so `<a><action>` is the key `action`.
+        let mut is_wrapper = self.is_rpc() && RPC_WRAPPERS.contains(&tag);
         match &self.open[..] {
-            [] => self.root = tag,
+            [] => {
+                self.root = tag;
+                is_wrapper = true;
+            }
+            [root] if root.tag == "Envelope" => is_wrapper = true,
             [root, parent] if root.tag == "Envelope" && parent.tag == "Body" => {
                 self.calls.insert(format!("soap:{tag}"));
+                is_wrapper = true;
             }
             open if open.len() >= MAX_DEPTH => return None,
             _ => {}
         }
-        let label = match self.is_rpc() && RPC_WRAPPERS.contains(&tag) {
+        let label = match is_wrapper {
             true => String::new(),
             false => tag.to_owned(),
         };
@@ -123,14 +134,15 @@ impl<'a> Reader<'a> {
             return Some(());
         }
         // `system.multicall` names its calls in members.
-        if self.is_rpc() && name.ends_with(".methodName") && !text.is_empty() {
+        if self.is_rpc() && name.ends_with("methodName") && !text.is_empty() {
             self.calls.insert(format!("xmlrpc:{text}"));
         }
         if text.is_empty() {
             // An empty element costs the work of its name too.
             return self.fields.budget.count_field(name.len()).ok();
         }
-        self.fields.add(&name, text, false).ok()
+        let name = if name.is_empty() { element.tag } else { &name };
+        self.fields.add(name, text, false).ok()
     }
 
     fn is_rpc(&self) -> bool {

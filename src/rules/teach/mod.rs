@@ -64,6 +64,9 @@ impl Edit {
         let fault = match new_rule.tier {
             _ if !is_one_host(&endpoint.host) => "`host` is one host, such as example.com:8443",
             _ if !is_method(&endpoint.method) => "`method` is one method, such as POST",
+            Tier::Read | Tier::Write if endpoint.operation.as_deref() == Some("sql:unknown") => {
+                "SQL that the gate cannot read may do anything, so it cannot be taught to pass"
+            }
             Tier::Read | Tier::Write | Tier::Irreversible => {
                 return Ok(Self::SetTier(endpoint, new_rule.tier));
             }

@@ -1,7 +1,7 @@
 //! One `[[rule]]` table among the taught rules.
 
 use serde::Serialize;
-use toml_edit::{Item, Table, value};
+use toml_edit::{Array, Item, Table, value};
 
 use crate::model::Tier;
 use crate::rules::endpoint::Endpoint;
@@ -38,7 +38,14 @@ impl Taught {
     pub(super) fn of(rule: &Table) -> Option<Self> {
         let id = id_of(rule)?;
         let is_listed = |key| texts(rule, key).len() > 1;
-        let pinned = rule.iter().any(|(key, _)| !PLAIN_KEYS.contains(&key))
+        let operation = texts(rule, "operations").join(", ");
+        let usual = content_pins(&operation);
+        let is_usual = |key: &str| {
+            (usual.iter()).any(|(name, values)| *name == key && texts(rule, key) == *values)
+        };
+        let pinned = rule
+            .iter()
+            .any(|(key, _)| !PLAIN_KEYS.contains(&key) && !is_usual(key))
             || ["hosts", "methods", "paths", "operations"]
                 .into_iter()
                 .any(is_listed);
@@ -118,6 +125,13 @@ pub(super) fn set_tier(rule: &mut Table, endpoint: &Endpoint, tier: Tier) {
         *old = tier.as_str().into();
         *old.decor_mut() = comment;
     }
+    for (key, values) in content_pins(endpoint.operation.as_deref().unwrap_or_default()) {
+        if tier == Tier::Write || tier == Tier::Read && key == "code" {
+            rule[key] = value(Array::from_iter(values));
+        } else {
+            rule.remove(key);
+        }
+    }
     let summary = match endpoint.operation {
         Some(_) => "{operation} on {host}",
         None => "{method} {path} on {host}",
@@ -137,5 +151,20 @@ pub(super) fn set_tier(rule: &mut Table, endpoint: &Endpoint, tier: Tier) {
         } else if rule.get(key).and_then(Item::as_str) == Some(words) {
             rule.remove(key);
         }
+    }
+}
+
+/// The `code` and `body` of a passing rule for a whole endpoint with this operation, or with none.
+/// `code` keeps it from passing a script or SQL that writes. `body` lets a write that has no fields
+/// past the built-in checks of a save.
+fn content_pins(operation: &str) -> Vec<(&'static str, Vec<&'static str>)> {
+    match operation.split(':').next().unwrap_or_default() {
+        "" => vec![
+            ("code", vec!["none"]),
+            ("body", vec!["fields", "text", "binary", "file"]),
+        ],
+        "sql" => vec![("body", vec!["fields", "text"])],
+        "xml" | "soap" | "xmlrpc" => vec![("code", vec!["none"]), ("body", vec!["xml"])],
+        _ => vec![("code", vec!["none", "sql:select", "sql:show"])],
     }
 }

@@ -15,7 +15,7 @@ const STEPS_PER_TOKEN: usize = 8;
 
 /// Whether the tokens are exactly one statement.
 pub(super) fn parses(tokens: &[Token]) -> bool {
-    if tokens.len() > MAX_SQL_TOKENS {
+    if tokens.len() > MAX_SQL_TOKENS || depth(tokens) > MAX_SQL_DEPTH {
         return false;
     }
     let dialect = Lenient {
@@ -26,6 +26,21 @@ pub(super) fn parses(tokens: &[Token]) -> bool {
         .with_tokens(tokens.to_vec());
     let is_parsed = parser.parse_statement().is_ok() && parser.peek_token().token == Token::EOF;
     is_parsed && dialect.steps_left.get() > 0
+}
+
+/// How deep the brackets nest. The parser's own limit does not cover every place where it recurses.
+fn depth(tokens: &[Token]) -> usize {
+    let mut open = 0_usize;
+    let mut deepest = 0;
+    for token in tokens {
+        match token {
+            Token::LParen | Token::LBracket | Token::LBrace => open += 1,
+            Token::RParen | Token::RBracket | Token::RBrace => open = open.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(open);
+    }
+    deepest
 }
 
 /// The common syntax of all databases, with a count of the expressions that the parser tries.
