@@ -59,6 +59,8 @@ pub(crate) struct Findings {
     /// The request was compared with a form or record that a GET served.
     pub compared: bool,
     pub form: Option<ServedForm>,
+    /// The search ran out of time, so finding no change means nothing.
+    pub gave_up: bool,
 }
 
 /// What `pages`, newest first, say about an operation.
@@ -73,6 +75,7 @@ pub(crate) fn find(pages: &[Arc<Page>], operation: &Operation, words: &Vocabular
         // A search that was cut short may have missed the better match.
         return Findings {
             controls: findings.controls,
+            gave_up: true,
             ..Findings::default()
         };
     }
@@ -178,6 +181,7 @@ fn read<'a>(sources: &'a [Source<'a>], sent: &'a Sent<'a>, words: &'a Vocabulary
         evidence: (page.is_some() || !evidence.targets.is_empty()).then_some(evidence),
         title,
         controls,
+        gave_up: false,
         compared: baseline.as_ref().is_some_and(|it| it.is_trusted),
         form: baseline.as_ref().map(|it| it.served_form(words)),
     }

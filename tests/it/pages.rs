@@ -38,7 +38,17 @@ fn button_page(action: &str, label: &str) -> String {
     )
 }
 
-/// A site with a user's form, behind a gate whose rules call every POST a write.
+/// Every POST is a write, by a rule that also has these `keys`.
+fn rules(keys: &str) -> String {
+    format!(
+        r#"rule = [
+          {{ id = "look", tier = "read", methods = ["GET"] }},
+          {{ id = "save", tier = "write", methods = ["POST", "PATCH"]{keys} }},
+        ]"#
+    )
+}
+
+/// A site with a user's form, behind a gate.
 struct Scene {
     site: Origin,
     gate: Gate,
@@ -49,15 +59,8 @@ impl Scene {
         Self::with_keys("").await
     }
 
-    /// `keys` are added to the rule for writes.
     async fn with_keys(keys: &str) -> Self {
-        let rules = format!(
-            r#"rule = [
-              {{ id = "look", tier = "read", methods = ["GET"] }},
-              {{ id = "save", tier = "write", methods = ["POST", "PATCH"]{keys} }},
-            ]"#
-        );
-        Self::behind(Gate::with().rules(&rules).start().await).await
+        Self::behind(Gate::with().rules(&rules(keys)).start().await).await
     }
 
     async fn behind(gate: Gate) -> Self {
@@ -207,13 +210,14 @@ async fn an_operators_summary_stays_the_title() {
 
 #[tokio::test]
 async fn a_rule_that_needs_the_form_passes_only_for_the_task_that_was_served_it() {
-    let scene = Scene::with_keys(", needs_form = true").await;
-    let other_task = scene.gate.client().with_credentials("other", "x");
-    scene.open_with(&other_task, EDIT).await;
-    let card = scene.refuse(scene.submit(EDIT, AS_SERVED)).await;
-    assert_eq!(card["rule"], "page/no-form");
-    scene.open(EDIT).await;
-    scene.submit(EDIT, AS_SERVED).send().await.assert_passed();
+    let gate = Gate::with().rules(&rules(", needs_form = true"));
+    let scene = Scene::behind(gate.args(&["--require-task"]).start().await).await;
+    let served = crate::tasks::client_of(&scene.gate, "served").await;
+    let other = crate::tasks::client_of(&scene.gate, "other").await;
+    scene.open_with(&served, EDIT).await;
+    let save = |client: &Client| client.post(scene.site.url(EDIT)).form(AS_SERVED);
+    assert_eq!(scene.refuse(save(&other)).await["rule"], "page/no-form");
+    save(&served).send().await.assert_passed();
     assert_eq!(scene.writes(), 1);
 }
 
@@ -277,7 +281,8 @@ async fn polling_does_not_push_out_the_open_page_and_later_pages_do() {
         let poll = client.get(scene.site.url(&format!("/other?n={n}")));
         poll.send_on(&mut connection).await.assert_passed();
     }
-    scene.submit(EDIT, AS_SERVED).send().await.assert_passed();
+    scene.site.answers(EDIT, 204, &[], b"");
+    assert_eq!(scene.submit(EDIT, AS_SERVED).send().await.status, 204);
     for n in 0..16 {
         scene.open(&format!("/other?n={n}")).await;
     }

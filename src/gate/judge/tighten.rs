@@ -57,7 +57,7 @@ pub(super) fn tighten<'a>(
         lookups += 1;
         let found = (lookups <= MAX_LOOKUPS).then(|| look_up(operation));
         let stops = match &found {
-            Some(found) => stops(own, &found.findings),
+            Some(found) => stops(operation, own, &found.findings),
             // Filler at the start of a batch must not hide a change after it.
             None if own.needs_form || (!pages.is_empty() && may_be_sensitive(operation, own)) => {
                 vec![PageStop::NoForm]
@@ -113,7 +113,7 @@ fn may_be_sensitive(operation: &Operation, verdict: &OperationVerdict) -> bool {
 }
 
 /// In the order in which a card should name them.
-fn stops(verdict: &OperationVerdict, findings: &Findings) -> Vec<PageStop> {
+fn stops(operation: &Operation, verdict: &OperationVerdict, findings: &Findings) -> Vec<PageStop> {
     let is_write = verdict.tier == Tier::Write;
     let mut stops = Vec::new();
     if (is_write || is_guess(verdict)) && dangerous_control(findings).is_some() {
@@ -124,7 +124,9 @@ fn stops(verdict: &OperationVerdict, findings: &Findings) -> Vec<PageStop> {
     if saves && has_sensitive_change(findings) {
         stops.push(PageStop::Change);
     }
-    if verdict.needs_form && !findings.compared {
+    // A busy gate, or a page that is slow to read, must not let a change through unseen.
+    let is_unchecked = findings.gave_up && may_be_sensitive(operation, verdict);
+    if is_unchecked || (verdict.needs_form && !findings.compared) {
         stops.push(PageStop::NoForm);
     }
     stops
