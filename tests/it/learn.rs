@@ -69,6 +69,8 @@ impl<'a> Pass<'a> {
 async fn the_written_file_does_the_job_on_other_records_on_another_machine() {
     let site = Origin::plain().await;
     let folder = TempDir::new().unwrap();
+    // An empty file counts as none, so the pass begins with the default rules.
+    fs::write(folder.path().join("cms.toml"), "").unwrap();
     let pass = Pass::start(&folder, &site, &["--no-browser", "--out", "cms.toml"]).await;
     let form = "colour=vermilion&authenticity_token=s3cr3tvalue";
     pass.post(site.url("/items/1/frob"), form, &["--always", "write"])
@@ -153,6 +155,7 @@ async fn a_second_pass_adds_to_the_file_and_keeps_what_a_person_wrote() {
 async fn what_would_waste_the_pass_is_refused_before_it_begins() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("notes.toml"), "title = 'Mine'").unwrap();
+    fs::write(folder.path().join("old.jsonl"), "no case").unwrap();
     for (flags, cause) in [
         (
             &["--out", "missing/cms.toml"][..],
@@ -160,6 +163,7 @@ async fn what_would_waste_the_pass_is_refused_before_it_begins() {
         ),
         (&["--out", "cms.jsonl"], "ends in .toml"),
         (&["--out", "notes.toml"], "notes.toml:1"),
+        (&["--out", "old.toml"], "old.jsonl:1"),
         (&["--only-host", "localhost"], "the site to learn"),
         (&["--read-only"], "nothing to learn"),
     ] {
@@ -207,10 +211,8 @@ async fn a_pack_is_offered_once_for_its_app_and_passes_nothing_unasked() {
     assert!(offers(ask("/admin/shop/item").await));
     assert!(offers(ask("/admin/shop/order").await));
     gate.stop(Signal::TERM).await;
-    assert_eq!(
-        gate.process.stderr().matches("looks like Django").count(),
-        1
-    );
+    let notice = format!("\n{} looks like Django", site.authority());
+    assert_eq!(gate.process.stderr().matches(&notice).count(), 1);
     assert!(site.received().is_empty());
 }
 

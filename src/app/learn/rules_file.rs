@@ -19,6 +19,8 @@ pub(crate) struct RulesFile {
     path: PathBuf,
     /// The rules that it builds on, as `--rules` names them.
     base: Vec<String>,
+    /// An earlier pass, or a person, has written in it.
+    is_begun: bool,
 }
 
 pub(super) struct Written {
@@ -30,7 +32,7 @@ pub(super) struct Written {
 }
 
 impl RulesFile {
-    /// Fails now if the file could not be written once the work is done.
+    /// Fails now if the files could not be written or checked once the work is done.
     pub fn prepare(path: PathBuf, base: &[String]) -> Result<Self> {
         let name = path.display();
         ensure!(
@@ -38,13 +40,21 @@ impl RulesFile {
             "--out names a file that ends in .toml, and {name} does not"
         );
         tempfile::tempfile_in(folder_of(&path)?).with_context(|| format!("cannot write {name}"))?;
-        let base = base.to_vec();
-        Ok(Self { path, base })
+        let cases = path.with_extension("jsonl");
+        if !read(&cases)?.trim().is_empty() {
+            // Only a line that is no case matters yet, so any policy will do.
+            Results::default().check_file(&parse_policy(&path, "")?, &cases)?;
+        }
+        Ok(Self {
+            is_begun: !read(&path)?.trim().is_empty(),
+            base: base.to_vec(),
+            path,
+        })
     }
 
     /// The rules to begin with. They include the file, if an earlier pass has written it.
     pub fn sources(&self) -> Vec<String> {
-        let own = self.path.exists().then(|| self.path.display().to_string());
+        let own = self.is_begun.then(|| self.path.display().to_string());
         self.base.iter().cloned().chain(own).collect()
     }
 
@@ -55,20 +65,24 @@ impl RulesFile {
         offers: &[Offer],
     ) -> Result<Written> {
         let old = read(&self.path)?;
-        let mut addition = match old.is_empty() {
+        let mut addition = match old.trim().is_empty() {
             true => export::header(&self.path, site, &self.includes()?, offers),
             false => String::new(),
         };
         let is_new = |rule: &&Taught| !export::is_in(&old, rule);
         let rules: Vec<_> = taught.iter().filter(is_new).map(export::rule).collect();
         addition += &rules.concat();
-        let policy = parse_policy(&self.path, &format!("{old}\n{addition}"))?;
+        let whole = format!("{old}\n{addition}");
+        let policy = parse_policy(&self.path, &whole)?;
 
         let cases = self.path.with_extension("jsonl");
-        let mut new_cases = propose::cases(&rules.concat(), &policy);
-        if read(&cases)?.is_empty() {
-            new_cases.insert(0, home_page_case(site, &policy)?);
-        }
+        let new_cases = if read(&cases)?.trim().is_empty() {
+            let mut all = vec![home_page_case(site, &policy)?];
+            all.extend(propose::cases(&whole, &policy));
+            all
+        } else {
+            propose::cases(&addition, &policy)
+        };
         append(&self.path, &addition)?;
         let lines = new_cases.iter().flat_map(|case| [case.trim_end(), "\n"]);
         append(&cases, &lines.collect::<String>())?;
