@@ -157,6 +157,25 @@ async fn the_default_rules_hold_a_change_of_email_and_pass_a_change_of_name() {
 }
 
 #[tokio::test]
+async fn a_boxs_hidden_twin_is_held_only_when_it_makes_a_record_public() {
+    let scene = Scene::behind(Gate::start().await).await;
+    for (path, state) in [("/issues/1/edit", ""), ("/issues/2/edit", "checked")] {
+        let page = format!(
+            r#"<form method=post action="{path}"><input name="issue[notes]">
+            <input type=hidden name="issue[is_private]" value=0>
+            <input type=checkbox name="issue[is_private]" value=1 {state}><button>Save</button>"#
+        );
+        scene.serve(path, &page);
+        scene.open(path).await;
+    }
+    let form = "issue[notes]=Again&issue[is_private]=0";
+    let comment = scene.submit("/issues/1/edit", form);
+    comment.send().await.assert_passed();
+    let card = scene.refuse(scene.submit("/issues/2/edit", form)).await;
+    assert_eq!(card["rule"], "page/change");
+}
+
+#[tokio::test]
 async fn a_write_whose_button_says_delete_is_held_in_each_language() {
     let scene = Scene::new().await;
     for label in ["Delete", "Löschen", "Eliminar", "Supprimer", "删除", "削除"] {
