@@ -12,7 +12,7 @@ async fn an_unknown_request_is_held_with_a_proposal_and_sending_it_once_saves_no
     let first = paint(&gate, &site, 1).start();
     let hold = gate.hold().await;
     let proposal = &gate.show(&hold).await["proposal"];
-    assert_eq!(proposal["tier"], "write");
+    assert_eq!(proposal["tier"], "irreversible");
     assert!(proposal["rule"].as_str().unwrap().contains("/boats/"));
     assert!(gate.cli(&["show", &hold]).await.ok().contains("[[rule]]"));
     assert!(site.received().is_empty());
