@@ -114,8 +114,8 @@ pub(super) fn find(
         places.insert(CodeKind::Script, place.to_owned());
     }
 
-    // A person decides on the whole request, so its reads need no rule of their own.
-    if places.keys().any(|&kind| kind > CodeKind::Script) {
+    // Such a request is decided as a whole, so its reads need no rule of their own.
+    if places.keys().any(|kind| !kind.is_teachable()) {
         places.retain(|kind, _| !kind.is_read());
     }
 
