@@ -21,10 +21,12 @@ async function signInLink(output) {
 
 const state = mkdtempSync(join(tmpdir(), "writegate-picture-"));
 const demo = spawn(process.argv[2], ["--state", state, "demo", "--no-browser"]);
+const exited = once(demo, "exit");
+const link = await signInLink(demo.stdout);
 const browser = await launch();
 try {
   const page = await browser.newPage({ viewport: { width: 900, height: 1000 }, deviceScaleFactor: 2 });
-  await page.goto(await signInLink(demo.stdout));
+  await page.goto(link);
   await page.waitForSelector(".approve[aria-disabled=false]");
   const { x, y, width, height } = await page.locator(".card").first().boundingBox();
   const clip = { x: x - MARGIN, y: y - MARGIN, width: width + 2 * MARGIN, height: height + 2 * MARGIN };
@@ -32,6 +34,6 @@ try {
 } finally {
   await browser.close();
   demo.kill();
-  await once(demo, "exit");
+  await exited;
   rmSync(state, { recursive: true });
 }

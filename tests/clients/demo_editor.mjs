@@ -36,7 +36,7 @@ const steps = {
     return answer.status();
   },
   async published() {
-    await page.waitForSelector("h1 .status.published");
+    await page.waitForSelector(".hint .status.published");
     await page.waitForLoadState();
     return new URL(page.url()).pathname;
   },

@@ -33,11 +33,15 @@ async fn received(reader: &Reader, article: &str) -> Vec<String> {
 
 #[tokio::test]
 #[ignore = "needs Chromium and curl"]
-async fn the_browser_guide_publishes_once_and_its_blocked_request_never_arrives() {
+async fn the_browser_guide_publishes_once_and_files_once() {
     let reader = follow(BROWSER).await;
     assert_eq!(
         received(&reader, "124").await,
-        ["POST /124/draft", "POST /124/publish"]
+        ["POST /124/draft", "GET /124", "POST /124/publish"]
+    );
+    assert_eq!(
+        received(&reader, "122").await,
+        ["GET /122", "POST /122/section"]
     );
     let visit = async || Some(received(&reader, "123").await).filter(|got| !got.is_empty());
     assert_eq!(eventually("the browser's visit", visit).await, ["GET /123"]);
