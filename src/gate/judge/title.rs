@@ -22,7 +22,8 @@ pub(super) enum Author {
 pub(super) fn from_page(found: &Found<'_>, summary: Option<(&str, Author)>) -> Option<String> {
     let title = found.findings.title.as_deref()?;
     let evidence = found.findings.evidence.as_ref()?;
-    let name = wire_name(found.operation);
+    // Sites send a SELECT along with a save, as the page to return to.
+    let name = wire_name(found.operation).filter(|_| !found.operation.code_kind().is_read());
     let text = match summary {
         Some((_, Author::Operator)) => return None,
         // A page can lie, so what the wire showed comes first.
