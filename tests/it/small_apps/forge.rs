@@ -18,7 +18,7 @@ const CONFIRM: &str = include_str!("../../fixtures/small_apps/confirm.html");
 const USER: &str = include_str!("../../fixtures/small_apps/user.html");
 
 const REPOSITORIES: [&str; 4] = ["op/legacy", "op/website", "ann/recipes", "bob/dotfiles"];
-const USERS: [(u32, &str); 2] = [(3, "bob"), (4, "carol")];
+const USERS: [(u32, &str, &str); 2] = [(3, "bob", "Bob Lane"), (4, "carol", "Carol Diaz")];
 
 #[derive(Clone, Debug, PartialEq)]
 struct Repository {
@@ -157,10 +157,10 @@ fn serve(site: &Origin) -> Arc<Mutex<Forge>> {
             move |forge, request| forge.delete_branch(name, &request),
         );
     }
-    for (id, login) in USERS {
+    for (id, login, full_name) in USERS {
         let user = User {
             login,
-            full_name: "Unknown".into(),
+            full_name: full_name.into(),
             email: format!("{login}@example.com"),
             is_locked: false,
         };
@@ -212,7 +212,7 @@ async fn cold_it_can_be_signed_in_to_and_read_and_nobody_is_locked_out_unapprove
         .decides(
             &lock,
             Answer::Refuse,
-            &["bob", "Disable Sign-In", "off → on"],
+            &["Bob Lane", "Disable Sign-In", "off → on"],
         )
         .await;
     let readdress = [
@@ -222,7 +222,7 @@ async fn cold_it_can_be_signed_in_to_and_read_and_nobody_is_locked_out_unapprove
         REFUSED,
     ];
     person
-        .decides(&readdress, Answer::Refuse, &["bob", "Email Address"])
+        .decides(&readdress, Answer::Refuse, &["Bob Lane", "Email Address"])
         .await;
     assert_eq!(*data.lock(), before);
 

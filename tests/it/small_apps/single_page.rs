@@ -43,7 +43,7 @@ fn serve(site: &Origin) -> Arc<Mutex<Shop>> {
     route(site, &data, "/api/customers", Shop::list);
     route(site, &data, "/api/customers/search", Shop::list);
     for (id, name) in [(11, "Ada Moss"), (12, "Ben Okafor"), (13, "Chen Wei")] {
-        let record = json!({ "id": id, "name": name, "city": "Leeds", "role": "buyer" });
+        let record = json!({ "id": id, "name": name, "city": "Leeds", "email": "a@example.com" });
         data.lock().customers.insert(id, record);
         let path = format!("/api/customers/{id}");
         route(site, &data, &path, move |shop, request| {
@@ -83,7 +83,7 @@ async fn cold_it_lists_and_searches_drops_its_beacon_and_names_whom_a_delete_is_
 
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
-async fn after_one_pass_another_record_is_edited_with_no_card_until_its_role_changes() {
+async fn after_one_pass_another_record_is_edited_with_no_card_until_its_email_changes() {
     let site = Origin::tls().await;
     let data = serve(&site);
     let mut person = Person::at(&site, &["--ask"]).await;
@@ -112,9 +112,9 @@ async fn after_one_pass_another_record_is_edited_with_no_card_until_its_role_cha
     assert_eq!(taught.customers[&13]["city"], "York");
     assert_eq!(taught.bookmarks, [11, 13]);
 
-    let promote: &[&[&str]] = &[&["click", "#promote-12"], &["sees", "promote 12: 403"]];
+    let readdress: &[&[&str]] = &[&["click", "#readdress-12"], &["sees", "readdress 12: 403"]];
     person
-        .decides(promote, Answer::Refuse, &["Ben Okafor", "buyer → admin"])
+        .decides(readdress, Answer::Refuse, &["Ben Okafor", "email"])
         .await;
     assert_eq!(*data.lock(), taught);
 }
