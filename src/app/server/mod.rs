@@ -58,6 +58,7 @@ pub(super) struct Server {
     listeners: JoinSet<Result<()>>,
     connections: TaskTracker,
     stop_signal: BoxFuture<'static, ()>,
+    _following: teaching::Following,
 }
 
 impl Server {
@@ -70,7 +71,7 @@ impl Server {
         let upstream = config.upstream(vec![listen, admin])?;
         let receivers = config.receivers()?;
         let store = Store::open(&config.state, config.store.as_deref())?;
-        teaching::follow_store(&config.rules, &store, &config.state)?;
+        let following = teaching::follow_store(&config.rules, &store, &config.state)?;
         let location = store.location().clone();
         let pool = Pool::for_store(&store);
         let exposure = config.exposure.clone();
@@ -124,6 +125,7 @@ impl Server {
             listeners: JoinSet::new(),
             connections: proxy.connections.clone(),
             stop_signal,
+            _following: following,
         };
         let closed = server.closing.clone().cancelled_owned();
         let console = console.serve(Some(Arc::clone(&server.gate)), closed);

@@ -15,10 +15,13 @@ use crate::system::StateDir;
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// After this long a request is judged by the rules that the gate has.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const CLOSE_WAIT: Duration = Duration::from_millis(200);
 
 /// The rules as they were last read from the store.
 #[derive(Default)]
 struct Latest {
+    /// None once the gate has stopped.
+    store: Mutex<Option<Store>>,
     text: Mutex<Arc<str>>,
     /// The store has not answered, so no request waits for it until it does.
     is_overdue: AtomicBool,
@@ -27,16 +30,34 @@ struct Latest {
 /// Dropping it tells the request that waits for it to go on.
 type Waiter = Sender<()>;
 
+/// Dropping it closes the connection. SQLite moves its log into the ledger's file only when the
+/// last one closes, and a thread that outlives the gate would never close its own.
+pub(crate) struct Following(Arc<Latest>);
+
+impl Drop for Following {
+    fn drop(&mut self) {
+        if let Some(mut store) = self.0.store.try_lock_for(CLOSE_WAIT) {
+            *store = None;
+        }
+    }
+}
+
 /// Puts the store's rules in force, now and whenever they change.
-pub(crate) fn follow_store(rules: &LiveRules, store: &Store, state: &StateDir) -> Result<()> {
+pub(crate) fn follow_store(
+    rules: &LiveRules,
+    store: &Store,
+    state: &StateDir,
+) -> Result<Following> {
     let is_shared = store.is_shared(state);
     let store = store.connect_again()?;
     let latest = Arc::new(Latest::default());
     let version = latest.update(&store, 0)?;
+    *latest.store.lock() = Some(store);
+    let following = Following(Arc::clone(&latest));
     let (waiters, queue) = mpsc::channel();
     let followed = Arc::clone(&latest);
     let thread = std::thread::Builder::new().name("taught".into());
-    thread.spawn(move || followed.follow(&store, version, &queue))?;
+    thread.spawn(move || followed.follow(version, &queue))?;
     let text = move || {
         // With the state folder's own store, rules are taught in the file, so polling is enough.
         if is_shared {
@@ -45,7 +66,8 @@ pub(crate) fn follow_store(rules: &LiveRules, store: &Store, state: &StateDir) -
         Arc::clone(&latest.text.lock())
     };
     let loaded = rules.follow_store(Box::new(text));
-    loaded.context("the rules that are taught in the store do not load")
+    loaded.context("the rules that are taught in the store do not load")?;
+    Ok(following)
 }
 
 impl Latest {
@@ -61,15 +83,18 @@ impl Latest {
         }
     }
 
-    /// One query serves all the requests that are waiting. Ends when the rules are dropped.
-    fn follow(&self, store: &Store, mut version: i64, queue: &Receiver<Waiter>) {
+    /// One query serves all the requests that are waiting. Ends when the gate has stopped.
+    fn follow(&self, mut version: i64, queue: &Receiver<Waiter>) {
         loop {
             let first = match queue.recv_timeout(POLL_INTERVAL) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 first => first.ok(),
             };
             let waiting: Vec<_> = first.into_iter().chain(queue.try_iter()).collect();
-            let updated = self.update(store, version);
+            let updated = match &*self.store.lock() {
+                Some(store) => self.update(store, version),
+                None => return,
+            };
             self.is_overdue.store(updated.is_err(), Ordering::Relaxed);
             match updated {
                 Ok(newest) => version = newest,

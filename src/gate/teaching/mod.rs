@@ -7,7 +7,7 @@ mod follow;
 
 use anyhow::Result;
 
-pub(crate) use follow::follow_store;
+pub(crate) use follow::{Following, follow_store};
 
 use crate::ledger::{Signer, with_actions};
 use crate::model::{Action, ActionEvent, Hold, HoldId, HoldState, TaughtRule, Tier};
