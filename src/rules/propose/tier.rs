@@ -181,7 +181,12 @@ impl<'a> Signs<'a> {
                 && !has("form-token", &field.key)
                 && !field.value.is_empty()
         });
+        // A site with one URL names the form in its query.
+        let mut names = example.query.iter().map(|field| &field.value);
+        let is_named_dangerous = names.any(|name| has("dangerous", name));
         is_filled_in
+            && !is_named_dangerous
+            && !has("sensitive", self.last_segment)
             && !has_password
             && !has("dangerous", &self.all)
             && !CATEGORIES[..4].iter().any(|list| has(list, &self.all))
@@ -255,7 +260,8 @@ impl<'a> Signs<'a> {
         }
         let exports_secrets =
             self.all.to_lowercase().contains("export") && has("secret-thing", &self.all);
-        (may_read && has("read", &self.action) && !exports_secrets)
+        let reads = has("read", &self.action) || words("rehearsal").ends(&self.action);
+        (may_read && reads && !exports_secrets)
             .then(|| Guess::pass(Tier::Read, "Its words suggest that it only reads."))
     }
 
