@@ -156,7 +156,10 @@ impl<'a> Baseline<'a> {
         let mut query = self.source.address.query.iter().take(100);
         !self.is_trusted
             || query.any(|(name, value)| {
-                leaf(name) == leaf(&input.name) || value.len() >= 4 && input.values.contains(value)
+                // Short values and `true` are shared by chance.
+                let is_distinctive =
+                    value.len() >= 4 && !matches!(&**value, "true" | "false" | "null");
+                leaf(name) == leaf(&input.name) || is_distinctive && input.values.contains(value)
             })
     }
 

@@ -16,6 +16,7 @@ const SELF_CONTAINED: &[&str] = &[
     "navigation",
     "aside",
     "sidebar",
+    "menu",
     "form",
     "fieldset",
     "li",
@@ -84,6 +85,15 @@ fn is_banner(heading: Element) -> bool {
     heading.ancestors().any(is_top) || links.any(|link| link.attribute("href") == Some("/"))
 }
 
+/// A title is commonly the page's subject, its section and the site's name.
+pub(super) fn title_parts(document: &Document) -> Vec<String> {
+    let mut title = document.title().unwrap_or_default();
+    for separator in [" - ", " – ", " — ", " · ", " :: "] {
+        title = title.replace(separator, " | ");
+    }
+    title.split(" | ").map(str::to_owned).collect()
+}
+
 /// What a page is about: the part of its title that a heading repeats, or else its one `<h1>`.
 pub(super) fn subject(document: &Document) -> Option<String> {
     let is_content = |heading: &Element| {
@@ -94,14 +104,10 @@ pub(super) fn subject(document: &Document) -> Option<String> {
     let headings = document.root().all(&["h1", "h2", "h3"]).take(50);
     let headings: Vec<Element> = headings.filter(is_content).collect();
     let texts: Vec<String> = headings.iter().filter_map(|it| heading_text(*it)).collect();
-    let title = document.title().unwrap_or_default();
-    let title = [" - ", " – ", " — ", " · ", " :: "]
-        .iter()
-        .fold(title, |title, separator| title.replace(separator, " | "));
-    let repeated = title.split(" | ").find_map(|part| {
+    let repeated = title_parts(document).into_iter().find(|part| {
         let in_heading = texts.iter().any(|text| mentions(text, part));
         let has_heading = texts.iter().any(|text| mentions(part, text));
-        (in_heading || has_heading).then(|| part.to_owned())
+        in_heading || has_heading
     });
     let main = headings.iter().filter(|heading| heading.is(&["h1"]));
     repeated.or_else(|| agreed(main.filter_map(|it| heading_text(*it))))

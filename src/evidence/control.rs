@@ -209,7 +209,10 @@ impl<'a> Search<'a, '_> {
         let unexplained = self.sent.fields.list.iter();
         let mut unexplained =
             unexplained.filter(|it| !it.is_token && inputs.get(&it.key).is_none());
-        if is_bare_link && unexplained.next().is_some() {
+        // A page's link to itself, such as its current tab, does not say what led there.
+        let is_to_itself = self.source.address.segments == self.sent.segments
+            && self.source.address.query == query;
+        if is_bare_link && (is_to_itself || unexplained.next().is_some()) {
             return None;
         }
         let control = self.compare(None, vec![element], inputs, true)?;

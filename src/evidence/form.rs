@@ -228,7 +228,9 @@ impl<'a> Input<'a> {
             self.switch().is_none() && (self.has_type("radio") || self.elements.len() > 1);
         let label = match is_group {
             true => self.group_label(first),
-            false => own_label(first).or_else(|| label_beside(first)),
+            false => own_label(first)
+                .or_else(|| label_beside(first))
+                .or_else(|| self.group_label(first)),
         };
         tidy(label?.trim_end_matches([':', '：', '*', ' ']))
     }
@@ -246,7 +248,12 @@ fn own_label(element: Element) -> Option<String> {
     let around = || element.ancestors().take(4).find(|it| it.is(&["label"]));
     let named = || (element.document()).by_id(element.attribute("aria-labelledby")?);
     let label = element.label().or_else(around).or_else(named);
-    (label.and_then(Element::text)).or_else(|| tidy(element.attribute("aria-label")?))
+    // A link in a label is often help, such as "Forgot your password?".
+    let text = label.and_then(|it| {
+        it.text_without(|part| part.is(&["a"]))
+            .or_else(|| it.text())
+    });
+    text.or_else(|| tidy(element.attribute("aria-label")?))
 }
 
 /// A label or a row's first cell, in a small wrapper that has no other field.

@@ -22,7 +22,7 @@ const MAX_PAGE_BYTES: usize = 2 << 20;
 const MAX_SEARCHED_BYTES: usize = 16 << 20;
 const MAX_PARSED_BYTES: usize = 4 << 20;
 /// For shapes that the limits on size do not make cheap.
-const MAX_TIME: Duration = Duration::from_secs(5);
+const MAX_TIME: Duration = Duration::from_secs(10);
 
 /// An answer as the site sent it.
 pub(crate) struct Page {

@@ -91,6 +91,8 @@ fn leading_text(row: Element, words: &Vocabulary) -> Option<String> {
     let is_action = |part: Element| {
         part.is(&["button"])
             || part.is_kind(MENUS)
+            || part.has("hidden")
+            || part.is_kind(&["hide", "hidden", "none"])
             || part.is(&["a"])
                 && part.text().is_some_and(|it| has_letter(&it))
                 && link_name(part, words).is_none()
@@ -157,7 +159,9 @@ fn leads_to(address: &Address, reference: &Reference, sent: &Sent) -> bool {
             .any(|it| name.contains(it))
     };
     let mut query = address.query.iter().filter(|(name, _)| !is_return(name));
-    if reference.is_at(&record_path(&address.segments)) {
+    let mut path = record_path(&address.segments);
+    path.pop_if(|last| *last == "settings");
+    if reference.is_at(&path) {
         return query.next().is_none();
     }
     // Sites with one script for each kind of record: `user.php?id=3`.

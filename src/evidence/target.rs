@@ -80,9 +80,6 @@ fn selects_all(field: &SentField) -> bool {
 
 impl Search<'_> {
     pub fn target(&self) -> Target {
-        if self.sent.fields.list.iter().any(selects_all) {
-            return Target::default();
-        }
         let in_path = self.in_path();
         let mut references = self.in_fields(in_path.as_ref());
         let keys = references.iter().filter_map(|it| it.field.clone());
@@ -90,6 +87,9 @@ impl Search<'_> {
             keys: keys.collect(),
             ..Target::default()
         };
+        if self.sent.fields.list.iter().any(selects_all) {
+            return target;
+        }
         if references.is_empty() {
             references.extend(in_path);
         }
@@ -99,6 +99,16 @@ impl Search<'_> {
         // An id that has no name must not borrow one from elsewhere on the page.
         if target.names.is_empty() && !references.iter().any(|it| is_id(&it.id)) && is_single {
             target.names.extend(self.name_without_id());
+        }
+        // A form that has both a name and a bare id is for a part of what it names, such as a revision.
+        if let [only] = &mut references[..]
+            && target.names.is_empty()
+            && is_number(&only.id)
+            && let Some(field) = &only.field
+            && let Some(name) = self.name_without_id()
+        {
+            only.below = Some(format!("{field} {}", only.id));
+            target.names.push(name);
         }
         target.count = references.len().max(target.names.len());
         target.reference = references.pop().filter(|_| is_single);
@@ -362,9 +372,15 @@ impl Search<'_> {
         let is_own_page = source.page.is_get && segments.last() == Some(&reference.id);
         let is_plain_view = is_own_page && !segments.iter().any(|it| is_view(it));
         if is_plain_view && reference.is_at(&record_path(segments)) {
-            let subject = context::subject(source.document()?)?;
+            let document = source.document()?;
+            if is_id(&reference.id) {
+                return context::subject(document);
+            }
             // A segment that the page does not repeat may be a route, not a record.
-            return (is_id(&reference.id) || mentions(&subject, &reference.id)).then_some(subject);
+            let mut names = context::subject(document)
+                .into_iter()
+                .chain(context::title_parts(document));
+            return names.find(|name| mentions(name, &reference.id));
         }
         let may_link = source.may_mention(&reference.id);
         may_link.then(|| rows::linked_name(source, reference, self.sent, self.words))?

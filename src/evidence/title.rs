@@ -71,7 +71,12 @@ impl Title<'_> {
             .as_ref()
             .filter(|it| !mentions(&action, it.trim_end_matches('s')));
         let below = below.map(|it| format!(" › {it}")).unwrap_or_default();
-        if self.evidence.target_count == 1 && mentions(&action, &target) {
+        let Evidence {
+            targets,
+            target_count,
+            ..
+        } = self.evidence;
+        if targets.len() == *target_count && targets.iter().all(|name| mentions(&action, name)) {
             format!("{action}{below}")
         } else if self.changes.is_empty() {
             format!("{action}: {target}{below}")
@@ -119,10 +124,13 @@ impl Title<'_> {
     }
 
     /// Where the control stood, which is all that is known if nothing names the target.
-    fn place(&self) -> Option<&String> {
+    fn place(&self) -> Option<&str> {
         let control = self.evidence.control.as_deref().unwrap_or("");
         let heading = self.headings.iter().find(|it| !mentions(control, it));
-        heading.or(self.evidence.page_title.as_ref())
+        let title = self.evidence.page_title.as_deref();
+        heading
+            .map(String::as_str)
+            .or(title.and_then(|title| title.split(" | ").next()))
     }
 
     fn target(&self) -> Option<String> {
