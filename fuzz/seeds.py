@@ -50,9 +50,18 @@ def formats() -> None:
         ("application/json", f'{{"Operations":[{{"op":"add","value":{fields}}}]}}'),
         ("application/json", "/* a */ {a: NaN, 'b': ['\\ud83d',]}"),
         ("application/json", f'{{"requests":[{{"method":"PUT","url":"/a","body":{fields}}}]}}'),
-        ("application/sql", "WITH a AS (SELECT 'b' /* c */) SELECT count(*) FROM `d`; DROP TABLE e"),
-        ("text/xml", '<Envelope><Body><a b="&#99;"><status><![CDATA[d]]></status></a></Body></Envelope>'),
-        ("text/xml", "<methodCall><methodName>a</methodName><member><name>b</name></member></methodCall>"),
+        (
+            "application/sql",
+            "WITH a AS (SELECT 'b' /* c */) SELECT count(*) FROM `d`; DROP TABLE e",
+        ),
+        (
+            "text/xml",
+            '<Envelope><Body><a b="&#99;"><status><![CDATA[d]]></status></a></Body></Envelope>',
+        ),
+        (
+            "text/xml",
+            "<methodCall><methodName>a</methodName><member><name>b</name></member></methodCall>",
+        ),
         ("text/plain", f'42["save",{fields}]\x1e2'),
         ("application/x-www-form-urlencoded", "status=published&a[0][password]=x&_method=PUT"),
         (
@@ -113,7 +122,9 @@ def rule_files() -> None:
 
 
 def access_logs() -> None:
-    for line in re.findall(r'r#"(.*)"#', (ROOT / "src/audit/verify/origin_log/tests.rs").read_text()):
+    for line in re.findall(
+        r'r#"(.*)"#', (ROOT / "src/audit/verify/origin_log/tests.rs").read_text()
+    ):
         seed("access_logs", line + "\n")
 
 

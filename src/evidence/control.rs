@@ -310,8 +310,8 @@ fn likely(buttons: Vec<Element>) -> Vec<Element> {
         let mut names = button.attributes().map(|(name, _)| name);
         let toggles = names.any(|name| name.ends_with("dismiss") || name.ends_with("toggle"));
         let goes_elsewhere = htmx(*button).is_none() && !endpoints(*button).is_empty();
-        !(toggles || goes_elsewhere || button.is_kind(&["cancel", "close"]))
-            && !CANCEL.contains(&&*caption)
+        let cancels = button.is_kind(&["cancel", "close"]) || CANCEL.contains(&&*caption);
+        !(toggles || goes_elsewhere || cancels)
     };
     let kept: Vec<Element> = buttons.iter().copied().filter(submits).collect();
     if kept.is_empty() { buttons } else { kept }
