@@ -6,7 +6,7 @@ use http::{Response, Version};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::CancellationToken;
 
-use super::holds::{Client, Place, ToHold};
+use super::holds::{Client, NewHold, QueuePosition};
 use super::judge::{Action, Judgement};
 use super::{Gate, Refusal, ReplyFormat, answer, follow_ups};
 use crate::ledger::{Permit, Receipt};
@@ -55,15 +55,15 @@ impl Gate {
         judgement: Judgement<Arc<Outbound>>,
         client: &Client<'_>,
     ) -> Answered {
-        let waits_in_line = self.lines.takes(&judgement);
+        let must_queue = self.questions.must_queue(&judgement);
         let Judgement {
             facts,
             action,
             snapshot,
         } = judgement;
-        if waits_in_line {
+        if must_queue {
             drop(action);
-            return Box::pin(self.wait_in_line(request, &facts, client)).await;
+            return Box::pin(self.wait_behind_question(request, &facts, client)).await;
         }
         let from_site = |response| answer::from_site(response, client.format);
         match action {
@@ -71,32 +71,34 @@ impl Gate {
                 self.sender.read(read).await.map(from_site)
             }
             Action::Pass(may_pass) => match self.sender.pass(may_pass, snapshot).await {
-                Err(refusal) if self.lines.takes_refused(&facts.task, &refusal) => {
-                    Box::pin(self.wait_in_line(request, &facts, client)).await
+                Err(refusal) if self.questions.must_queue_refused(&facts.task, &refusal) => {
+                    Box::pin(self.wait_behind_question(request, &facts, client)).await
                 }
                 sent => sent.map(from_site),
             },
             Action::Hold(must_hold, card) => {
                 drop(request);
-                let to_hold = ToHold {
+                let new_hold = NewHold {
                     request: must_hold,
                     card,
                     snapshot,
                 };
-                Box::pin(self.held.hold(to_hold, client)).await
+                Box::pin(self.held.hold(new_hold, client)).await
             }
             Action::Refuse(refusal) => Err(refusal),
         }
     }
 
-    async fn wait_in_line(
+    async fn wait_behind_question(
         &self,
         request: Arc<Outbound>,
         facts: &Arc<RequestFacts>,
         client: &Client<'_>,
     ) -> Answered {
-        let place = self.lines.join(&request.subject())?;
-        self.held.wait_in_line(request, facts, place, client).await
+        let position = self.questions.join(&request.subject())?;
+        self.held
+            .wait_behind_question(request, facts, position, client)
+            .await
     }
 
     /// Returns once the message is sent or refused. The client hears of neither, since anything
@@ -112,17 +114,17 @@ impl Gate {
         let mut judgement = self.screening.screen(message.clone()).await;
         // A stopping gate waits until a refusal is recorded.
         let _in_flight = self.recorder.in_flight.token();
-        let mut place = None;
-        if self.lines.takes(&judgement) {
+        let mut position = None;
+        if self.questions.must_queue(&judgement) {
             match self.wait_for_turn(&message, closed).await {
                 Ok(first) => {
-                    place = Some(first);
+                    position = Some(first);
                     judgement = self.screening.screen(message).await;
                 }
                 Err(refusal) => judgement.action = Action::Refuse(refusal),
             }
         }
-        let acted = self.act_on_message(judgement.action, place, site, closed);
+        let acted = self.act_on_message(judgement.action, position, site, closed);
         if let Err(refusal) = acted.await {
             self.recorder.refuse(&judgement.facts, &refusal).await;
         }
@@ -132,31 +134,31 @@ impl Gate {
         &self,
         message: &OutboundMessage,
         closed: &CancellationToken,
-    ) -> Result<Place, Refusal> {
-        let place = self.lines.join(&message.subject())?;
+    ) -> Result<QueuePosition, Refusal> {
+        let position = self.questions.join(&message.subject())?;
         tokio::select! {
             biased;
-            () = place.wait_for_turn() => {}
+            () = position.wait_for_turn() => {}
             () = closed.cancelled() => {
                 return Err(Refusal::blocked("Its WebSocket closed while it waited behind a question."));
             }
         }
-        Ok(place)
+        Ok(position)
     }
 
-    /// A message keeps its `place` in line until it is sent or refused.
+    /// A message keeps its `position` in the queue until it is sent or refused.
     async fn act_on_message(
         &self,
         action: Action<OutboundMessage>,
-        place: Option<Place>,
+        position: Option<QueuePosition>,
         site: &SiteSocket,
         closed: &CancellationToken,
     ) -> Result<(), Refusal> {
         match action {
             Action::Pass(message) => {
                 let _in_flight = self.recorder.begin_request()?;
-                let while_pending = match &place {
-                    Some(place) => place.while_pending().await,
+                let while_pending = match &position {
+                    Some(position) => position.while_pending().await,
                     None => self.recorder.settings().while_pending,
                 };
                 let permitted = self.recorder.ledger.permit(message, while_pending).await?;

@@ -6,7 +6,7 @@ use super::follow_ups::FollowUps;
 use crate::upstream::Outbound;
 
 pub(super) struct Asking {
-    /// `--ask`.
+    /// Whether the gate was started with `--ask`.
     pub is_on: bool,
     pub follow_ups: Arc<FollowUps>,
 }

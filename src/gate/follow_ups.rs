@@ -1,4 +1,4 @@
-//! Remembers, briefly, which request a site will send the client on with after an approval.
+//! Briefly remembers the request that should follow an approved one, such as after a redirect.
 //! A follow-up is judged like any other request, and the approval never passes it.
 
 use std::sync::Arc;
@@ -27,15 +27,16 @@ pub(super) struct FollowUps(Mutex<Vec<Arc<Expected>>>);
 
 struct Expected {
     task: TaskId,
-    step: Step,
+    follow_up: FollowUp,
 }
 
-enum Step {
+enum FollowUp {
     /// A 307 or 308 has the client send the same request to this URL.
     Redirect {
         url: Url,
-        /// The request, if the browser will follow with a GET because it took the answer with one.
-        lost: Mutex<Option<Arc<Outbound>>>,
+        /// Set if a waiting page fetched the redirect. The browser then follows it with a GET, and
+        /// the method and body must be restored from this.
+        original: Mutex<Option<Arc<Outbound>>>,
     },
     /// A script leaves this page, often by posting a form to the site's redirect helper.
     LeavePage { origin: Origin, page: HeaderValue },
@@ -43,15 +44,15 @@ enum Step {
 
 impl Expected {
     fn matches(&self, request: &Outbound) -> bool {
-        let is_the_step = match &self.step {
-            Step::Redirect { url, .. } => Url::parse(&request.url()).as_ref() == Ok(url),
-            Step::LeavePage { origin, page } => {
+        let is_expected = match &self.follow_up {
+            FollowUp::Redirect { url, .. } => Url::parse(&request.url()).as_ref() == Ok(url),
+            FollowUp::LeavePage { origin, page } => {
                 is_navigation(&request.headers)
                     && request.origin == *origin
                     && request.headers.get(REFERER) == Some(page)
             }
         };
-        is_the_step && request.task == self.task
+        is_expected && request.task == self.task
     }
 }
 
@@ -62,25 +63,25 @@ impl FollowUps {
 
     /// For an approved request whose client gets the answer on its own connection.
     pub fn after_approval(self: &Arc<Self>, request: &Outbound, response: &Response<Body>) {
-        let step = match (redirect(request, response), request.headers.get(REFERER)) {
-            (Some(url), _) => Step::Redirect {
+        let follow_up = match (redirect(request, response), request.headers.get(REFERER)) {
+            (Some(url), _) => FollowUp::Redirect {
                 url,
-                lost: Mutex::default(),
+                original: Mutex::default(),
             },
-            (None, Some(page)) if !is_navigation(&request.headers) => Step::LeavePage {
+            (None, Some(page)) if !is_navigation(&request.headers) => FollowUp::LeavePage {
                 origin: request.origin.clone(),
                 page: page.clone(),
             },
             _ => return,
         };
-        self.expect(request, step);
+        self.expect(request, follow_up);
     }
 
-    /// For a response to `request` that the browser takes for the answer to a GET.
+    /// Called when the response to `request` is delivered as the answer to a browser's GET.
     pub fn answered_as_get(self: &Arc<Self>, request: Arc<Outbound>, answer: &Response<Body>) {
         if let Some(url) = redirect(&request, answer) {
-            let lost = Mutex::new(Some(Arc::clone(&request)));
-            self.expect(&request, Step::Redirect { url, lost });
+            let original = Mutex::new(Some(Arc::clone(&request)));
+            self.expect(&request, FollowUp::Redirect { url, original });
         }
     }
 
@@ -91,8 +92,8 @@ impl FollowUps {
             return None;
         }
         let expected = self.0.lock();
-        let original = expected.iter().find_map(|each| match &each.step {
-            Step::Redirect { lost, .. } if each.matches(get) => lost.lock().take(),
+        let original = expected.iter().find_map(|each| match &each.follow_up {
+            FollowUp::Redirect { original, .. } if each.matches(get) => original.lock().take(),
             _ => None,
         })?;
         Some(Arc::new(Outbound {
@@ -109,9 +110,9 @@ impl FollowUps {
         }))
     }
 
-    fn expect(self: &Arc<Self>, request: &Outbound, step: Step) {
+    fn expect(self: &Arc<Self>, request: &Outbound, follow_up: FollowUp) {
         let task = request.task.clone();
-        let expected = Arc::new(Expected { task, step });
+        let expected = Arc::new(Expected { task, follow_up });
         self.0.lock().push(Arc::clone(&expected));
         let all = Arc::clone(self);
         tokio::spawn(async move {
@@ -121,13 +122,13 @@ impl FollowUps {
     }
 }
 
-/// It answers another request than the browser's GET, and must not be remembered for that.
+/// The response is to a restored request, so the browser must not cache it for its own GET.
 pub(super) fn forbid_caching(answer: &mut Response<Body>) {
     let no_store = HeaderValue::from_static("no-store");
     answer.headers_mut().insert(CACHE_CONTROL, no_store);
 }
 
-/// Where the site sends the request on to, with its method and body.
+/// The target of a 307 or 308, which keep the method and body.
 pub(super) fn redirect(request: &Outbound, response: &Response<Body>) -> Option<Url> {
     let keeps_method = matches!(
         response.status(),
@@ -139,8 +140,8 @@ pub(super) fn redirect(request: &Outbound, response: &Response<Body>) -> Option<
     Some(url)
 }
 
-/// The GET's headers, since they have the cookies for the new URL, with those that tell of the
-/// original's body and source.
+/// Starts from the GET's headers, which have the cookies for the new URL, and copies in those that
+/// describe the original's body and origin.
 fn restored_headers(original: &Outbound, get: &Outbound) -> HeaderMap {
     let mut restored = get.headers.clone();
     let mut copy = |names: [HeaderName; 3]| {

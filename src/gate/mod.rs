@@ -6,14 +6,14 @@
 //! |---|---|
 //! | `tasks` | Pauses a task and tells the approvers. |
 //! | `plans` | Keeps each task's plan and current step. |
-//! | `follow_ups` | Remembers which request a site sends the client on with after an approval. |
+//! | `follow_ups` | Remembers the request that should follow an approved one, such as after a redirect. |
 //! | `asking` | Says when a request that no rule names is held instead of blocked. |
 //! | `pages` | Keeps each task's recent HTML and JSON in memory. |
 //! | `judge` | Gives a request its verdict, its ledger facts and its card. |
 //! | `recorder` | Records passes and refusals, and counts the requests in flight. |
 //! | `responses` | Checks each response: counts failures and detects an expired login. |
 //! | `confirmations` | Withdraws a rule that was taught for a confirmation page, if none follows. |
-//! | `screening` | Judges a request, and then applies those two checks. |
+//! | `screening` | Judges a request, and then lets `responses` and `confirmations` refuse it. |
 //! | `sender` | Sends a permitted request, between its snapshots. |
 //! | `holds` | Keeps a request until a person decides or its turn comes, and answers its clients meanwhile. |
 
@@ -59,7 +59,7 @@ use crate::system::StateDir;
 use crate::upstream::Upstream;
 use asking::Asking;
 use confirmations::Confirmations;
-use holds::{HeldRequests, HoldQueue, Lines};
+use holds::{HeldRequests, HoldQueue, QuestionQueues};
 use judge::Judge;
 use plans::Plans;
 use recorder::Recorder;
@@ -83,7 +83,7 @@ pub(crate) struct Gate {
     screening: Arc<Screening>,
     sender: Arc<Sender>,
     queue: Arc<HoldQueue>,
-    lines: Arc<Lines>,
+    questions: Arc<QuestionQueues>,
     held: Arc<HeldRequests>,
     notices: broadcast::Sender<Notice>,
     stopping: CancellationToken,
@@ -136,7 +136,7 @@ impl Gate {
             responses,
             confirmations: Confirmations::new(setup.store.clone(), setup.state),
         });
-        let lines = Lines::new(judge.asking.is_on, setup.store, &recorder, &queue);
+        let questions = QuestionQueues::new(judge.asking.is_on, setup.store, &recorder, &queue);
         let held = HeldRequests::new(&screening, &recorder, &sender, &queue);
         Ok(Arc::new(Self {
             tasks,
@@ -146,7 +146,7 @@ impl Gate {
             screening,
             sender,
             queue,
-            lines,
+            questions,
             held,
             notices,
             stopping,

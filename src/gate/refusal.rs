@@ -67,7 +67,7 @@ impl Refusal {
     }
 
     /// A request that waits behind a question, to a client that cannot be kept waiting.
-    pub(super) fn in_line() -> Self {
+    pub(super) fn behind_question() -> Self {
         let reason = "Nothing was sent yet. A person is being asked about an earlier request, and this one is judged in its turn. Do not retry, and do not try another way.";
         Self::not_now(Decision::Pending, reason)
     }

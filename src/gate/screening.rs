@@ -1,4 +1,4 @@
-//! Judges a request, and then refuses it if what the gate knows of the site calls for that.
+//! Judges a request, and then refuses it if its rule is unproven or the site keeps failing it.
 
 use std::sync::Arc;
 

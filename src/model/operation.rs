@@ -90,8 +90,8 @@ pub(crate) struct Field {
     pub key: String,
     pub value: String,
     /// Seen only under a second reading of the bytes, such as JSON sent as a form. It can fire a
-    /// stopping rule or keep a passing one from matching, but
-    /// never satisfies a passing rule and is never shown.
+    /// stopping rule or keep a passing one from matching, but never satisfies a passing rule and
+    /// is never shown.
     pub shadow: bool,
     /// The name is the client's own text, from a query or a form, and each site decides what its
     /// dots and brackets mean. Otherwise they stand for the structure of a document such as JSON.

@@ -1,4 +1,4 @@
-//! The verdict on verdicts operation, and on the request.
+//! The verdict on each operation, and on the request.
 
 use std::cmp::Reverse;
 use std::sync::Arc;

@@ -9,11 +9,12 @@ use super::parse_policy;
 use crate::model::{Inspection, Origin};
 use crate::policy::Policy;
 
-static SIGNS: LazyLock<Policy> = LazyLock::new(|| {
-    parse_policy(Path::new("signs.toml"), include_str!("signs.toml")).expect("the signs load")
+static FINGERPRINTS: LazyLock<Policy> = LazyLock::new(|| {
+    let text = include_str!("app_fingerprints.toml");
+    parse_policy(Path::new("app_fingerprints.toml"), text).expect("the fingerprints load")
 });
 
-/// A pack that suits a site. It is only ever offered, since any client can fake the signs.
+/// A pack that suits a site. It is only ever offered, since any client can fake a fingerprint.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Offer {
     pub origin: Origin,
@@ -22,16 +23,16 @@ pub(crate) struct Offer {
 }
 
 impl Offer {
-    /// For a request that shows the signs of an app.
+    /// For a request that matches an app's fingerprint.
     pub fn of(inspection: &Inspection) -> Option<Self> {
         let origin = &inspection.as_deref().ok()?.first()?.origin;
-        let verdicts = SIGNS.judge(inspection).operations;
-        let sign = verdicts.into_iter().find_map(|verdict| verdict.rule)?;
-        let (pack, _) = sign.id.split_once('/')?;
+        let verdicts = FINGERPRINTS.judge(inspection).operations;
+        let matched = verdicts.into_iter().find_map(|verdict| verdict.rule)?;
+        let (pack, _) = matched.id.split_once('/')?;
         is_one_host(&origin.authority()).then(|| Self {
             origin: origin.clone(),
             pack: format!("builtin:{pack}"),
-            app: sign.impact.clone().unwrap_or_default(),
+            app: matched.impact.clone().unwrap_or_default(),
         })
     }
 

@@ -79,12 +79,12 @@ async fn three_gates_and_a_console_outlive_a_killed_gate_and_a_crashed_database(
     let store = format!("{}?lease=6s", server.url());
     // At once, on a database with no tables yet.
     let gates: [Gate; 3] = tokio::join!(gate_on(&store), gate_on(&store), gate_on(&store)).into();
-    let desk = tempfile::tempdir().unwrap();
+    let console_state = tempfile::tempdir().unwrap();
     let alone = ["console", "--admin", "127.0.0.1:0", "--store", &store];
-    let console = Process::spawn(writegate(desk.path()).args(alone));
+    let console = Process::spawn(writegate(console_state.path()).args(alone));
     let api = Api {
         address: console.banner_address("console").await,
-        token: std::fs::read_to_string(desk.path().join("approver.token"))
+        token: std::fs::read_to_string(console_state.path().join("approver.token"))
             .unwrap()
             .trim()
             .into(),

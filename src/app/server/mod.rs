@@ -58,7 +58,7 @@ pub(super) struct Server {
     listeners: JoinSet<Result<()>>,
     connections: TaskTracker,
     stop_signal: BoxFuture<'static, ()>,
-    _following: teaching::Following,
+    _store_sync: teaching::StoreSync,
 }
 
 impl Server {
@@ -71,7 +71,7 @@ impl Server {
         let upstream = config.upstream(vec![listen, admin])?;
         let receivers = config.receivers()?;
         let store = Store::open(&config.state, config.store.as_deref())?;
-        let following = teaching::follow_store(&config.rules, &store, &config.state)?;
+        let store_sync = teaching::follow_store(&config.rules, &store, &config.state)?;
         let location = store.location().clone();
         let pool = Pool::for_store(&store);
         let exposure = config.exposure.clone();
@@ -125,7 +125,7 @@ impl Server {
             listeners: JoinSet::new(),
             connections: proxy.connections.clone(),
             stop_signal,
-            _following: following,
+            _store_sync: store_sync,
         };
         let closed = server.closing.clone().cancelled_owned();
         let console = console.serve(Some(Arc::clone(&server.gate)), closed);

@@ -34,7 +34,7 @@ pub(super) struct HeldRequest {
 pub(super) enum Stage {
     Recording,
     /// It waits behind a question, and approvers cannot see it yet.
-    InLine,
+    BehindQuestion,
     /// Its turn has come, and a rule passes it.
     Passing,
     Pending,
@@ -110,7 +110,7 @@ impl HeldRequest {
     /// Whether the request was sent, and an open waiting page has yet to load the result.
     pub fn page_awaits_result(&self) -> bool {
         let was_sent = match &*self.stage.borrow() {
-            Stage::Recording | Stage::InLine | Stage::Pending => false,
+            Stage::Recording | Stage::BehindQuestion | Stage::Pending => false,
             Stage::Passing | Stage::Sending => true,
             Stage::Ended(result) => !matches!(**result, HoldResult::Refused(_)),
         };

@@ -1,10 +1,10 @@
 //! Keeps an HTTP request that waits for a decision or for its turn, and answers its clients
 //! meanwhile. Each runs in a task of its own, so it goes on waiting if its client disconnects.
 
-mod carry_out;
 mod connection_budget;
 mod held;
-mod line;
+mod lifecycle;
+mod question_queue;
 mod queue;
 mod registry;
 mod result;
@@ -16,8 +16,8 @@ use std::sync::Arc;
 use http::{Response, Version};
 use parking_lot::Mutex;
 
-pub(super) use carry_out::ToHold;
-pub(super) use line::{Lines, Place};
+pub(super) use lifecycle::NewHold;
+pub(super) use question_queue::{QuestionQueues, QueuePosition};
 pub(super) use queue::HoldQueue;
 
 use super::follow_ups::FollowUps;
@@ -28,9 +28,9 @@ use super::{Refusal, ReplyFormat};
 use crate::model::RequestFacts;
 use crate::system::body::Body;
 use crate::upstream::Outbound;
-use carry_out::Waiting;
 use connection_budget::ConnectionBudget;
 use held::{HeldRequest, Stage};
+use lifecycle::Waiting;
 use registry::HoldRegistry;
 use result::HoldResult;
 
@@ -68,24 +68,24 @@ impl HeldRequests {
 
     pub async fn hold(
         self: &Arc<Self>,
-        to_hold: ToHold,
+        new_hold: NewHold,
         client: &Client<'_>,
     ) -> Result<Response<Body>, Refusal> {
-        let request = Arc::clone(to_hold.request.request());
-        let facts = Arc::clone(&to_hold.card.facts);
-        self.keep(request, &facts, Waiting::Held(to_hold), client)
+        let request = Arc::clone(new_hold.request.request());
+        let facts = Arc::clone(&new_hold.card.facts);
+        self.keep(request, &facts, Waiting::Held(new_hold), client)
             .await
     }
 
     /// `facts` describe the request until it is judged again in its turn.
-    pub async fn wait_in_line(
+    pub async fn wait_behind_question(
         self: &Arc<Self>,
         request: Arc<Outbound>,
         facts: &Arc<RequestFacts>,
-        place: Place,
+        position: QueuePosition,
         client: &Client<'_>,
     ) -> Result<Response<Body>, Refusal> {
-        self.keep(request, facts, Waiting::InLine(place), client)
+        self.keep(request, facts, Waiting::BehindQuestion(position), client)
             .await
     }
 
@@ -115,12 +115,12 @@ impl HeldRequests {
         if Arc::ptr_eq(&held, &new) {
             tokio::spawn(Arc::clone(self).run(new, request, waiting));
         } else {
-            // A duplicate must not keep a second body in memory, or a second place in line.
+            // A duplicate must not keep a second body in memory, or a second position in the queue.
             drop((new, request, waiting));
         }
         let stage = held.wait_for(|stage| match stage {
             Stage::Recording | Stage::Passing => false,
-            Stage::InLine | Stage::Pending => slot.is_none(),
+            Stage::BehindQuestion | Stage::Pending => slot.is_none(),
             // It is too late to tell a script that nothing was sent.
             Stage::Sending => format.navigation,
             Stage::Ended(_) => true,
@@ -128,7 +128,7 @@ impl HeldRequests {
         Ok(match stage.await {
             Stage::Ended(result) => self.deliver(&held, &result, format),
             _ if format.navigation => held.waiting_page(format),
-            Stage::InLine => Refusal::in_line().answer(None, format),
+            Stage::BehindQuestion => Refusal::behind_question().answer(None, format),
             _ => Refusal::held(&held.id).answer(held.facts().rule.as_deref(), format),
         })
     }

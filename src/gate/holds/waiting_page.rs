@@ -27,7 +27,7 @@ impl Stage {
     /// words must still be true then.
     fn title_and_detail(&self, facts: &RequestFacts) -> (&'static str, &'static str) {
         match self {
-            Self::InLine => (
+            Self::BehindQuestion => (
                 "Waiting for a person to answer",
                 "Nothing was sent to the site. A person is being asked about an earlier request, and this one waits its turn. \
                 If you are an agent: do not retry, reload or go back, and do not try another way to do it. \
@@ -84,7 +84,7 @@ impl HeldRequest {
         let facts = self.facts();
         let stage = self.stage.borrow().clone();
         let (title, detail) = stage.title_and_detail(&facts);
-        let is_hold = facts.tier.stops() && !matches!(stage, Stage::InLine);
+        let is_hold = facts.tier.stops() && !matches!(stage, Stage::BehindQuestion);
         let page = Page {
             request: Some(&format!("{} {}", facts.method, facts.url)),
             rule: facts.rule.as_deref(),

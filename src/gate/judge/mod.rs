@@ -58,7 +58,7 @@ pub(crate) struct Judge {
 }
 
 /// The verdict of the rules alone.
-struct Ruling {
+struct RulesVerdict {
     inspection: Inspection,
     verdict: Verdict,
     policy: Arc<Policy>,
@@ -111,11 +111,11 @@ impl Judge {
             let work = |judge: &Self| judge.judge_now(request, None);
             return self.run_blocking(&self.body_jobs, work).await;
         }
-        let ruling = self.rule_on(&subject);
-        if ruling.pages.is_empty() {
-            return self.conclude(request, ruling, None);
+        let by_rules = self.judge_by_rules(&subject);
+        if by_rules.pages.is_empty() {
+            return self.conclude(request, by_rules, None);
         }
-        let work = |judge: &Self| judge.conclude(request, ruling, None);
+        let work = |judge: &Self| judge.conclude(request, by_rules, None);
         self.run_blocking(&self.page_jobs, work).await
     }
 
@@ -125,11 +125,11 @@ impl Judge {
         request: T,
         snapshot_of: Option<u64>,
     ) -> Judgement<T> {
-        let ruling = self.rule_on(&request.subject());
-        self.conclude(request, ruling, snapshot_of)
+        let by_rules = self.judge_by_rules(&request.subject());
+        self.conclude(request, by_rules, snapshot_of)
     }
 
-    fn rule_on(&self, subject: &Subject) -> Ruling {
+    fn judge_by_rules(&self, subject: &Subject) -> RulesVerdict {
         let inspection = subject.inspect();
         let operations = inspection.as_deref().unwrap_or_default();
         let (mut verdict, policy) = self.apply_rules(&inspection);
@@ -137,7 +137,7 @@ impl Judge {
             verdict = policy.judge_asking(&inspection);
         }
         let pages = self.pages_for(&subject.request.task, operations, &verdict);
-        Ruling {
+        RulesVerdict {
             inspection,
             verdict,
             policy,
@@ -149,15 +149,15 @@ impl Judge {
     fn conclude<T: Sendable>(
         &self,
         request: T,
-        ruling: Ruling,
+        by_rules: RulesVerdict,
         snapshot_of: Option<u64>,
     ) -> Judgement<T> {
-        let Ruling {
+        let RulesVerdict {
             inspection,
             mut verdict,
             policy,
             pages,
-        } = ruling;
+        } = by_rules;
         let subject = request.subject();
         let task = &subject.request.task;
         let view = subject.view();
@@ -237,8 +237,8 @@ impl Judge {
         .await
     }
 
-    /// A rule that was taught a moment ago counts for the very next request. Only what was blocked
-    /// is ever taught, so a read that another rule passes need not check the file of taught rules.
+    /// A rule that was taught a moment ago counts for the very next request. Only a stopped request
+    /// is ever taught, so a read that another rule passes need not check the taught rules.
     fn apply_rules(&self, inspection: &Inspection) -> (Verdict, Arc<Policy>) {
         let policy = self.policy();
         let verdict = policy.judge(inspection);

@@ -20,7 +20,7 @@ use crate::model::{Field, Operation, Origin, RequestFacts, TaskId, Tier, headers
 use crate::system::body::Body;
 use crate::system::limits::memory::{Budget, Share};
 use crate::upstream::Outbound;
-use recent::{Kept, Kind, RecentPages};
+use recent::{CacheEntry, Kind, RecentPages};
 
 const MAX_PAGE_BYTES: usize = 4 << 20;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
@@ -68,7 +68,7 @@ impl Pages {
             written: Some(Arc::clone(written)),
             ..empty_page(request)
         };
-        let kept = Kept::new(Kind::Write, &request.origin, Instant::now(), page);
+        let kept = CacheEntry::new(Kind::Write, &request.origin, Instant::now(), page);
         self.change(&request.task, |recent| recent.add(kept));
     }
 
@@ -104,7 +104,7 @@ impl Pages {
                 }
             }
         }
-        let mut arriving = Some(Arriving {
+        let mut arriving = Some(PartialPage {
             page,
             body: Vec::new(),
             memory: self.arriving.empty_share(),
@@ -118,7 +118,7 @@ impl Pages {
             // Part of a page is never kept: a form that is cut short hides what a request unticks.
             arriving.take_if(|arriving| !arriving.append(data));
             if let Some(whole) = arriving.take_if(|_| is_last) {
-                let kept = Kept::new(kind, &origin, served, whole.into_page());
+                let kept = CacheEntry::new(kind, &origin, served, whole.into_page());
                 pages.change(&task, |recent| recent.add(kept));
             }
         };
@@ -143,13 +143,13 @@ impl Pages {
     }
 }
 
-struct Arriving {
+struct PartialPage {
     page: Page,
     body: Vec<u8>,
     memory: Share,
 }
 
-impl Arriving {
+impl PartialPage {
     /// False if there is no room.
     fn append(&mut self, data: &[u8]) -> bool {
         let size = self.body.len() + data.len();

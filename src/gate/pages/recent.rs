@@ -40,7 +40,7 @@ impl Kind {
     }
 }
 
-pub(super) struct Kept {
+pub(super) struct CacheEntry {
     kind: Kind,
     origin: Origin,
     served: Instant,
@@ -48,7 +48,7 @@ pub(super) struct Kept {
     page: Arc<Page>,
 }
 
-impl Kept {
+impl CacheEntry {
     pub fn new(kind: Kind, origin: &Origin, served: Instant, page: Page) -> Self {
         let written = page.written.as_deref().unwrap_or_default();
         let written_bytes: usize = written.iter().map(size_of_field).sum();
@@ -75,7 +75,7 @@ impl Kept {
 
 /// Oldest first.
 #[derive(Default)]
-pub(super) struct RecentPages(Vec<Kept>);
+pub(super) struct RecentPages(Vec<CacheEntry>);
 
 impl RecentPages {
     pub fn bytes(&self) -> usize {
@@ -88,7 +88,7 @@ impl RecentPages {
         of_origin.map(|kept| Arc::clone(&kept.page)).collect()
     }
 
-    pub fn add(&mut self, new: Kept) {
+    pub fn add(&mut self, new: CacheEntry) {
         let kind = new.kind;
         self.0.retain(|kept| !kept.is_version_of(&new));
         let position = self.0.partition_point(|kept| kept.served <= new.served);

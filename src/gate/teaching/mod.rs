@@ -3,11 +3,11 @@
 //! They go to `taught.toml` if the store is the state folder's own. Any other store may serve
 //! gates with other state folders, so then they go to the store. Every gate obeys both.
 
-mod follow;
+mod store_sync;
 
 use anyhow::Result;
 
-pub(crate) use follow::{Following, follow_store};
+pub(crate) use store_sync::{StoreSync, follow_store};
 
 use crate::ledger::{Signer, with_actions};
 use crate::model::{Action, ActionEvent, Hold, HoldId, HoldState, TaughtRule, Tier};

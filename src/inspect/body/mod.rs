@@ -168,7 +168,7 @@ impl Sniffed {
         let head = &data[..data.len().min(HEAD_BYTES)];
         let is_binary = || head.iter().any(|byte| matches!(byte, 1..=8 | 14..=31));
         let is_padding = |byte: &u8| {
-            // Byte order significant and NULs are skipped so that JSON in UTF-16 is noticed.
+            // Byte order marks and NULs are skipped so that JSON in UTF-16 is noticed.
             byte.is_ascii_whitespace() || matches!(byte, 0 | 0xef | 0xbb | 0xbf | 0xfe | 0xff)
         };
         let mut significant = data.iter().filter(|byte| !is_padding(byte));

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use super::limits::Budget;
 use super::protocol;
 use crate::model::{Body, Inspection, Operation, Request};
-use opaque::Whole;
+use opaque::WholeBody;
 
 pub(super) fn of_request(operations: Vec<Operation>, request: Request) -> Inspection {
     // An object in S3 may be any file.
@@ -23,7 +23,7 @@ pub(super) fn of_request(operations: Vec<Operation>, request: Request) -> Inspec
     }
     let whole = match &operations[..] {
         [only] => opaque::of_request(only, request),
-        _ => Whole::default(),
+        _ => WholeBody::default(),
     };
     read(operations, &whole)
 }
@@ -31,12 +31,12 @@ pub(super) fn of_request(operations: Vec<Operation>, request: Request) -> Inspec
 pub(super) fn of_message(operations: Vec<Operation>, data: &[u8], is_text: bool) -> Inspection {
     let whole = match operations.first().map(|first| &first.body) {
         Some(Body::Unreadable(_)) => opaque::of_message(data, is_text),
-        _ => Whole::default(),
+        _ => WholeBody::default(),
     };
     read(operations, &whole)
 }
 
-fn read(operations: Vec<Operation>, whole: &Whole) -> Inspection {
+fn read(operations: Vec<Operation>, whole: &WholeBody) -> Inspection {
     if whole.opaque.is_none() && !operations.iter().any(code::may_hold_code) {
         return Ok(operations);
     }

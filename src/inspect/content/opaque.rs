@@ -10,7 +10,7 @@ use crate::model::{Body, BodyFormat, Field, Opaque, Operation, Request};
 
 /// A body or a message, taken as a whole.
 #[derive(Default)]
-pub(super) struct Whole {
+pub(super) struct WholeBody {
     /// None if it is malformed, or if it has fields.
     pub opaque: Option<Arc<Opaque>>,
     /// The names of the calls in its XML.
@@ -19,7 +19,7 @@ pub(super) struct Whole {
     pub text: Option<String>,
 }
 
-impl Whole {
+impl WholeBody {
     fn new(format: BodyFormat, fields: Arc<[Field]>) -> Self {
         Self {
             opaque: Some(Arc::new(Opaque { format, fields })),
@@ -44,14 +44,14 @@ impl Whole {
     }
 }
 
-pub(super) fn of_request(operation: &Operation, request: Request) -> Whole {
+pub(super) fn of_request(operation: &Operation, request: Request) -> WholeBody {
     match &operation.body {
         Body::Unreadable(_) => of_unread(operation, request).unwrap_or_default(),
         // `curl --data 'DROP TABLE a'` is declared as a form, and its first name is the statement.
         Body::Fields(fields) if fields.first().is_some_and(is_bare_statement) => {
-            Whole::default().with_text(&body::decoded(request).unwrap_or_default())
+            WholeBody::default().with_text(&body::decoded(request).unwrap_or_default())
         }
-        _ => Whole::default(),
+        _ => WholeBody::default(),
     }
 }
 
@@ -60,7 +60,7 @@ fn is_bare_statement(field: &Field) -> bool {
     field.in_form && has_gap && sql::opens_statement(&format!("{}={}", field.name, field.value))
 }
 
-fn of_unread(operation: &Operation, request: Request) -> Option<Whole> {
+fn of_unread(operation: &Operation, request: Request) -> Option<WholeBody> {
     // The charset or the encoding may be why it is unread.
     let media = Media::of(request.headers).ok()?;
     let declared = operation.content_type();
@@ -72,7 +72,7 @@ fn of_unread(operation: &Operation, request: Request) -> Option<Whole> {
     }
     let data = body::decoded(request).ok()?;
     if essence.ends_with("xml") {
-        return Whole::of_xml(&data);
+        return WholeBody::of_xml(&data);
     }
     let start = data.trim_ascii_start();
     if start.starts_with(b"<")
@@ -80,7 +80,7 @@ fn of_unread(operation: &Operation, request: Request) -> Option<Whole> {
         && (is_plain || matches!(media, Media::Form))
     {
         // Text may start with `<` too. Text that starts as XML does must be XML.
-        let document = Whole::of_xml(&data);
+        let document = WholeBody::of_xml(&data);
         if document.is_some() || start.starts_with(b"<?xml") || start.starts_with(b"<!DOCTYPE") {
             return document;
         }
@@ -94,13 +94,13 @@ fn of_unread(operation: &Operation, request: Request) -> Option<Whole> {
         true => BodyFormat::Text,
         false => BodyFormat::Binary,
     };
-    Some(Whole::new(format, Arc::default()).with_text(&data))
+    Some(WholeBody::new(format, Arc::default()).with_text(&data))
 }
 
-pub(super) fn of_message(data: &[u8], is_text: bool) -> Whole {
+pub(super) fn of_message(data: &[u8], is_text: bool) -> WholeBody {
     if is_text
         && data.trim_ascii_start().starts_with(b"<")
-        && let Some(document) = Whole::of_xml(data)
+        && let Some(document) = WholeBody::of_xml(data)
     {
         return document;
     }
@@ -108,5 +108,5 @@ pub(super) fn of_message(data: &[u8], is_text: bool) -> Whole {
         true => BodyFormat::Text,
         false => BodyFormat::Binary,
     };
-    Whole::new(format, Arc::default()).with_text(data)
+    WholeBody::new(format, Arc::default()).with_text(data)
 }

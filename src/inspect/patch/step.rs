@@ -187,7 +187,7 @@ impl Step<'_> {
             }
     }
 
-    /// Whether it replaces the whole record, which also clears every field that it has_op not name.
+    /// Whether it replaces the whole record, which also clears every field that it does not name.
     pub fn replaces_everything(&self) -> bool {
         let is_merged = self.syntax() == Syntax::Scim && !self.has_op("remove");
         !is_merged && !self.only_tests() && self.targets().any(|name| name.is_empty())

@@ -4,7 +4,7 @@ mod answers;
 mod browser;
 mod confirmations;
 mod follow_ups;
-mod line;
+mod queue;
 
 use serde_json::Value;
 

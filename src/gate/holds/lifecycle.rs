@@ -1,4 +1,4 @@
-//! The task of a waiting request: it takes its turn, is held if it must be, and is sent or refused.
+//! Takes a waiting request to its end: it has its turn, is held if need be, and is sent or refused.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::HeldRequests;
 use super::held::{HeldRequest, Stage};
-use super::line::Place;
+use super::question_queue::QueuePosition;
 use super::registry::KEEP_RESULT_FOR;
 use super::result::HoldResult;
 use crate::gate::judge::{Action, Judgement};
@@ -27,11 +27,11 @@ type Request = Arc<Outbound>;
 
 /// How a request came to wait.
 pub(super) enum Waiting {
-    Held(ToHold),
-    InLine(Place),
+    Held(NewHold),
+    BehindQuestion(QueuePosition),
 }
 
-pub(in crate::gate) struct ToHold {
+pub(in crate::gate) struct NewHold {
     pub request: MustHold<Request>,
     pub card: Box<Card>,
     pub snapshot: Option<PlannedSnapshot>,
@@ -48,8 +48,8 @@ impl HeldRequests {
         // A stopping gate waits until a refusal is recorded and the clients have their answer.
         let in_flight = self.recorder.in_flight.token();
         let result = match waiting {
-            Waiting::Held(to_hold) => self.hold_and_send(&held, to_hold, None).await,
-            Waiting::InLine(place) => self.take_turn(&held, &request, place).await,
+            Waiting::Held(new_hold) => self.hold_and_send(&held, new_hold, None).await,
+            Waiting::BehindQuestion(position) => self.take_turn(&held, &request, position).await,
         };
         drop(request);
         let result = match result {
@@ -63,7 +63,7 @@ impl HeldRequests {
                 HoldResult::Refused(refusal)
             }
         };
-        // What a rule passed is sent again if the client repeats it, as it would be with no line.
+        // If a rule passed it, a repeat is sent again, as it would be had it never waited.
         if matches!(result, HoldResult::Refused(_)) || !held.facts().tier.stops() {
             self.registry.lock().close(&id);
         }
@@ -75,19 +75,19 @@ impl HeldRequests {
         }
     }
 
-    /// Fails with a refusal that is yet to be recorded, as do the functions that it calls.
+    /// The caller must record a refusal that this returns as an error.
     async fn take_turn(
         &self,
         held: &HeldRequest,
         request: &Request,
-        place: Place,
+        position: QueuePosition,
     ) -> Result<HoldResult, Refusal> {
         // From here on, its body counts against the limit on held requests.
         request.memory.release();
         {
-            let mut turn = pin!(place.wait_for_turn());
+            let mut turn = pin!(position.wait_for_turn());
             if timeout(SHORT_WAIT, &mut turn).await.is_err() {
-                held.stage.send_replace(Stage::InLine);
+                held.stage.send_replace(Stage::BehindQuestion);
                 turn.await;
             }
         }
@@ -98,14 +98,14 @@ impl HeldRequests {
         } = self.screening.screen(Arc::clone(request)).await;
         held.set_facts(facts);
         match action {
-            Action::Pass(request) => self.pass(held, request, snapshot, place).await,
+            Action::Pass(request) => self.pass(held, request, snapshot, position).await,
             Action::Hold(request, card) => {
-                let to_hold = ToHold {
+                let new_hold = NewHold {
                     request,
                     card,
                     snapshot,
                 };
-                self.hold_and_send(held, to_hold, Some(place)).await
+                self.hold_and_send(held, new_hold, Some(position)).await
             }
             Action::Refuse(refusal) => Err(refusal),
         }
@@ -117,18 +117,18 @@ impl HeldRequests {
         held: &HeldRequest,
         may_pass: MayPass<Request>,
         snapshot: Option<PlannedSnapshot>,
-        place: Place,
+        position: QueuePosition,
     ) -> Result<HoldResult, Refusal> {
         let _in_flight = self.recorder.begin_request()?;
         let request = Arc::clone(may_pass.request());
         held.stage.send_replace(Stage::Passing);
         let sent = if may_pass.facts().is_plain_read() {
-            place.leave_after(self.sender.read(may_pass)).await?
+            position.leave_after(self.sender.read(may_pass)).await?
         } else {
-            let while_pending = place.while_pending().await;
+            let while_pending = position.while_pending().await;
             let permitted = self.recorder.ledger.permit(may_pass, while_pending).await?;
             let sending = self.sender.send(permitted, snapshot.as_ref());
-            place.leave_after(sending).await
+            position.leave_after(sending).await
         };
         Ok(self.result_of(held, &request, sent, false).await)
     }
@@ -136,15 +136,15 @@ impl HeldRequests {
     async fn hold_and_send(
         &self,
         held: &HeldRequest,
-        to_hold: ToHold,
-        place: Option<Place>,
+        new_hold: NewHold,
+        position: Option<QueuePosition>,
     ) -> Result<HoldResult, Refusal> {
-        let request = Arc::clone(to_hold.request.request());
+        let request = Arc::clone(new_hold.request.request());
         let confirmations = &self.screening.confirmations;
-        let unproven = confirmations.watch(&held.id, &to_hold.card);
+        let unproven = confirmations.watch(&held.id, &new_hold.card);
         let is_confirmation = unproven.is_some();
         let result = self
-            .send_if_approved(held, to_hold, place, is_confirmation)
+            .send_if_approved(held, new_hold, position, is_confirmation)
             .await;
         if let Some(unproven) = unproven {
             let page = match &result {
@@ -161,15 +161,15 @@ impl HeldRequests {
     async fn send_if_approved(
         &self,
         held: &HeldRequest,
-        to_hold: ToHold,
-        place: Option<Place>,
+        new_hold: NewHold,
+        position: Option<QueuePosition>,
         is_confirmation: bool,
     ) -> Result<HoldResult, Refusal> {
-        let ToHold {
+        let NewHold {
             request: must_hold,
             mut card,
             snapshot,
-        } = to_hold;
+        } = new_hold;
         let request = Arc::clone(must_hold.request());
         card.current = self.sender.take_snapshot(snapshot.as_ref(), &request).await;
         let (queued, pending) = self.queue.add(held.id.clone(), must_hold, *card).await?;
@@ -187,8 +187,8 @@ impl HeldRequests {
         };
         held.stage.send_replace(Stage::Sending);
         let sending = self.sender.send(permitted, snapshot.as_ref());
-        let sent = match place {
-            Some(place) => place.leave_after(sending).await,
+        let sent = match position {
+            Some(position) => position.leave_after(sending).await,
             None => sending.await,
         };
         // The client learns the outcome after approvers do, unless the store is slow or down.

@@ -13,13 +13,13 @@ use crate::store::Store;
 use crate::system::StateDir;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// After this long a request is judged by the rules that the gate has.
+/// If the store takes longer to answer, a request is judged by the cached rules.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const CLOSE_WAIT: Duration = Duration::from_millis(200);
 
 /// The rules as they were last read from the store.
 #[derive(Default)]
-struct Latest {
+struct CachedRules {
     /// None once the gate has stopped.
     store: Mutex<Option<Store>>,
     text: Mutex<Arc<str>>,
@@ -32,9 +32,9 @@ type Waiter = Sender<()>;
 
 /// Dropping it closes the connection. SQLite moves its log into the ledger's file only when the
 /// last one closes, and a thread that outlives the gate would never close its own.
-pub(crate) struct Following(Arc<Latest>);
+pub(crate) struct StoreSync(Arc<CachedRules>);
 
-impl Drop for Following {
+impl Drop for StoreSync {
     fn drop(&mut self) {
         if let Some(mut store) = self.0.store.try_lock_for(CLOSE_WAIT) {
             *store = None;
@@ -47,30 +47,30 @@ pub(crate) fn follow_store(
     rules: &LiveRules,
     store: &Store,
     state: &StateDir,
-) -> Result<Following> {
+) -> Result<StoreSync> {
     let is_shared = store.is_shared(state);
     let store = store.connect_again()?;
-    let latest = Arc::new(Latest::default());
-    let version = latest.update(&store, 0)?;
-    *latest.store.lock() = Some(store);
-    let following = Following(Arc::clone(&latest));
+    let cached = Arc::new(CachedRules::default());
+    let version = cached.update(&store, 0)?;
+    *cached.store.lock() = Some(store);
+    let store_sync = StoreSync(Arc::clone(&cached));
     let (waiters, queue) = mpsc::channel();
-    let followed = Arc::clone(&latest);
+    let polled = Arc::clone(&cached);
     let thread = std::thread::Builder::new().name("taught".into());
-    thread.spawn(move || followed.follow(version, &queue))?;
+    thread.spawn(move || polled.poll(version, &queue))?;
     let text = move || {
         // With the state folder's own store, rules are taught in the file, so polling is enough.
         if is_shared {
-            latest.catch_up(&waiters);
+            cached.catch_up(&waiters);
         }
-        Arc::clone(&latest.text.lock())
+        Arc::clone(&cached.text.lock())
     };
     let loaded = rules.follow_store(Box::new(text));
     loaded.context("the rules that are taught in the store do not load")?;
-    Ok(following)
+    Ok(store_sync)
 }
 
-impl Latest {
+impl CachedRules {
     /// Returns once a query that began after this call has ended.
     fn catch_up(&self, waiters: &Sender<Waiter>) {
         let (waiter, done) = mpsc::channel();
@@ -84,7 +84,7 @@ impl Latest {
     }
 
     /// One query serves all the requests that are waiting. Ends when the gate has stopped.
-    fn follow(&self, mut version: i64, queue: &Receiver<Waiter>) {
+    fn poll(&self, mut version: i64, queue: &Receiver<Waiter>) {
         loop {
             let first = match queue.recv_timeout(POLL_INTERVAL) {
                 Err(RecvTimeoutError::Disconnected) => return,

@@ -10,8 +10,8 @@ use crate::support::{Call, Gate, InFlight, Origin, Signal, eventually};
 const WITH_SAVE: &str = "include = ['builtin:default']\n\
     [[rule]]\nid = 'keep'\ntier = 'write'\nmethods = 'POST'\npaths = '/keep'";
 
-/// A navigation is answered at once, which shows that it has its place in line.
-async fn join_line(call: Call) {
+/// A navigation is answered at once, which shows that it has its place in the queue.
+async fn join_queue(call: Call) {
     let page = call.navigation().send().await;
     page.assert_stopped(202, "pending");
     assert!(page.text().contains("waits its turn"), "{page:?}");
@@ -35,9 +35,9 @@ async fn one_answer_settles_in_order_what_its_rule_covers() {
     let gate = asking_gate().await;
     let (first, hold) = question(&gate, &site).await;
     for number in 2..=4 {
-        join_line(paint(&gate, &site, number)).await;
+        join_queue(paint(&gate, &site, number)).await;
     }
-    join_line(
+    join_queue(
         gate.client()
             .post(site.url("/boats/1/mast"))
             .form("height=9"),
@@ -66,7 +66,7 @@ async fn with_no_passing_rule_each_request_needs_its_own_approval() {
     let gate = asking_gate().await;
     let (first, hold) = question(&gate, &site).await;
     for number in 2..=4 {
-        join_line(paint(&gate, &site, number)).await;
+        join_queue(paint(&gate, &site, number)).await;
     }
     gate.approve(&hold).await;
     first.answer().await.assert_passed();
@@ -85,7 +85,7 @@ async fn a_copy_of_the_question_shares_its_answer_and_is_not_sent_by_the_new_rul
     let (first, hold) = question(&gate, &site).await;
     let copy = paint(&gate, &site, 1).navigation().send().await;
     assert_eq!(copy.header("writegate-hold"), Some(&*hold));
-    join_line(paint(&gate, &site, 2)).await;
+    join_queue(paint(&gate, &site, 2)).await;
     always(&gate, &hold, "write").await;
     first.answer().await.assert_passed();
     site.receives("/boats/2/colour").await;
@@ -97,7 +97,7 @@ async fn a_write_waits_behind_a_question_and_a_read_does_not() {
     let site = Origin::plain().await;
     let gate = Gate::with().rules(WITH_SAVE).args(&["--ask"]).start().await;
     let (_first, hold) = question(&gate, &site).await;
-    join_line(gate.client().post(site.url("/keep"))).await;
+    join_queue(gate.client().post(site.url("/keep"))).await;
     gate.client()
         .get(site.url("/"))
         .send()
@@ -114,10 +114,10 @@ async fn an_irreversible_request_has_its_own_card_and_stops_only_later_writes() 
     let site = Origin::plain().await;
     let gate = asking_gate().await;
     let (_first, hold) = question(&gate, &site).await;
-    join_line(paint(&gate, &site, 2)).await;
+    join_queue(paint(&gate, &site, 2)).await;
     let delete = gate.client().delete(site.url("/boats/9")).start();
     gate.holds(2).await;
-    join_line(paint(&gate, &site, 3)).await;
+    join_queue(paint(&gate, &site, 3)).await;
     always(&gate, &hold, "write").await;
     let url = site.url("/boats/3/colour");
     gate.logged(json!({ "url": url, "decision": "paused" }))
@@ -128,13 +128,13 @@ async fn an_irreversible_request_has_its_own_card_and_stops_only_later_writes() 
 }
 
 #[tokio::test]
-async fn cancelling_the_task_or_stopping_the_gate_refuses_the_whole_line() {
+async fn cancelling_the_task_or_stopping_the_gate_refuses_the_whole_queue() {
     for cancels in [true, false] {
         let site = Origin::plain().await;
         let gate = Gate::with().rules(WITH_SAVE).args(&["--ask"]).start().await;
         let (first, _) = question(&gate, &site).await;
-        join_line(paint(&gate, &site, 2)).await;
-        join_line(gate.client().post(site.url("/keep"))).await;
+        join_queue(paint(&gate, &site, 2)).await;
+        join_queue(gate.client().post(site.url("/keep"))).await;
         if cancels {
             gate.cli(&["cancel", "default"]).await.ok();
         } else {
@@ -147,7 +147,7 @@ async fn cancelling_the_task_or_stopping_the_gate_refuses_the_whole_line() {
 }
 
 #[tokio::test]
-async fn a_browser_keeps_connections_for_reads_and_a_full_line_refuses() {
+async fn a_browser_keeps_connections_for_reads_and_a_full_queue_refuses() {
     let site = Origin::plain().await;
     let gate = asking_gate().await;
     let from_browser = |number| paint(&gate, &site, number).header("user-agent", "Mozilla/5.0");
@@ -184,7 +184,7 @@ async fn one_answer_settles_the_messages_of_a_socket_and_they_wait_behind_a_requ
     for number in 1..=3 {
         socket.send(message(number)).await.unwrap();
     }
-    join_line(paint(&gate, &site, 2)).await;
+    join_queue(paint(&gate, &site, 2)).await;
     assert_eq!(gate.hold().await, hold);
     always(&gate, &hold, "write").await;
     let asked = gate.hold().await;

@@ -1,5 +1,5 @@
 //! With `--ask`, a task has one question at a time. Its other unknown requests and its writes wait
-//! in line behind that one. A turn permits nothing: each request is judged afresh when it comes.
+//! in a queue behind that one. Each is judged again when its turn comes.
 
 use std::collections::{HashMap, VecDeque};
 use std::pin::pin;
@@ -20,23 +20,23 @@ use crate::model::{Decision, Hold, TaskId, Tier, WhilePending};
 use crate::store::{Pool, Store};
 use crate::upstream::Subject;
 
-/// For each task, with the question.
-const LONGEST_LINE: usize = 256;
+/// The most requests in one task's queue, counting the question itself.
+const MAX_QUEUED: usize = 256;
 /// How long the next request waits for the site to answer this one, which may be a long poll.
 const WAIT_FOR_SITE: Duration = Duration::from_secs(3);
 
-pub(in crate::gate) struct Lines {
+pub(in crate::gate) struct QuestionQueues {
     is_asking: bool,
     store: Pool,
     recorder: Arc<Recorder>,
-    queue: Arc<HoldQueue>,
-    /// The first in each line has its turn. No line is empty.
+    holds: Arc<HoldQueue>,
+    /// The first request in each queue has its turn. An empty queue is removed.
     by_task: Mutex<HashMap<TaskId, VecDeque<Arc<Notify>>>>,
 }
 
-/// A place in a task's line. Dropping it lets the next request go.
-pub(in crate::gate) struct Place {
-    lines: Arc<Lines>,
+/// A request's position in its task's queue. Dropping it lets the next request go.
+pub(in crate::gate) struct QueuePosition {
+    queues: Arc<QuestionQueues>,
     task: TaskId,
     joined: Timestamp,
     turn: Arc<Notify>,
@@ -44,24 +44,24 @@ pub(in crate::gate) struct Place {
     _in_flight: TaskTrackerToken,
 }
 
-impl Lines {
+impl QuestionQueues {
     pub fn new(
         is_asking: bool,
         store: Pool,
         recorder: &Arc<Recorder>,
-        queue: &Arc<HoldQueue>,
+        holds: &Arc<HoldQueue>,
     ) -> Arc<Self> {
         Arc::new(Self {
             is_asking,
             store,
             recorder: Arc::clone(recorder),
-            queue: Arc::clone(queue),
+            holds: Arc::clone(holds),
             by_task: Mutex::default(),
         })
     }
 
-    /// Whether the request belongs in its task's line.
-    pub fn takes<T>(&self, judgement: &Judgement<T>) -> bool {
+    /// Whether the request belongs in its task's queue.
+    pub fn must_queue<T>(&self, judgement: &Judgement<T>) -> bool {
         let facts = &judgement.facts;
         match &judgement.action {
             Action::Hold(_, card) => self.is_asking && card.is_question(),
@@ -71,7 +71,7 @@ impl Lines {
     }
 
     /// Whether a write was refused for a question that came up while it was being recorded.
-    pub fn takes_refused(&self, task: &TaskId, refusal: &Refusal) -> bool {
+    pub fn must_queue_refused(&self, task: &TaskId, refusal: &Refusal) -> bool {
         refusal.decision == Decision::Pending && self.stops_writes(task)
     }
 
@@ -81,25 +81,25 @@ impl Lines {
             && self.by_task.lock().contains_key(task)
     }
 
-    pub fn join(self: &Arc<Self>, subject: &Subject) -> Result<Place, Refusal> {
+    pub fn join(self: &Arc<Self>, subject: &Subject) -> Result<QueuePosition, Refusal> {
         let in_flight = self.recorder.begin_request()?;
-        let memory = self.queue.reserve_memory(subject)?;
+        let memory = self.holds.reserve_memory(subject)?;
         let task = subject.request.task.clone();
         let turn = Arc::new(Notify::new());
         let mut by_task = self.by_task.lock();
-        let line = by_task.entry(task.clone()).or_default();
-        if line.len() >= LONGEST_LINE {
+        let waiting = by_task.entry(task.clone()).or_default();
+        if waiting.len() >= MAX_QUEUED {
             let reason = format!(
-                "Nothing was sent or held: {LONGEST_LINE} requests of this task already wait for a person's answer."
+                "Nothing was sent or held: {MAX_QUEUED} requests of this task already wait for a person's answer."
             );
             return Err(Refusal::not_now(Decision::Blocked, reason));
         }
-        if line.is_empty() {
+        if waiting.is_empty() {
             turn.notify_one();
         }
-        line.push_back(Arc::clone(&turn));
-        Ok(Place {
-            lines: Arc::clone(self),
+        waiting.push_back(Arc::clone(&turn));
+        Ok(QueuePosition {
+            queues: Arc::clone(self),
             task,
             joined: Timestamp::now(),
             turn,
@@ -109,8 +109,8 @@ impl Lines {
     }
 }
 
-impl Place {
-    /// Returns once, when every request before this one has left the line.
+impl QueuePosition {
+    /// Returns when every earlier request has left the queue. Call it only once.
     pub async fn wait_for_turn(&self) {
         self.turn.notified().await;
     }
@@ -120,13 +120,13 @@ impl Place {
     pub async fn while_pending(&self) -> WhilePending {
         let is_earlier =
             |hold: &Hold| hold.card.facts.task == self.task && hold.created <= self.joined;
-        match self.lines.store.call(Store::pending_holds).await {
+        match self.queues.store.call(Store::pending_holds).await {
             Ok(pending) if !pending.iter().any(is_earlier) => WhilePending::AllowWrites,
-            _ => self.lines.recorder.settings().while_pending,
+            _ => self.queues.recorder.settings().while_pending,
         }
     }
 
-    /// Leaves the line when the site has answered, so that it gets the requests in their order.
+    /// Leaves the queue when the site has answered, so that it gets the requests in their order.
     pub async fn leave_after<T>(self, sending: impl Future<Output = T>) -> T {
         let mut sending = pin!(sending);
         if let Ok(sent) = timeout(WAIT_FOR_SITE, &mut sending).await {
@@ -137,14 +137,14 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for QueuePosition {
     fn drop(&mut self) {
-        let mut by_task = self.lines.by_task.lock();
-        let Some(line) = by_task.get_mut(&self.task) else {
+        let mut by_task = self.queues.by_task.lock();
+        let Some(waiting) = by_task.get_mut(&self.task) else {
             return;
         };
-        line.retain(|turn| !Arc::ptr_eq(turn, &self.turn));
-        match line.front() {
+        waiting.retain(|turn| !Arc::ptr_eq(turn, &self.turn));
+        match waiting.front() {
             Some(first) => first.notify_one(),
             None => drop(by_task.remove(&self.task)),
         }
