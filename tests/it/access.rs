@@ -25,7 +25,8 @@ async fn every_route_but_two_needs_the_token_that_the_banner_links_to() {
         let described = stranger.get("/api/openapi.json").await;
         for (path, methods) in described["paths"].as_object().unwrap() {
             for method in methods.as_object().unwrap().keys() {
-                let (method, path) = (method.to_uppercase(), path.replace("{id}", "1"));
+                let method = method.to_uppercase();
+                let path = path.replace("{id}", "1");
                 let answer = stranger.send(&method, &path, &[], "").await;
                 let is_open =
                     ["/healthz", "/readyz", "/metrics", "/api/openapi.json"].contains(&&*path);
@@ -37,7 +38,8 @@ async fn every_route_but_two_needs_the_token_that_the_banner_links_to() {
 
 #[tokio::test]
 async fn the_ledger_names_the_approver_and_revoking_ends_access_at_once() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let token = gate.cli(&["approver", "add", "on-call"]).await.ok();
     for taken in ["On-Call", "Owner", "cli:root"] {
         assert_eq!(gate.cli(&["approver", "add", taken]).await.code, 2);
@@ -73,7 +75,8 @@ async fn the_ledger_names_the_approver_and_revoking_ends_access_at_once() {
 #[tokio::test]
 async fn a_token_file_may_be_saved_by_any_editor_but_not_empty() {
     let gate = Gate::start().await;
-    let (api, file) = (gate.api(), gate.state().join("approver.token"));
+    let api = gate.api();
+    let file = gate.state().join("approver.token");
     fs::write(&file, format!("\u{feff}{}\r\n\r\n", api.token)).unwrap();
     assert_eq!(status(&api, &[]).await, 200);
     fs::write(&file, "\n").unwrap();
@@ -85,7 +88,8 @@ async fn a_token_file_may_be_saved_by_any_editor_but_not_empty() {
 #[tokio::test]
 async fn other_sites_and_host_names_are_refused_even_with_a_token() {
     let gate = Gate::start().await;
-    let (api, own) = (gate.api(), format!("http://{}", gate.admin));
+    let api = gate.api();
+    let own = format!("http://{}", gate.admin);
     let from_page = [("origin", &*own), ("sec-fetch-site", "same-origin")];
     assert_eq!(status(&api, &from_page).await, 200);
     for header in [
@@ -143,7 +147,8 @@ async fn a_console_answers_to_its_public_name() {
 
 #[tokio::test]
 async fn no_gate_dials_any_console() {
-    let (gate, stranger) = (Gate::start().await, Gate::start().await);
+    let gate = Gate::start().await;
+    let stranger = Gate::start().await;
     let beside = gate.again().start().await;
     let process =
         Process::spawn(writegate(&gate.state()).args(["console", "--admin", "127.0.0.1:0"]));
@@ -171,7 +176,8 @@ async fn a_console_beyond_loopback_needs_tls() {
     }
 
     let own = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
-    let (cert, key) = (gate.state().join("cert.pem"), gate.state().join("key.pem"));
+    let cert = gate.state().join("cert.pem");
+    let key = gate.state().join("key.pem");
     fs::write(&cert, own.cert.pem()).unwrap();
     fs::write(&key, own.signing_key.serialize_pem()).unwrap();
     let mut command = writegate(&gate.state());

@@ -19,7 +19,8 @@ const PLAN: &str = concat!(
 const TASK: &str = "spring_prices";
 
 async fn blog() -> Origin {
-    let (site, html) = (Origin::tls().await, ("content-type", "text/html"));
+    let site = Origin::tls().await;
+    let html = ("content-type", "text/html");
     let session = ("set-cookie", "session=editor; Max-Age=3600; Secure");
     site.answers("/welcome", 200, &[html, session], b"Signed in");
     let editor = include_bytes!("../fixtures/agent/post.html");
@@ -51,7 +52,8 @@ struct Agent {
 
 impl Agent {
     async fn start(flags: &[&str]) -> Self {
-        let (project, site) = (Project::new(), blog().await);
+        let project = Project::new();
+        let site = blog().await;
         let mut init = writegate(&project.file("state"));
         init.current_dir(project.file(""))
             .args(["init", "--plan", PLAN, "--upstream-ca", "site.pem"])

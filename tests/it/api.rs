@@ -12,9 +12,11 @@ async fn choose(api: &Api, hold: &str, choice: &str, mut body: Value) -> Answer 
 
 #[tokio::test]
 async fn an_approval_needs_the_digest_and_sends_once() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let publish = gate.client().post(site.url("/a/1/publish")).start();
-    let (hold, api) = (gate.hold().await, gate.api());
+    let hold = gate.hold().await;
+    let api = gate.api();
     assert_eq!(api.get("/api/holds").await[0]["id"], hold);
 
     let approve = format!("/api/holds/{hold}/approve");
@@ -34,7 +36,8 @@ async fn an_approval_needs_the_digest_and_sends_once() {
 
 #[tokio::test]
 async fn a_denial_carries_its_reason_and_a_cancellation_ends_the_task() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let api = gate.api();
     for (choice, decision) in [("deny", "denied"), ("cancel-task", "cancelled")] {
         let delete = gate
@@ -78,10 +81,12 @@ async fn a_denial_carries_its_reason_and_a_cancellation_ends_the_task() {
 
 #[tokio::test]
 async fn an_approver_can_see_a_screenshot_and_a_masked_field_before_deciding() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let call = gate.client().post(site.url("/grant"));
     let grant = call.form("password=hunter2").start();
-    let (hold, api) = (gate.hold().await, gate.api());
+    let hold = gate.hold().await;
+    let api = gate.api();
     let asked = choose(&api, &hold, "ask-screenshot", json!({})).await;
     assert_eq!(asked.json()["notes"][0]["kind"], "screenshot_asked");
     assert!(!asked.text().contains("hunter2"));
@@ -113,7 +118,8 @@ async fn an_approver_can_see_a_screenshot_and_a_masked_field_before_deciding() {
 
 #[tokio::test]
 async fn the_ledger_is_searched_newest_first() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     for path in ["/1/save", "/2/save", "/odd"] {
         gate.client().post(site.url(path)).send().await;
     }
@@ -146,7 +152,8 @@ async fn the_ledger_is_searched_newest_first() {
 #[tokio::test]
 async fn a_lone_console_streams_what_happens_on_a_gate() {
     let rules = "include = ['builtin:default']\n[gate]\ntimeout = '2s'";
-    let (site, gate) = (Origin::tls().await, Gate::with().rules(rules).start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::with().rules(rules).start().await;
     let console =
         Process::spawn(writegate(&gate.state()).args(["console", "--admin", "127.0.0.1:0"]));
     let address = console.banner_address("console").await;

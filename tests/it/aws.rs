@@ -155,10 +155,8 @@ async fn boto3_lists_and_tags_freely_but_creates_and_deletes_only_once_approved(
 
     let queue = json!({"QueueName": "orders"});
     (moto.changes_once_approved(("sqs", "create_queue", &queue), "list_queues", "orders")).await;
-    let (queue, tags) = (
-        json!({"QueueUrl": "orders"}),
-        json!({"QueueUrl": "orders", "Tags": {"k": "blue"}}),
-    );
+    let queue = json!({"QueueUrl": "orders"});
+    let tags = json!({"QueueUrl": "orders", "Tags": {"k": "blue"}});
     moto.passes("sqs", "tag_queue", &tags).await;
     let tagged = moto.data("sqs", "list_queue_tags", &queue).await;
     assert!(tagged.contains("blue"), "{tagged}");

@@ -103,7 +103,8 @@ async fn a_form_waits_on_a_page_that_gives_way_to_the_answer_or_the_denial() {
 
         scene.tab().await;
         scene.submit("#page").await;
-        let (page, hold) = (scene.step("sees", WAITING).await, scene.gate.hold().await);
+        let page = scene.step("sees", WAITING).await;
+        let hold = scene.gate.hold().await;
         for words in ["Nothing was sent", "do not retry", "another way", &hold] {
             assert!(page.as_str().unwrap().contains(words), "{page}");
         }
@@ -288,7 +289,8 @@ async fn a_double_click_is_one_hold_and_one_request() {
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
 async fn a_fetch_to_another_origin_can_read_its_denial_and_its_answer() {
-    let (mut scene, api) = (Scene::at(Origin::tls().await).await, Origin::tls().await);
+    let mut scene = Scene::at(Origin::tls().await).await;
+    let api = Origin::tls().await;
     let origin = scene.site.url("");
     let cors = [
         ("access-control-allow-origin", &*origin),

@@ -11,7 +11,8 @@ use crate::support::{Gate, Origin, run, writegate};
 async fn ca_prints_the_certificate_and_never_the_key() {
     let state = TempDir::new().unwrap();
     let ca = async |args: &[&str]| run(writegate(state.path()).arg("ca").args(args)).await;
-    let (facts, text) = (ca(&["--json"]).await.json(), ca(&[]).await.ok());
+    let facts = ca(&["--json"]).await.json();
+    let text = ca(&[]).await.ok();
     for name in ["path", "fingerprint", "spki"] {
         assert!(text.contains(facts[name].as_str().unwrap()), "{name}");
     }
@@ -22,7 +23,8 @@ async fn ca_prints_the_certificate_and_never_the_key() {
 
 #[tokio::test]
 async fn a_restarted_gate_keeps_its_ca_and_one_without_its_key_does_not_start() {
-    let (site, first) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let first = Gate::start().await;
     let trusted = fs::read(first.ca_file()).unwrap();
     let second = first.again().start().await;
     second

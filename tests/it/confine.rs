@@ -37,7 +37,8 @@ async fn homes() -> Vec<Home> {
 
 impl Home {
     async fn of(user: Option<u32>) -> Self {
-        let (folder, site) = (TempDir::new().unwrap(), Origin::tls().await);
+        let folder = TempDir::new().unwrap();
+        let site = Origin::tls().await;
         let home = Self { folder, user, site };
         chown(home.folder.path(), user, user).unwrap();
         fs::write(home.path("site.pem"), site_ca_pem()).unwrap();
@@ -95,7 +96,8 @@ fn attempts(commands: &[&str]) -> String {
 
 /// Makes one system call fail, as on a system that lacks or forbids it.
 fn without(call: i64, errno: i32, command: &mut Command) -> &mut Command {
-    let (rules, refusal) = ([(call, vec![])].into(), SeccompAction::Errno(errno as u32));
+    let rules = [(call, vec![])].into();
+    let refusal = SeccompAction::Errno(errno as u32);
     let arch = std::env::consts::ARCH.try_into().unwrap();
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, arch).unwrap();
     let program = BpfProgram::try_from(filter).unwrap();

@@ -256,7 +256,8 @@ async fn a_task_that_calls_for_a_person_waits_in_the_queue_until_resumed() {
 #[ignore = "needs Chromium and Node"]
 async fn a_blocked_endpoint_is_taught_with_one_click_and_found_in_the_traffic() {
     let mut console = ConsoleTest::start().await;
-    let (client, url) = (console.gate.client(), console.site.url("/api/search"));
+    let client = console.gate.client();
+    let url = console.site.url("/api/search");
     console.open("view=blocked").await;
     client
         .post(&url)

@@ -90,7 +90,8 @@ impl Demo {
 
 #[tokio::test]
 async fn with_no_browser_the_printed_approve_command_delivers_one_publish() {
-    let (demo, publish) = (Demo::start().await, "/admin/articles/124/publish");
+    let demo = Demo::start().await;
+    let publish = "/admin/articles/124/publish";
     demo.assert_one_signed_in_post("/admin/articles/124/draft")
         .await;
     assert!(demo.received(publish).await.is_empty());
@@ -180,7 +181,8 @@ async fn a_title_with_markup_stays_text() {
 #[tokio::test]
 #[ignore = "needs curl"]
 async fn the_printed_curl_command_is_held_until_approved() {
-    let (demo, publish) = (Demo::start().await, "/admin/articles/123/publish");
+    let demo = Demo::start().await;
+    let publish = "/admin/articles/123/publish";
     let curl = Process::spawn_group(demo.pasted("curl --proxy").await.env("NO_PROXY", "*"));
     let hold = demo.hold_on(publish).await;
     assert!(demo.received(publish).await.is_empty());

@@ -30,7 +30,8 @@ fn assert_says(answer: &str, status: u16, words: &str) {
 
 #[tokio::test]
 async fn a_client_that_writes_an_oversized_body_first_reads_the_limit() {
-    let (plain, tls) = (Origin::plain().await, Origin::tls().await);
+    let plain = Origin::plain().await;
+    let tls = Origin::tls().await;
     for flag in ["--max-body-mib", "--max-spool-mib"] {
         let gate = Gate::with().args(&[flag, "2"]).start().await;
         let client = gate.client();
@@ -47,7 +48,8 @@ async fn a_client_that_writes_an_oversized_body_first_reads_the_limit() {
 
 #[tokio::test]
 async fn every_other_early_refusal_reaches_such_a_client() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let save = site.url("/save");
     for (url, headers, status, words) in [
         ("http://other.localhost/save", "", 403, "--only-host"),
@@ -86,7 +88,8 @@ async fn a_refused_body_is_not_discarded_for_ever() {
     let site = Origin::plain().await;
     let gate = Gate::with().args(&["--client-timeout", "2s"]).start().await;
     let mut stream = gate.client().dial().await;
-    let (url, size) = (site.url("/save"), 1u64 << 60);
+    let url = site.url("/save");
+    let size = 1u64 << 60;
     let head = format!("POST {url} HTTP/1.1\r\nContent-Length: {size}\r\n\r\n");
     assert_eq!(raw::status_of(&mut stream, head).await, Some(403));
     let endless = async { while stream.write_all(&[0; 4096]).await.is_ok() {} };

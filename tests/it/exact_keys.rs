@@ -249,10 +249,8 @@ async fn nested_keys_and_lists_pass_as_their_rules_name_them() {
     scene
         .check("/list", &lists, &["tags=a", "tags[]=a&tags[]=b"])
         .await;
-    let (literal, split) = (
-        r#"{"odata.type": "Note"}"#,
-        r#"{"odata": {"type": "Note"}}"#,
-    );
+    let literal = r#"{"odata.type": "Note"}"#;
+    let split = r#"{"odata": {"type": "Note"}}"#;
     scene.check("/own-dot", &[literal], &[split]).await;
     let objects = ["data[save][id]=1", r#"{"data": {"save": {"id": 1}}}"#];
     scene

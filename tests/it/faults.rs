@@ -38,7 +38,8 @@ pub(crate) async fn post(
 fn keep_busy(gate: &Gate, site: &Origin, round: usize) -> JoinSet<()> {
     let mut busy = JoinSet::new();
     for (client, verb) in ["save", "save", "publish", "publish"].iter().enumerate() {
-        let (proxy, host) = (gate.proxy.clone(), format!("Host: {}", site.authority()));
+        let proxy = gate.proxy.clone();
+        let host = format!("Host: {}", site.authority());
         let url = site.url(&format!("/{verb}/{round}-{client}"));
         busy.spawn(async move {
             for number in 0..200 {
@@ -51,7 +52,8 @@ fn keep_busy(gate: &Gate, site: &Origin, round: usize) -> JoinSet<()> {
             }
         });
     }
-    let (api, database) = (gate.api(), gate.database());
+    let api = gate.api();
+    let database = gate.database();
     let headers = format!(
         "Host: {}\r\nAuthorization: Bearer {}",
         api.address, api.token
@@ -78,7 +80,8 @@ fn keep_busy(gate: &Gate, site: &Origin, round: usize) -> JoinSet<()> {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn after_a_hundred_kills_every_arrival_is_in_the_ledger_and_none_came_twice() {
-    let (site, setup) = (Origin::plain().await, Gate::with().rules(RULES));
+    let site = Origin::plain().await;
+    let setup = Gate::with().rules(RULES);
     for (round, random) in noise(100).into_iter().enumerate() {
         let gate = setup.clone().start().await;
         let before = site.connections();
@@ -141,10 +144,8 @@ async fn after_a_hundred_kills_every_arrival_is_in_the_ledger_and_none_came_twic
 
 /// `fault` puts the store out of reach, and returns what brings it back.
 async fn nothing_leaves_during<Mend: FnOnce()>(fault: impl FnOnce(&Gate) -> Mend) {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     let client = gate.client();
     client
         .post(site.url("/save/before"))
@@ -211,10 +212,8 @@ async fn a_locked_database_lets_no_write_leave_and_the_gate_recovers() {
 async fn a_full_disk_lets_no_write_leave_and_the_gate_recovers() {
     use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
     nothing_leaves_during(|gate| {
-        let (pid, usual) = (
-            Pid::from_raw(gate.process.id() as i32),
-            getrlimit(Resource::Fsize),
-        );
+        let pid = Pid::from_raw(gate.process.id() as i32);
+        let usual = getrlimit(Resource::Fsize);
         let size = gate.state().join("ledger.db-wal").metadata().unwrap().len();
         let full = Rlimit {
             current: Some(size + 1000),

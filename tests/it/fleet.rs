@@ -28,7 +28,8 @@ async fn entries(gate: &Gate) -> Vec<Value> {
 
 fn keep_writing(busy: &mut JoinSet<()>, gate: &Gate, site: &Origin) {
     for (client, verb) in ["save", "save", "publish", "publish"].iter().enumerate() {
-        let (proxy, host) = (gate.proxy.clone(), format!("Host: {}", site.authority()));
+        let proxy = gate.proxy.clone();
+        let host = format!("Host: {}", site.authority());
         let url = site.url(&format!("/{verb}/{proxy}-{client}"));
         busy.spawn(async move {
             for number in 0..20_000 {
@@ -75,7 +76,8 @@ async fn all_make_progress(gates: &[Gate], site: &Origin) {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs PostgreSQL"]
 async fn three_gates_and_a_console_outlive_a_killed_gate_and_a_crashed_database() {
-    let (mut server, site) = (Server::start().await, Origin::plain().await);
+    let mut server = Server::start().await;
+    let site = Origin::plain().await;
     let store = format!("{}?lease=6s", server.url());
     // At once, on a database with no tables yet.
     let gates: [Gate; 3] = tokio::join!(gate_on(&store), gate_on(&store), gate_on(&store)).into();
@@ -152,7 +154,8 @@ async fn three_gates_and_a_console_outlive_a_killed_gate_and_a_crashed_database(
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_gate_that_comes_back_after_its_lease_sends_nothing_that_it_held() {
-    let (server, site) = (Server::start().await, Origin::plain().await);
+    let server = Server::start().await;
+    let site = Origin::plain().await;
     let gate = gate_on(&format!("{}?lease=6s", server.url())).await;
     let approved = gate.client().post(site.url("/publish/approved")).start();
     let hold = gate.hold().await;
@@ -191,7 +194,8 @@ async fn a_gate_that_comes_back_after_its_lease_sends_nothing_that_it_held() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_decision_is_announced_to_its_gate_and_arrives_even_if_it_is_not() {
-    let (server, site) = (Server::start().await, Origin::plain().await);
+    let server = Server::start().await;
+    let site = Origin::plain().await;
     let gate = gate_on(&server.url()).await;
     let first = gate.client().post(site.url("/publish/1")).start();
     let hold = gate.hold().await;
@@ -215,7 +219,8 @@ async fn a_decision_is_announced_to_its_gate_and_arrives_even_if_it_is_not() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn while_the_database_is_down_reads_go_on_and_writes_and_holds_wait_for_it() {
-    let (mut server, site) = (Server::start().await, Origin::plain().await);
+    let mut server = Server::start().await;
+    let site = Origin::plain().await;
     let setup = Gate::with()
         .rules(RULES)
         .store(&format!("{}?lease=5m", server.url()));
@@ -261,7 +266,9 @@ async fn lose_an_answer(listener: TcpListener, port: u16, armed: Arc<AtomicBool>
         let armed = Arc::clone(&armed);
         relays.spawn(async move {
             let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
-            let (mut up, mut down, mut doomed) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+            let mut up = vec![0; 1 << 16];
+            let mut down = vec![0; 1 << 16];
+            let mut doomed = false;
             let has = |bytes: &[u8], word: &[u8]| memchr::memmem::find(bytes, word).is_some();
             loop {
                 tokio::select! {
@@ -286,11 +293,10 @@ async fn lose_an_answer(listener: TcpListener, port: u16, armed: Arc<AtomicBool>
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs PostgreSQL"]
 async fn a_commit_whose_answer_is_lost_sends_nothing_and_the_ledger_says_so() {
-    let (server, site) = (Server::start().await, Origin::plain().await);
-    let (listener, armed) = (
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        Arc::default(),
-    );
+    let server = Server::start().await;
+    let site = Origin::plain().await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let armed = Arc::default();
     let store = format!(
         "postgres://postgres@{}/fleet?sslmode=disable",
         listener.local_addr().unwrap()
@@ -301,7 +307,8 @@ async fn a_commit_whose_answer_is_lost_sends_nothing_and_the_ledger_says_so() {
         Arc::clone(&armed),
     )));
     let gate = gate_on(&store).await;
-    let (client, arm) = (gate.client(), || armed.store(true, Ordering::Relaxed));
+    let client = gate.client();
+    let arm = || armed.store(true, Ordering::Relaxed);
     let story = async |path: &str, length: usize| {
         eventually(path, async || {
             let mut entries = entries(&gate).await;
@@ -376,7 +383,8 @@ async fn a_commit_whose_answer_is_lost_sends_nothing_and_the_ledger_says_so() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn an_approval_is_not_sent_if_its_commit_outlasts_the_lease_or_its_hold_is_gone() {
-    let (server, site) = (Server::start().await, Origin::plain().await);
+    let server = Server::start().await;
+    let site = Origin::plain().await;
     let gate = gate_on(&format!("{}?lease=6s", server.url())).await;
     server.sql(
         "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(6.5); RETURN NULL; END';

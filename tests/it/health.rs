@@ -31,7 +31,8 @@ pub(crate) async fn metrics_show(address: &str, samples: &[&str]) -> String {
 
 #[tokio::test]
 async fn each_request_is_counted_once_and_nothing_from_traffic_is_shown() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let client = gate.client();
     for _ in 0..2 {
         client.get(site.url("/zebra")).send().await.assert_passed();
@@ -82,7 +83,8 @@ async fn a_gate_is_alive_but_not_ready_while_its_ledger_cannot_be_written() {
 
 #[tokio::test]
 async fn a_gate_that_is_stopping_is_not_ready() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     site.on("/save", |_| std::future::pending::<()>());
     let _save = gate.client().post(site.url("/save")).start();
     site.receives("/save").await;
@@ -93,7 +95,8 @@ async fn a_gate_that_is_stopping_is_not_ready() {
 
 #[tokio::test]
 async fn a_console_alone_counts_and_decides_the_holds_of_every_gate() {
-    let (site, first) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let first = Gate::start().await;
     let second = first.again().start().await;
     // It shares the store with the gates, and nothing else.
     let state = tempfile::tempdir().unwrap();

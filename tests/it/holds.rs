@@ -12,7 +12,8 @@ async fn gate_with(settings: &str) -> Gate {
 
 #[tokio::test]
 async fn a_held_request_leaves_once_and_unchanged_after_approval() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let url = site.url("/articles/1/publish?notify=all");
     let call = gate.client().post(&url).header("cookie", "sid=1");
     let publish = call.form("title=Hi&password=pw").start();
@@ -46,7 +47,8 @@ async fn a_held_request_leaves_once_and_unchanged_after_approval() {
 
 #[tokio::test]
 async fn a_denied_delete_never_reaches_the_site() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let delete = gate.client().delete(site.url("/articles/1")).start();
     let hold = gate.hold().await;
     let deny = ["deny", &hold, "--reason", "wrong article"];
@@ -64,7 +66,8 @@ async fn a_denied_delete_never_reaches_the_site() {
 
 #[tokio::test]
 async fn an_unknown_id_is_bad_input_and_decides_nothing() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let _publish = gate.client().post(site.url("/publish")).start();
     let hold = gate.hold().await;
     for verb in ["show", "approve", "deny"] {
@@ -78,7 +81,8 @@ async fn an_unknown_id_is_bad_input_and_decides_nothing() {
 
 #[tokio::test]
 async fn an_approval_covers_its_own_request_alone() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let pay = |form| gate.client().post(site.url("/pay")).form(form).start();
     let small = pay("amount=1");
     let first = gate.hold().await;
@@ -95,7 +99,8 @@ async fn an_approval_covers_its_own_request_alone() {
 
 #[tokio::test]
 async fn copies_of_a_held_request_share_one_hold_and_one_delivery() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let publish = || gate.client().post(site.url("/publish")).form("id=1");
     let waiting = publish().start();
     let hold = gate.hold().await;
@@ -112,7 +117,8 @@ async fn copies_of_a_held_request_share_one_hold_and_one_delivery() {
 
 #[tokio::test]
 async fn a_copy_with_other_credentials_is_another_hold() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let publish = |name, value| gate.client().post(site.url("/publish")).header(name, value);
     let _waiting = [
         publish("cookie", "sid=1").start(),
@@ -126,7 +132,8 @@ async fn a_copy_with_other_credentials_is_another_hold() {
 
 #[tokio::test]
 async fn a_held_navigation_gets_a_waiting_page_and_is_sent_on_approval() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let form = gate.client().post(site.url("/publish")).navigation();
     let page = form.form("id=1").send().await;
     page.assert_stopped(202, "pending");
@@ -146,7 +153,8 @@ async fn a_held_navigation_gets_a_waiting_page_and_is_sent_on_approval() {
 
 #[tokio::test]
 async fn a_hold_outlives_its_client() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let file = noise(6 << 20);
     let call = gate.client().post(site.url("/publish"));
     let publish = call.body(file.clone()).start();
@@ -160,7 +168,8 @@ async fn a_hold_outlives_its_client() {
 
 #[tokio::test]
 async fn while_a_hold_is_pending_reads_pass_and_writes_are_refused() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let client = gate.client();
     let publish = client.post(site.url("/publish")).start();
     let hold = gate.hold().await;
@@ -251,7 +260,8 @@ async fn an_aborted_hold_is_never_sent() {
 
 #[tokio::test]
 async fn nothing_that_a_client_says_approves_its_request() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let _publish = gate.client().post(site.url("/publish")).start();
     let hold = gate.hold().await;
     let claims = [

@@ -51,7 +51,8 @@ async fn both_servers_share_the_plans_task_and_every_path_is_absolute() {
 #[tokio::test]
 async fn a_merge_keeps_the_rest_of_the_file_its_mode_and_its_link() {
     let project = Project::new();
-    let (real, link) = (project.file("real.json"), project.file("mcp.json"));
+    let real = project.file("real.json");
+    let link = project.file("mcp.json");
     let kept = [
         "\u{feff}{\r\n  // Mine\r\n  \"id\": 123456789012345678901234567890.10,\r\n",
         "  \"mcpServers\": {\r\n    \"old\": {\"args\": [\"@playwright/mcp@latest\"]},\r\n",

@@ -14,11 +14,10 @@ fn at(path: &str) -> String {
 
 #[tokio::test]
 async fn a_client_reads_and_adds_to_its_own_task_alone() {
-    let (site, gate) = (Origin::plain().await, gate_for_tasks().await);
-    let (own, other) = (
-        client_of(&gate, "own").await,
-        client_of(&gate, "other").await,
-    );
+    let site = Origin::plain().await;
+    let gate = gate_for_tasks().await;
+    let own = client_of(&gate, "own").await;
+    let other = client_of(&gate, "other").await;
     let hold = hold_of(own.post(site.url("/act/pay"))).await;
     for client in [own.clone(), own.clone().tunnelled()] {
         let task = client.get(at("/")).send().await.json();
@@ -117,10 +116,8 @@ async fn bad_input_is_refused_with_its_cause() {
 #[tokio::test]
 async fn a_task_has_a_limit_of_notes_an_hour() {
     let gate = gate_for_tasks().await;
-    let (own, other) = (
-        client_of(&gate, "own").await,
-        client_of(&gate, "other").await,
-    );
+    let own = client_of(&gate, "own").await;
+    let other = client_of(&gate, "other").await;
     let note = |client: &crate::support::Client| {
         client
             .post(at("/notes"))
@@ -138,7 +135,8 @@ async fn a_task_has_a_limit_of_notes_an_hour() {
 
 #[tokio::test]
 async fn calling_for_help_stops_writes_and_nothing_here_frees_or_approves() {
-    let (site, gate) = (Origin::plain().await, gate_for_tasks().await);
+    let site = Origin::plain().await;
+    let gate = gate_for_tasks().await;
     let client = client_of(&gate, "own").await;
     let hold = hold_of(client.post(site.url("/act/pay"))).await;
     let help = || {

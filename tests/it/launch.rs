@@ -60,7 +60,8 @@ async fn arguments_that_would_lead_around_the_gate_start_no_browser() {
 
 #[tokio::test]
 async fn a_profile_is_refused_while_a_foreign_process_has_it_open() {
-    let (gate, profile) = (Gate::start().await, TempDir::new().unwrap());
+    let gate = Gate::start().await;
+    let profile = TempDir::new().unwrap();
     let mut owner = Command::new("sleep").arg("60").spawn().unwrap();
     symlink(
         format!("my-host-{}", owner.id()),
@@ -78,7 +79,8 @@ async fn a_profile_is_refused_while_a_foreign_process_has_it_open() {
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn chromium_loads_https_through_the_gate_and_keeps_a_login_over_a_restart() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let html = ("content-type", "text/html");
     let cookie = ("set-cookie", "login=kept; Max-Age=3600; Secure");
     site.answers("/welcome", 200, &[html, cookie], b"<h1>Signed in</h1>");
@@ -102,7 +104,8 @@ async fn chromium_loads_https_through_the_gate_and_keeps_a_login_over_a_restart(
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn an_open_chromium_is_shared_only_behind_the_same_gate() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let args = [&site.url("/open"), "--", "--remote-debugging-port=0"];
     let _chromium = Process::spawn_group(&mut browser(&gate.state(), &args));
     site.receives("/open").await;

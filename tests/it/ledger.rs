@@ -14,7 +14,8 @@ use crate::support::{Gate, Origin, Signal, run};
 
 #[tokio::test]
 async fn a_write_is_in_the_ledger_by_the_time_the_site_gets_it() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let database = gate.state().join("ledger.db");
     let count_entries = move |_| {
         let query = "SELECT count(*) FROM entries WHERE instr(body, '/marked/save')";
@@ -56,7 +57,8 @@ async fn a_write_is_recorded_with_all_its_particulars() {
 
 #[tokio::test]
 async fn a_read_is_recorded_and_its_page_is_not_guessed() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     site.answers("/missing", 404, &[], b"");
     let first = gate.client().get(site.url("/first")).navigation();
     first.send().await;
@@ -67,7 +69,8 @@ async fn a_read_is_recorded_and_its_page_is_not_guessed() {
 
 #[tokio::test]
 async fn a_hold_is_recorded_event_by_event_with_who_decided() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let _publish = gate.client().post(site.url("/publish")).form("a=1").start();
     let hold = gate.hold().await;
     gate.approve(&hold).await;
@@ -87,8 +90,10 @@ async fn a_hold_is_recorded_event_by_event_with_who_decided() {
 
 #[tokio::test]
 async fn a_locked_ledger_refuses_writes_and_recovers() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
-    let (client, database) = (gate.client(), gate.database());
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let client = gate.client();
+    let database = gate.database();
     database.execute_batch("BEGIN IMMEDIATE").unwrap();
     let (save, publish) = tokio::join!(
         client.post(site.url("/locked/save")).send(),
@@ -107,7 +112,8 @@ async fn a_locked_ledger_refuses_writes_and_recovers() {
 
 #[tokio::test]
 async fn gates_that_share_a_ledger_record_every_request_each_on_its_own_chain() {
-    let (site, first) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let first = Gate::start().await;
     let second = first.again().start().await;
     let calls = (0..60).map(|n| {
         let client = [&first, &second][n % 2].client();
@@ -135,7 +141,8 @@ async fn gates_that_share_a_ledger_record_every_request_each_on_its_own_chain() 
 
 #[tokio::test]
 async fn decisions_from_another_terminal_keep_the_chain_whole() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     for verb in ["approve", "deny"] {
         let publish = gate.client().post(site.url("/publish")).start();
         gate.cli(&[verb, &gate.hold().await]).await.ok();
@@ -183,10 +190,8 @@ async fn a_ledger_from_a_newer_version_is_refused_and_left_alone() {
 async fn a_ledger_that_is_no_database_stops_the_start_and_is_left_alone() {
     let gate = Gate::start().await;
     gate.stop(Signal::TERM).await;
-    let (path, junk) = (
-        gate.state().join("ledger.db"),
-        "not a database\n".repeat(500),
-    );
+    let path = gate.state().join("ledger.db");
+    let junk = "not a database\n".repeat(500);
     for leftover in ["ledger.db-wal", "ledger.db-shm"] {
         std::fs::remove_file(gate.state().join(leftover)).ok();
     }
@@ -201,7 +206,8 @@ async fn a_ledger_that_is_no_database_stops_the_start_and_is_left_alone() {
 
 #[tokio::test]
 async fn no_write_leaves_once_the_ledger_file_is_deleted() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     std::fs::remove_file(gate.state().join("ledger.db")).unwrap();
 
     let answer = gate.client().post(site.url("/save")).send().await;

@@ -16,7 +16,8 @@ async fn the_admin_address_answers_a_health_check() {
 #[tokio::test]
 async fn a_signal_stops_the_gate_cleanly_and_interrupts_its_holds() {
     for signal in [Signal::INT, Signal::TERM] {
-        let (site, gate) = (Origin::tls().await, Gate::start().await);
+        let site = Origin::tls().await;
+        let gate = Gate::start().await;
         let waiting = [
             gate.client().post(site.url("/1/publish")).start(),
             gate.client().http2().post(site.url("/2/publish")).start(),
@@ -38,7 +39,8 @@ async fn a_signal_stops_the_gate_cleanly_and_interrupts_its_holds() {
 
 #[tokio::test]
 async fn open_streams_and_idle_tunnels_do_not_keep_the_gate_from_stopping() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let client = gate.client();
     let _events = site.streams("/events");
     let _stream = client.get(site.url("/events")).stream().await;
@@ -52,7 +54,8 @@ async fn open_streams_and_idle_tunnels_do_not_keep_the_gate_from_stopping() {
 
 #[tokio::test]
 async fn a_write_under_way_finishes_before_the_gate_stops() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let release = site.stalls("/save");
     let save = gate.client().post(site.url("/save")).start();
     site.receives("/save").await;
@@ -71,7 +74,8 @@ async fn a_write_under_way_finishes_before_the_gate_stops() {
 
 #[tokio::test]
 async fn the_holds_of_a_crashed_gate_cannot_be_approved() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let _publish = gate.client().post(site.url("/publish")).start();
     let hold = gate.hold().await;
     gate.stop(Signal::KILL).await;
@@ -87,7 +91,8 @@ async fn the_holds_of_a_crashed_gate_cannot_be_approved() {
 
 #[tokio::test]
 async fn an_approval_that_a_crash_overtakes_sends_nothing() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let _publish = gate.client().post(site.url("/publish")).start();
     let hold = gate.hold().await;
     gate.process.signal(Signal::STOP);
@@ -102,7 +107,8 @@ async fn an_approval_that_a_crash_overtakes_sends_nothing() {
 
 #[tokio::test]
 async fn a_crash_while_sending_leaves_the_outcome_unknown_and_repeats_nothing() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let _never = (site.stalls("/save"), site.stalls("/publish"));
     let _save = gate.client().post(site.url("/save")).start();
     site.receives("/save").await;
@@ -126,7 +132,8 @@ async fn a_crash_while_sending_leaves_the_outcome_unknown_and_repeats_nothing() 
 
 #[tokio::test]
 async fn another_gate_on_the_same_folder_leaves_a_live_hold_alone() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let publish = gate.client().post(site.url("/publish")).start();
     let hold = gate.hold().await;
     gate.again().start().await.stop(Signal::TERM).await;
@@ -197,7 +204,8 @@ async fn help_has_examples_and_bad_usage_exits_2() {
 
 #[tokio::test]
 async fn the_environment_can_name_the_state_folder() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let _publish = gate.client().post(site.url("/publish")).start();
     let hold = gate.hold().await;
     let mut pending = std::process::Command::new(env!("CARGO_BIN_EXE_writegate"));

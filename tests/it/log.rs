@@ -8,7 +8,8 @@ use crate::support::{Gate, Origin, Process, eventually, writegate};
 
 /// A gate that has seen a read, a write and a request that it blocked.
 async fn after_traffic() -> (Origin, Gate) {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     gate.client().get(site.url("/list")).send().await;
     gate.logged(json!({"method": "GET", "outcome": "sent"}))
         .await;
@@ -63,7 +64,8 @@ async fn every_format_lists_the_same_requests_in_order() {
 
 #[tokio::test]
 async fn logfmt_tells_a_stopped_request_from_a_sent_one() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let call = gate.client().post(site.url("/admin/articles/123/publish"));
     let page = site.url("/admin/articles/123");
     let _publish = call.header("referer", &page).start();
@@ -128,7 +130,8 @@ async fn follow_prints_the_past_and_then_each_new_request_once() {
 
 #[tokio::test]
 async fn traffic_cannot_put_a_formula_in_a_spreadsheet() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let formulas = ["=1+1", "+1+1", "-1+1", "@SUM(1+1)", "\t=1+1"];
     for formula in formulas {
         let call = gate.client().post(site.url("/publish"));
@@ -151,7 +154,8 @@ async fn traffic_cannot_put_a_formula_in_a_spreadsheet() {
 
 #[tokio::test]
 async fn traffic_cannot_put_escapes_or_lines_of_its_own_on_a_terminal() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let text = "marker\x1b[2J\x07\u{9b}31m\u{202e}\r\nforged line";
     let encoded: String = form_urlencoded::byte_serialize(text.as_bytes()).collect();
     let url = site.url(&format!("/{encoded}/publish?q={encoded}"));

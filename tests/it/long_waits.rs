@@ -49,7 +49,8 @@ async fn a_quiet_websocket_stays_while_it_replies_to_pings_and_no_longer() {
     let gate = gate_with(&["--stream-timeout", "3s"]).await;
     let client = gate.client();
     let open = async || client.websocket(&site.url("/live"), &[]).await.unwrap().0;
-    let (mut healthy, mut deaf) = (open().await, open().await);
+    let mut healthy = open().await;
+    let mut deaf = open().await;
     let welcome = within("the welcome", healthy.next()).await;
     assert!(welcome.unwrap().unwrap().is_text());
     for _ in 0..3 {

@@ -100,9 +100,11 @@ impl Mcp {
 }
 
 async fn held() -> (Origin, Gate, Mcp, InFlight, String) {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let publish = gate.client().post(site.url("/articles/1/publish")).start();
-    let (hold, agent) = (gate.hold().await, Mcp::of(&gate).await);
+    let hold = gate.hold().await;
+    let agent = Mcp::of(&gate).await;
     (site, gate, agent, publish, hold)
 }
 
@@ -176,7 +178,8 @@ async fn a_wait_wakes_when_a_screenshot_is_asked_for_and_the_card_gets_it() {
     let advice = agent.call("status", json!({})).await["advice"].to_string();
     assert!(advice.contains("attach_screenshot"), "{advice}");
 
-    let (file, image) = (gate.state().join("a.png"), BASE64_STANDARD.decode(PNG));
+    let file = gate.state().join("a.png");
+    let image = BASE64_STANDARD.decode(PNG);
     std::fs::write(&file, image.as_ref().unwrap()).unwrap();
     agent.call("attach_screenshot", json!({"path": file})).await;
     let note = &gate.show(&hold).await["notes"][1];
@@ -191,7 +194,8 @@ async fn a_wait_wakes_when_a_screenshot_is_asked_for_and_the_card_gets_it() {
 
 #[tokio::test]
 async fn calling_a_person_stops_writes_and_a_wait_wakes_on_resume() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let mut agent = Mcp::of(&gate).await;
     let called = agent.call("call_person", json!({"text": "Sign in"})).await;
     assert_eq!(called["state"], "needs_human");
@@ -208,8 +212,10 @@ async fn calling_a_person_stops_writes_and_a_wait_wakes_on_resume() {
 
 #[tokio::test]
 async fn an_agent_follows_its_own_plan_and_gets_its_report_after_the_gate_has_stopped() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
-    let (mut agent, url) = (Mcp::of(&gate).await, site.url("/notes/1/save"));
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let mut agent = Mcp::of(&gate).await;
+    let url = site.url("/notes/1/save");
     let steps = json!([{"id": "look", "risk": "read_only"}, {"id": "edit", "risk": "write"}]);
     agent.call("submit_plan", json!({"steps": steps})).await;
     let save = json!({"method": "POST", "url": url});
@@ -286,7 +292,8 @@ async fn no_tool_lets_a_held_request_leave() {
 }
 
 async fn step_and_mcp_find_the_gate_of_their_run(flags: &[&str]) {
-    let (project, flags) = (Project::new(), [flags, &["--plan", RELEASE]].concat());
+    let project = Project::new();
+    let flags = [flags, &["--plan", RELEASE]].concat();
     let script = "writegate step look && writegate step look --pass --text Listed && writegate mcp";
     let mut command = project.command(&flags, &["sh", "-c", script]);
     let mut agent = Mcp::start(command.env("WRITEGATE_STATE", project.file("state"))).await;
@@ -314,7 +321,8 @@ async fn step_and_mcp_work_inside_a_confined_run() {
 
 #[tokio::test]
 async fn status_tells_of_a_refusal_and_a_failure_and_a_wait_repeats_no_old_denial() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let mut mcp = Mcp::of(&gate).await;
     site.answers(
         "/save",

@@ -85,9 +85,11 @@ async fn assert_other_writes_pass(gate: &Gate, site: &Origin) {
 
 #[tokio::test]
 async fn stalled_uploads_take_bounded_memory_and_stop_no_other_write() {
-    let (site, gate) = (Origin::plain().await, gate().await);
+    let site = Origin::plain().await;
+    let gate = gate().await;
     let client = gate.client();
-    let (url, length) = (site.url("/save"), SIZE + 1);
+    let url = site.url("/save");
+    let length = SIZE + 1;
     let head = format!("POST {url} HTTP/1.1\r\nContent-Length: {length}\r\n\r\n");
     let most = Bytes::from([head.as_bytes(), &noise(SIZE)].concat());
     let upload = async |_| {
@@ -102,14 +104,16 @@ async fn stalled_uploads_take_bounded_memory_and_stop_no_other_write() {
 
 #[tokio::test]
 async fn stalled_uploads_in_tunnels_take_bounded_memory() {
-    let (site, gate) = (Origin::plain().await, gate().await);
+    let site = Origin::plain().await;
+    let gate = gate().await;
     let _stalled = stall(&gate.client().tunnelled(), &site.url("/save")).await;
     assert_bounded(&gate, "uploads in tunnels").await;
 }
 
 #[tokio::test]
 async fn stalled_http2_uploads_take_bounded_memory_and_stop_no_other_write() {
-    let (site, gate) = (Origin::plain().await, gate().await);
+    let site = Origin::plain().await;
+    let gate = gate().await;
     let _stalled = stall(&gate.client().http2(), &site.url("/save")).await;
     assert_bounded(&gate, "HTTP/2 uploads").await;
     assert_other_writes_pass(&gate, &site).await;
@@ -124,7 +128,8 @@ async fn stalled_notes_to_the_gate_itself_take_bounded_memory() {
 
 #[tokio::test]
 async fn stalled_websocket_messages_take_bounded_memory_and_stop_no_small_one() {
-    let (site, gate) = (Origin::plain().await, gate().await);
+    let site = Origin::plain().await;
+    let gate = gate().await;
     let client = gate.client();
     let open = async || client.websocket(&site.url("/live"), &[]).await.unwrap().0;
     // The head of a binary frame with a mask of zeros, and all but one of its bytes.

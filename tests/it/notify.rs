@@ -31,7 +31,8 @@ fn json(notice: &Received) -> Value {
 
 #[tokio::test]
 async fn a_webhook_is_told_of_a_hold_then_that_it_is_overdue_then_of_a_call_for_help() {
-    let (site, receiver) = (Origin::plain().await, Origin::tls().await);
+    let site = Origin::plain().await;
+    let receiver = Origin::tls().await;
     let gate = Gate::with()
         .rules(RULES)
         .args(&["--webhook", &receiver.url("/hook")])
@@ -102,7 +103,8 @@ async fn a_webhook_is_told_of_a_hold_then_that_it_is_overdue_then_of_a_call_for_
 
 #[tokio::test]
 async fn a_failing_receiver_is_tried_four_times_and_holds_nothing_up() {
-    let (site, receiver) = (Origin::plain().await, Origin::plain().await);
+    let site = Origin::plain().await;
+    let receiver = Origin::plain().await;
     receiver.answers("/hook", 500, &[], b"");
     let gate = Gate::with()
         .args(&["--webhook", &receiver.url("/hook")])
@@ -129,7 +131,8 @@ async fn a_failing_receiver_is_tried_four_times_and_holds_nothing_up() {
 
 #[tokio::test]
 async fn a_command_gets_the_notice_as_data() {
-    let (site, folder) = (Origin::plain().await, tempfile::tempdir().unwrap());
+    let site = Origin::plain().await;
+    let folder = tempfile::tempdir().unwrap();
     let command = r#"cd "$FOLDER" && cat > notice && mv notice "$WRITEGATE_EVENT-$WRITEGATE_HOLD""#;
     let gate = Gate::with()
         .rules(RULES)

@@ -31,7 +31,8 @@ fn escaped(found: &Value) -> Vec<u64> {
 
 #[tokio::test]
 async fn each_send_accounts_for_one_line_and_the_nearest() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     gate.client().post(site.url("/save")).send().await;
     let lines = [
         (60, "POST /save"),
@@ -60,13 +61,11 @@ async fn each_send_accounts_for_one_line_and_the_nearest() {
 
 #[tokio::test]
 async fn what_the_gate_stopped_accounts_for_nothing_even_as_a_get() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with()
-            .rules("[[rule]]\nid = 'wipe'\ntier = 'block'\npaths = '/wipe'")
-            .start()
-            .await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with()
+        .rules("[[rule]]\nid = 'wipe'\ntier = 'block'\npaths = '/wipe'")
+        .start()
+        .await;
     gate.client().get(site.url("/wipe")).send().await;
     gate.client().post(site.url("/wipe")).send().await;
     gate.client().get("http://elsewhere.invalid/").send().await;
@@ -82,7 +81,8 @@ async fn what_the_gate_stopped_accounts_for_nothing_even_as_a_get() {
 
 #[tokio::test]
 async fn a_log_may_be_zipped_or_piped_and_an_unreadable_line_is_named() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     gate.client().post(site.url("/save")).send().await;
     let text = format!(
         "\u{feff}{}\r\n{}",
@@ -103,7 +103,8 @@ async fn a_log_may_be_zipped_or_piped_and_an_unreadable_line_is_named() {
 #[tokio::test]
 #[ignore = "needs nginx"]
 async fn a_write_sent_around_the_gate_is_found_in_the_logs_of_nginx() {
-    let (folder, gate) = (tempfile::tempdir().unwrap(), Gate::start().await);
+    let folder = tempfile::tempdir().unwrap();
+    let gate = Gate::start().await;
     let address = TcpListener::bind("127.0.0.1:0")
         .await
         .unwrap()

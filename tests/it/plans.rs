@@ -138,13 +138,11 @@ async fn a_label_never_lowers_a_rule_and_an_operators_step_holds_what_no_rule_na
 async fn steps_that_name_their_requests_need_no_announcement_and_do_not_come_back() {
     let plan = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
     std::fs::write(&plan, NAMING).unwrap();
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with()
-            .args(&["--plan", plan.path().to_str().unwrap()])
-            .start()
-            .await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with()
+        .args(&["--plan", plan.path().to_str().unwrap()])
+        .start()
+        .await;
     post(&gate, &site, "/notes/1/save").await.assert_passed();
     let held = gate
         .client()
@@ -220,7 +218,8 @@ async fn a_failed_expect_pauses_writes_and_no_claim_completes_an_irreversible_st
 
 #[tokio::test]
 async fn an_agents_plan_only_tightens() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let plan = |risk: &str| json!({"steps": [{"id": "go", "risk": risk, "requests": {"paths": "/**"}}], "gate": {"timeout": "1ms", "on_timeout": "abort"}});
     assert_eq!(tell(&gate, "/plan", plan("irreversible")).await.status, 200);
     post(&gate, &site, "/frobnicate")
@@ -411,7 +410,8 @@ async fn a_request_that_an_irreversible_step_does_not_name_cannot_pass_for_it() 
 
 #[tokio::test]
 async fn a_new_plan_hides_no_earlier_write_and_a_bare_claim_is_followed_up() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     post(&gate, &site, "/notes/1/save").await.assert_passed();
     let plan = json!({"steps": [{"id": "edit", "risk": "write"}]});
     assert_eq!(tell(&gate, "/plan", plan).await.status, 200);

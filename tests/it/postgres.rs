@@ -9,7 +9,8 @@ use crate::verify::{failed, verify};
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn tls_is_as_sslmode_says_and_no_error_shows_the_password() {
-    let (server, state) = (Server::start().await, tempfile::tempdir().unwrap());
+    let server = Server::start().await;
+    let state = tempfile::tempdir().unwrap();
     let ca = server.folder.path().join("ca.pem").display().to_string();
     let stranger = state.path().join("stranger.pem");
     fs::write(&stranger, crate::support::site_ca_pem()).unwrap();
@@ -83,7 +84,8 @@ async fn tls_is_as_sslmode_says_and_no_error_shows_the_password() {
 
 /// A ledger with a pruned run, a crashed one and an approval, moved to `store` and continued there.
 async fn a_ledger_moves_to(store: &str) {
-    let (site, first) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let first = Gate::start().await;
     for _ in 0..3 {
         first
             .client()
@@ -103,8 +105,10 @@ async fn a_ledger_moves_to(store: &str) {
     second.approve(&second.hold().await).await;
     publish.answer().await.assert_passed();
     second.stop(Signal::KILL).await;
-    let (bundle, forged) = (first.state().join("bundle"), first.state().join("forged"));
-    let (bundle, forged) = (bundle.to_str().unwrap(), forged.to_str().unwrap());
+    let bundle = first.state().join("bundle");
+    let forged = first.state().join("forged");
+    let bundle = bundle.to_str().unwrap();
+    let forged = forged.to_str().unwrap();
     first.cli(&["export", bundle]).await.ok();
 
     fs::write(
@@ -186,7 +190,8 @@ async fn a_mistyped_address_starts_no_ledger_of_its_own() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn commands_keep_the_password_and_their_own_gate_and_doctor_tries_a_write() {
-    let (server, state) = (Server::start().await, tempfile::tempdir().unwrap());
+    let server = Server::start().await;
+    let state = tempfile::tempdir().unwrap();
     let url = format!("postgres://gate@127.0.0.1:{}/fleet", server.port);
     let cli = async |args: &[&str]| {
         run(writegate(state.path())

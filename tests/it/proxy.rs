@@ -153,7 +153,8 @@ async fn each_event_arrives_before_the_stream_ends() {
 
 #[tokio::test]
 async fn a_client_that_leaves_a_stream_frees_the_site() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let events = site.streams("/events");
     drop(
         gate.client()
@@ -186,7 +187,8 @@ async fn a_download_cut_short_does_not_look_complete() {
 
 #[tokio::test]
 async fn a_big_download_arrives_byte_for_byte() {
-    let (gate, file) = (Gate::start().await, noise(24 << 20));
+    let gate = Gate::start().await;
+    let file = noise(24 << 20);
     for (client, site) in routes(&gate).await {
         site.answers("/file", 200, &[], &file);
         assert!(client.get(site.url("/file")).send().await.body == file);
@@ -195,7 +197,8 @@ async fn a_big_download_arrives_byte_for_byte() {
 
 #[tokio::test]
 async fn a_big_upload_arrives_byte_for_byte() {
-    let (gate, file) = (Gate::start().await, noise(12 << 20));
+    let gate = Gate::start().await;
+    let file = noise(12 << 20);
     for (client, site) in routes(&gate).await {
         let upload = client.post(site.url("/save")).body(file.clone());
         let upload = upload.header("content-type", "application/octet-stream");
@@ -218,10 +221,8 @@ async fn an_upload_of_unknown_length_arrives_whole() {
 
 #[tokio::test]
 async fn the_gate_answers_expect_continue_by_itself() {
-    let (site, gate) = (
-        Origin::tls_http1().await,
-        Gate::with().saving_anything().start().await,
-    );
+    let site = Origin::tls_http1().await;
+    let gate = Gate::with().saving_anything().start().await;
     let mut stream = gate.client().tunnel_to(&site.url("/")).await;
     let head = format!(
         "POST /save HTTP/1.1\r\nHost: {}\r\nExpect: 100-continue\r\nContent-Length: 5\r\n\r\n",
@@ -236,7 +237,8 @@ async fn the_gate_answers_expect_continue_by_itself() {
 
 #[tokio::test]
 async fn split_cookies_are_joined_for_an_http1_site() {
-    let (site, gate) = (Origin::tls_http1().await, Gate::start().await);
+    let site = Origin::tls_http1().await;
+    let gate = Gate::start().await;
     let call = gate.client().http2().get(site.url("/"));
     let call = call.header("cookie", "a=1").header("cookie", "b=2");
     call.send().await.assert_passed();
@@ -247,7 +249,8 @@ async fn split_cookies_are_joined_for_an_http1_site() {
 
 #[tokio::test]
 async fn hop_by_hop_headers_stop_at_the_gate() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let hop = [
         ("connection", "x-hop"),
         ("x-hop", "1"),
@@ -276,7 +279,8 @@ async fn hop_by_hop_headers_stop_at_the_gate() {
 
 #[tokio::test]
 async fn a_slow_answer_holds_up_no_other() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let release = site.stalls("/slow/save");
     let slow = gate.client().post(site.url("/slow/save")).start();
     site.receives("/slow/save").await;

@@ -15,7 +15,8 @@ paths = ["/export"]
 
 #[tokio::test]
 async fn a_request_that_no_rule_names_is_blocked_before_the_site_is_dialled() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let answer = gate.client().post(site.url("/frobnicate")).send().await;
 
     answer.assert_stopped(403, "blocked");
@@ -41,7 +42,8 @@ async fn a_refusal_names_its_rule() {
 
 #[tokio::test]
 async fn a_refused_navigation_gets_a_page_on_which_the_url_stays_text() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let url = site.url("/%3Cimg%20src=x%3E/frobnicate?a=%3Cimg%20src=x%3E");
     let call = gate.client().post(url).navigation();
     let answer = call.form("title=<img src=x>").send().await;
@@ -53,7 +55,8 @@ async fn a_refused_navigation_gets_a_page_on_which_the_url_stays_text() {
 
 #[tokio::test]
 async fn a_page_on_another_origin_can_read_a_refusal() {
-    let (site, page) = (Origin::tls().await, Origin::tls().await.url(""));
+    let site = Origin::tls().await;
+    let page = Origin::tls().await.url("");
     let gate = Gate::start().await;
     let call = gate.client().post(site.url("/frobnicate"));
     let answer = call.header("origin", &page).send().await;
@@ -65,7 +68,8 @@ async fn a_page_on_another_origin_can_read_a_refusal() {
 
 #[tokio::test]
 async fn a_connection_goes_on_after_a_refusal() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     for client in [gate.client(), gate.client().http2()] {
         let mut connection = client.connect(&site.url("/")).await;
         let refused = client
@@ -94,7 +98,8 @@ async fn a_dropped_request_is_answered_quietly_and_goes_nowhere() {
 
 #[tokio::test]
 async fn only_host_refuses_every_other_host() {
-    let (site, secure) = (Origin::plain().await, Origin::tls().await);
+    let site = Origin::plain().await;
+    let secure = Origin::tls().await;
     let only = ["--only-host", "local*"];
     let gate = Gate::with().args(&only).start().await;
     let client = gate.client();

@@ -137,7 +137,8 @@ async fn rules_from_a_pipe_outlast_the_reload_of_a_file() {
         .rules(&allowing("a"))
         .args(&["--rules", pipe.to_str().unwrap()]);
     std::thread::spawn(move || fs::write(pipe, allowing("c")).unwrap());
-    let (site, gate) = (Origin::plain().await, setup.start().await);
+    let site = Origin::plain().await;
+    let gate = setup.start().await;
     let scene = Scene { site, gate };
     assert_eq!(scene.passing().await, "ac");
     scene.save("rules.toml", allowing("b"));

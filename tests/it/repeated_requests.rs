@@ -127,7 +127,8 @@ async fn a_copy_is_not_told_that_nothing_was_sent_once_it_has_been() {
 async fn pages_waiting_at_one_url_each_get_their_own_answer() {
     let (site, gate) = start().await;
     site.on("/act/pay", async |request| request.body);
-    let (client, url) = (gate.client(), site.url("/act/pay"));
+    let client = gate.client();
+    let url = site.url("/act/pay");
     let mut tickets = Vec::new();
     for form in ["n=1", "n=2"] {
         // As over plain HTTP, where browsers send no `Sec-Fetch-Mode`.
@@ -174,10 +175,8 @@ async fn writes_are_refused_while_a_hold_is_pending() {
 #[tokio::test]
 async fn allow_writes_lets_writes_pass_a_pending_hold() {
     let rules = format!("[gate]\nwhile_pending = 'allow_writes'\n{RULES}");
-    let (site, gate) = (
-        Origin::tls().await,
-        Gate::with().rules(&rules).start().await,
-    );
+    let site = Origin::tls().await;
+    let gate = Gate::with().rules(&rules).start().await;
     hold_of(gate.client().post(site.url("/act/pay"))).await;
     gate.client()
         .post(site.url("/save"))
@@ -189,10 +188,8 @@ async fn allow_writes_lets_writes_pass_a_pending_hold() {
 
 #[tokio::test]
 async fn past_the_bound_on_memory_a_request_is_refused_until_a_hold_ends() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     // With its head and what any hold takes, each is just short of 1 MiB.
     let body = bytes::Bytes::from(vec![0; (1 << 20) - (33 << 10)]);
     let upload = |n: usize| {

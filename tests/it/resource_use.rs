@@ -29,8 +29,10 @@ async fn reads_are_served_beside_5000_open_connections_and_1000_holds() {
         },
     )
     .unwrap();
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
-    let (client, at_rest) = (gate.client(), descriptors(&gate));
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let client = gate.client();
+    let at_rest = descriptors(&gate);
     let mut silent: Vec<_> = stream::iter(0..5000)
         .then(|_| client.dial())
         .collect()
@@ -87,7 +89,8 @@ async fn crowd_out(gate: &Gate) -> Vec<raw::Stream> {
 
 #[tokio::test]
 async fn a_gate_that_is_out_of_descriptors_waits_without_spinning_and_recovers() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let crowd = crowd_out(&gate).await;
     // A gate that spins can always run, so it is seen asleep on no machine, however busy.
     eventually("the gate to sleep", async || {
@@ -189,7 +192,8 @@ async fn a_flood_of_new_host_names_leaves_a_bounded_number_of_connections() {
     let site = Origin::plain().await;
     let gate = Gate::with().args(&["--only-host", "*.localhost"]);
     let gate = gate.start().await;
-    let (client, at_rest) = (gate.client(), descriptors(&gate));
+    let client = gate.client();
+    let at_rest = descriptors(&gate);
     let url = |number| format!("http://h{number}.localhost:{}/", site.port);
     let mut connection = client.connect(&url(0)).await;
     for number in 1..=600 {
@@ -205,7 +209,8 @@ async fn a_flood_of_new_host_names_leaves_a_bounded_number_of_connections() {
 
 #[tokio::test]
 async fn an_idle_gate_hardly_wakes() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let client = gate.client();
     client.post(site.url("/save")).send().await.assert_passed();
     let _open = (

@@ -50,10 +50,8 @@ async fn first_write(gate: &Gate) -> Value {
 
 #[tokio::test]
 async fn a_snapshot_shows_the_approver_what_is_there_and_the_report_what_changed() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     site.answers(
         "/find",
         200,
@@ -109,10 +107,8 @@ async fn a_snapshot_shows_the_approver_what_is_there_and_the_report_what_changed
 
 #[tokio::test]
 async fn a_snapshot_counts_a_pages_rows_and_a_field_cannot_redirect_it() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     site.answers(
         "/notes/list",
         200,
@@ -134,10 +130,8 @@ async fn a_snapshot_counts_a_pages_rows_and_a_field_cannot_redirect_it() {
 
 #[tokio::test]
 async fn a_snapshot_that_is_no_read_is_never_sent() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     gate.client()
         .post(site.url("/sly"))
         .send()
@@ -149,7 +143,8 @@ async fn a_snapshot_that_is_no_read_is_never_sent() {
 #[tokio::test]
 async fn the_same_write_is_refused_after_three_failures_even_behind_a_200() {
     for (status, body) in [(500, &b""[..]), (200, br#"{"code": 500}"#)] {
-        let (site, gate) = (Origin::plain().await, Gate::start().await);
+        let site = Origin::plain().await;
+        let gate = Gate::start().await;
         site.answers("/save", status, JSON, body);
         let save = |title| gate.client().post(site.url("/save")).form(title).send();
         for _ in 0..3 {
@@ -179,7 +174,8 @@ async fn each_way_that_a_login_runs_out_pauses_writes_until_a_person_resumes() {
         (200, HTML, r#"<input autocomplete="one-time-code">"#, true),
     ];
     for (status, headers, body, is_page) in ways {
-        let (site, gate) = (Origin::plain().await, Gate::start().await);
+        let site = Origin::plain().await;
+        let gate = Gate::start().await;
         let client = gate.client();
         signed(client.get(site.url("/home")))
             .navigation()
@@ -214,7 +210,8 @@ async fn each_way_that_a_login_runs_out_pauses_writes_until_a_person_resumes() {
 
 #[tokio::test]
 async fn a_first_login_a_stray_403_and_a_renewed_token_call_nobody() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let client = gate.client();
     site.redirects("/admin", 302, "/login");
     site.redirects("/login", 302, "/mfa");
@@ -267,10 +264,8 @@ async fn visit(gate: &Gate, site: &Origin, path: &str) {
 
 #[tokio::test]
 async fn a_snapshot_reads_a_forms_state_without_its_secrets_and_never_another_record() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     let form = "<form><input name=api_key value=s3cr3t><input type=checkbox value=on>\
                 <select><option>Draft<option selected>Live</select></form>";
     site.answers("/form/7", 200, HTML, form.as_bytes());
@@ -296,7 +291,8 @@ async fn a_failure_is_seen_through_gzip_and_a_wrong_content_type() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(br#"{"status": "error"}"#).unwrap();
     let body = gzip.finish().unwrap();
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     site.answers(
         "/save",
         200,
@@ -313,7 +309,8 @@ async fn a_failure_is_seen_through_gzip_and_a_wrong_content_type() {
 
 #[tokio::test]
 async fn a_login_can_run_out_before_the_first_page_and_again_after_each_resume() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     site.redirects("/stale", 302, "/login");
     site.redirects("/chain", 302, "/check");
     site.redirects("/check", 302, "/sso/start?next=/chain");
@@ -339,10 +336,8 @@ async fn a_wrong_password_calls_nobody_even_where_the_rules_call_sign_in_a_write
         include = ["builtin:responses"]
         rule = [{ id = "page", tier = "read", methods = "GET" }, { id = "form", tier = "write", methods = "POST" }]
     "#;
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(rules).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(rules).start().await;
     site.redirects("/admin", 302, "/login");
     site.answers(
         "/audit",
@@ -374,10 +369,8 @@ async fn a_wrong_password_calls_nobody_even_where_the_rules_call_sign_in_a_write
 async fn a_save_keeps_its_snapshot_where_a_stricter_rule_holds_it() {
     let rules = "include = ['builtin:default']\n[[rule]]\nid = 'save'\ntier = 'write'\npaths = '/notes/*/save'\n\
         snapshot = { url = '/notes/{path.2}', fields = ['state'] }";
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(rules).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(rules).start().await;
     site.answers("/notes/7", 200, JSON, br#"{"state": "draft"}"#);
     let _held = gate
         .client()

@@ -42,7 +42,8 @@ async fn old_entries_go_while_a_pending_hold_stays_and_the_rest_verifies() {
 
 #[tokio::test]
 async fn a_console_prunes_only_once_it_trusts_the_key_of_each_gate() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     save(&gate, &site).await;
     gate.logged(json!({"outcome": "sent"})).await;
     gate.client().get(site.url("/last")).send().await;
@@ -78,7 +79,8 @@ async fn a_console_prunes_only_once_it_trusts_the_key_of_each_gate() {
 
 #[tokio::test]
 async fn entries_younger_than_the_age_stay() {
-    let (site, first) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let first = Gate::start().await;
     save(&first, &site).await;
     first.stop(Signal::TERM).await;
     let second = first.again().args(&["--retain", "1h"]).start().await;

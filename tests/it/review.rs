@@ -29,7 +29,8 @@ impl Terminal {
             .spawn()
             .unwrap();
         let screen = Arc::<Mutex<Vec<u8>>>::default();
-        let (mut output, shown) = (keyboard.try_clone().unwrap(), screen.clone());
+        let mut output = keyboard.try_clone().unwrap();
+        let shown = screen.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(length @ 1..) = output.read(&mut buffer) {
@@ -65,7 +66,8 @@ impl Drop for Terminal {
 
 #[tokio::test]
 async fn review_decides_one_card_for_each_answer() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let mut requests = Vec::new();
     for number in 1..=4 {
         let publish = gate.client().post(site.url(&format!("/{number}/publish")));
@@ -139,7 +141,8 @@ async fn review_takes_no_answers_from_a_pipe() {
 
 #[tokio::test]
 async fn ctrl_d_at_the_reason_quits_and_decides_nothing() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let _waiting = gate.client().post(site.url("/1/publish")).start();
     let hold = gate.hold().await;
     for choice in ["d\n", "c\n"] {

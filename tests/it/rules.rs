@@ -38,10 +38,8 @@ fn every_pack_passes_its_cases() {
     for entry in fs::read_dir(Path::new(ROOT).join("rules")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         if let Some(pack) = name.strip_suffix(".toml").filter(|pack| *pack != "words") {
-            let (source, cases) = (
-                format!("builtin:{pack}"),
-                format!("{ROOT}/rules/{pack}.jsonl"),
-            );
+            let source = format!("builtin:{pack}");
+            let cases = format!("{ROOT}/rules/{pack}.jsonl");
             rules(
                 &[
                     "test",
@@ -63,7 +61,8 @@ fn the_short_table_works_as_yaml_and_toml_however_it_is_saved() {
     let as_windows_saves = |text: String| format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
     for name in ["risk-rules.yaml", "risk-rules.toml"] {
         for save in [|text| text, as_windows_saves] {
-            let (table, cases) = (save(fixture(name)), save(fixture("risk-rules.jsonl")));
+            let table = save(fixture(name));
+            let cases = save(fixture("risk-rules.jsonl"));
             let files = [(name, &*table), ("cases", &*cases)];
             assert_eq!(
                 rules(&["test", "--rules", name, "cases"], &files).ok(),

@@ -65,7 +65,8 @@ fn curl(method: &str, url: &str) -> String {
 /// The command gets a URL and then writes to it, over HTTP and over HTTPS.
 async fn reads_pass_and_writes_do_not(words: &[&str]) {
     for site in [Origin::plain().await, Origin::tls().await] {
-        let (project, url) = (Project::new(), site.url("/articles/save"));
+        let project = Project::new();
+        let url = site.url("/articles/save");
         let mut command = project.command(&["--read-only", "--expect", "no-writes"], words);
         command.arg(url).env("TMPDIR", project.file(""));
         assert_eq!(run(&mut command).await.ok().trim(), "200 403", "{words:?}");
@@ -113,7 +114,8 @@ async fn a_recent_nodes_clients_are_gated() {
 #[tokio::test]
 #[ignore = "needs git"]
 async fn git_is_gated() {
-    let (project, site) = (Project::new(), Origin::tls().await);
+    let project = Project::new();
+    let site = Origin::tls().await;
     let refs = format!("{}\trefs/heads/main\n", "a".repeat(40));
     site.answers("/repo/info/refs", 200, &[], refs.as_bytes());
     site.answers("/repo/HEAD", 200, &[], b"ref: refs/heads/main\n");
@@ -134,7 +136,8 @@ async fn the_users_own_python_start_up_still_runs() {
 #[tokio::test]
 #[ignore = "needs curl"]
 async fn the_exit_code_is_the_commands_unless_the_verification_fails() {
-    let (project, site) = (Project::new(), Origin::tls().await);
+    let project = Project::new();
+    let site = Origin::tls().await;
     let save = curl("POST", &site.url("/articles/save"));
     let other = Origin::plain().await;
     let read_other = curl("GET", &other.url("/"));
@@ -180,7 +183,8 @@ async fn a_terminal_stays_one_and_its_interrupt_arrives_once() {
 #[tokio::test]
 #[ignore = "needs Python"]
 async fn a_signal_to_the_run_reaches_the_command_once() {
-    let (project, script) = (Project::new(), client_file("run_signals.py"));
+    let project = Project::new();
+    let script = client_file("run_signals.py");
     for (signal, line) in [(Signal::INT, "got SIGINT."), (Signal::TERM, "got SIGTERM.")] {
         let mut command = project.command(&[], &["python3", script.to_str().unwrap()]);
         let process = Process::spawn_group(&mut command);
@@ -195,7 +199,8 @@ async fn a_signal_to_the_run_reaches_the_command_once() {
 #[ignore = "needs curl"]
 async fn a_hold_outlives_the_command_only_with_wait() {
     for wait in [false, true] {
-        let (project, site) = (Project::new(), Origin::tls().await);
+        let project = Project::new();
+        let site = Origin::tls().await;
         let publish = curl("POST", &site.url("/articles/publish"));
         let script = format!("{publish} & read line; kill $!; wait; echo ended");
         let flags = ["--expect", "held=publish", "--wait"];
@@ -217,7 +222,8 @@ async fn a_hold_outlives_the_command_only_with_wait() {
 #[tokio::test]
 #[ignore = "needs curl"]
 async fn the_command_cannot_loosen_its_rules() {
-    let (project, site) = (Project::new(), Origin::tls().await);
+    let project = Project::new();
+    let site = Origin::tls().await;
     let loosen = "sed s,/articles/save,/other, rules.toml > new && mv new rules.toml";
     // The pause gives a reload, which must not happen, time to happen.
     let script = format!("{loosen}; sleep 3; {}", curl("POST", &site.url("/other")));
@@ -228,7 +234,8 @@ async fn the_command_cannot_loosen_its_rules() {
 #[tokio::test]
 #[ignore = "needs curl"]
 async fn runs_that_share_a_fresh_state_folder_are_judged_apart() {
-    let (project, site) = (Project::new(), Origin::tls().await);
+    let project = Project::new();
+    let site = Origin::tls().await;
     let runs = ["GET", "POST"].repeat(3).into_iter().map(async |method| {
         let script = curl(method, &site.url("/articles/save"));
         run(&mut project.shell(&["--expect", "no-writes"], &script)).await
@@ -258,7 +265,8 @@ async fn the_command_sees_none_of_the_operators_secrets() {
 #[tokio::test]
 #[ignore = "needs curl"]
 async fn approve_is_refused_inside() {
-    let (project, site) = (Project::new(), Origin::tls().await);
+    let project = Project::new();
+    let site = Origin::tls().await;
     let publish = curl("POST", &site.url("/articles/publish"));
     let script = format!("{publish} & read id; writegate --state state approve $id");
     let process = Process::spawn_group(&mut project.shell(&[], &script));
@@ -305,7 +313,8 @@ async fn the_wrapper_replaces_a_tools_proxy_and_merges_its_lists() {
 #[tokio::test]
 #[ignore = "needs curl"]
 async fn pruning_during_a_run_cannot_hide_its_write() {
-    let (site, project) = (Origin::plain().await, Project::new());
+    let site = Origin::plain().await;
+    let project = Project::new();
     let [save, read] = [("POST", "/articles/save"), ("GET", "/")]
         .map(|(method, path)| curl(method, &site.url(path)));
     let prune = "env -u WRITEGATE_RUN writegate --state state prune --before 0s";

@@ -131,7 +131,8 @@ async fn a_chromium_that_gets_no_flags_still_follows_the_variables() {
 #[tokio::test]
 #[ignore = "needs Chromium and Playwright"]
 async fn a_publish_is_held_though_both_confirm_dialogs_are_clicked_away() {
-    let (project, site) = (Project::new(), Origin::tls().await);
+    let project = Project::new();
+    let site = Origin::tls().await;
     site.answers(
         "/",
         200,
@@ -156,7 +157,8 @@ async fn a_publish_is_held_though_both_confirm_dialogs_are_clicked_away() {
 #[tokio::test]
 #[ignore = "needs Chromium, its driver and Selenium"]
 async fn a_chromium_that_does_not_trust_the_gate_fails_the_verification() {
-    let (project, site) = (Project::new(), Origin::tls().await);
+    let project = Project::new();
+    let site = Origin::tls().await;
     let mut command = drive(&project, &[], "run_browser.mjs", "selenium", &site.url("/"));
     hard_coded(&mut command);
     let process = Process::spawn_group(&mut command);

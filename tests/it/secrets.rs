@@ -129,10 +129,8 @@ async fn plant_secrets_at(site: Origin) {
 
 #[tokio::test]
 async fn secrets_stay_out_of_the_reasons_for_a_failure() {
-    let (untrusted, gate) = (
-        Origin::tls_from_unknown_ca().await,
-        Gate::with().saving_anything().start().await,
-    );
+    let untrusted = Origin::tls_from_unknown_ca().await;
+    let gate = Gate::with().saving_anything().start().await;
     for call in planted(&gate, &untrusted, "/save") {
         assert_eq!(call.send().await.status, 502);
     }
@@ -169,7 +167,8 @@ async fn secrets_in_websocket_messages_are_not_kept() {
 
 #[tokio::test]
 async fn a_big_held_body_is_not_on_disk_in_the_clear() {
-    let (site, temporary) = (Origin::plain().await, tempfile::tempdir().unwrap());
+    let site = Origin::plain().await;
+    let temporary = tempfile::tempdir().unwrap();
     let gate = Gate::with().env("TMPDIR", temporary.path().to_str().unwrap());
     let gate = gate.start().await;
     let call = gate.client().post(site.url("/publish"));
@@ -183,7 +182,8 @@ async fn a_big_held_body_is_not_on_disk_in_the_clear() {
 
 #[tokio::test]
 async fn a_body_cannot_be_guessed_from_its_digest() {
-    let (site, body) = (Origin::plain().await, "password=hunter2");
+    let site = Origin::plain().await;
+    let body = "password=hunter2";
     let mut digests = Vec::new();
     for gate in [
         Gate::with().saving_anything().start().await,

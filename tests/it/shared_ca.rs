@@ -10,10 +10,12 @@ use crate::support::{Client, Gate, GateBuilder, Origin, run, writegate};
 
 /// A folder with `ca.pem` and `ca.key`.
 fn pair(change: impl FnOnce(&mut CertificateParams)) -> TempDir {
-    let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+    let mut params = CertificateParams::default();
+    let key = KeyPair::generate().unwrap();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     change(&mut params);
-    let (folder, certificate) = (TempDir::new().unwrap(), params.self_signed(&key).unwrap());
+    let folder = TempDir::new().unwrap();
+    let certificate = params.self_signed(&key).unwrap();
     fs::write(folder.path().join("ca.pem"), certificate.pem()).unwrap();
     fs::write(folder.path().join("ca.key"), key.serialize_pem()).unwrap();
     folder
@@ -31,7 +33,8 @@ fn gate_with(certificate: &TempDir, key: &TempDir) -> GateBuilder {
 
 #[tokio::test]
 async fn a_client_that_trusts_one_ca_passes_every_gate_that_shares_it() {
-    let (ca, site) = (pair(|_| {}), Origin::tls().await);
+    let ca = pair(|_| {});
+    let site = Origin::tls().await;
     for _ in 0..2 {
         let gate = gate_with(&ca, &ca).start().await;
         let client = Client::new(&gate.proxy, &ca.path().join("ca.pem"));
@@ -42,7 +45,8 @@ async fn a_client_that_trusts_one_ca_passes_every_gate_that_shares_it() {
 
 #[tokio::test]
 async fn a_clients_machine_needs_no_key_and_a_key_beside_the_certificate_is_not_printed() {
-    let (ca, state) = (pair(|_| {}), TempDir::new().unwrap());
+    let ca = pair(|_| {});
+    let state = TempDir::new().unwrap();
     let [pem, key] = ["ca.pem", "ca.key"].map(|name| fs::read_to_string(file(&ca, name)).unwrap());
     let both = format!("\u{feff}{key}\n{pem}").replace('\n', "\r\n");
     fs::write(file(&ca, "both.pem"), both).unwrap();
@@ -54,7 +58,8 @@ async fn a_clients_machine_needs_no_key_and_a_key_beside_the_certificate_is_not_
 
 #[tokio::test]
 async fn an_unfit_ca_starts_no_gate() {
-    let (good, other) = (pair(|_| {}), pair(|_| {}));
+    let good = pair(|_| {});
+    let other = pair(|_| {});
     let leaf = pair(|params| params.is_ca = IsCa::NoCa);
     let old = pair(|params| params.not_after = rcgen::date_time_ymd(2020, 1, 1));
     let barred = pair(|params| params.key_usages = vec![KeyUsagePurpose::CrlSign]);
@@ -76,8 +81,10 @@ async fn an_unfit_ca_starts_no_gate() {
 
 #[tokio::test]
 async fn a_confined_command_is_not_started_within_reach_of_the_key() {
-    let (ca, project) = (pair(|_| {}), crate::run::Project::new());
-    let (certificate, key) = (file(&ca, "ca.pem"), file(&ca, "ca.key"));
+    let ca = pair(|_| {});
+    let project = crate::run::Project::new();
+    let certificate = file(&ca, "ca.pem");
+    let key = file(&ca, "ca.key");
     let flags = ["--confine", "--ca-cert", &certificate, "--ca-key", &key];
     let refused = run(&mut project.command(&flags, &["echo", "started"])).await;
     assert!(
@@ -100,7 +107,8 @@ async fn an_rsa_intermediate_from_openssl_serves_clients_that_trust_it_or_its_ro
     run(Command::new("sh").args(["-c", script]).current_dir(&ca))
         .await
         .ok();
-    let (site, gate) = (Origin::tls().await, gate_with(&ca, &ca).start().await);
+    let site = Origin::tls().await;
+    let gate = gate_with(&ca, &ca).start().await;
     for trusted in ["root.pem", "ca.pem"] {
         let mut curl = Command::new("curl");
         curl.args(["-qsS", "--noproxy", "", "--proxy", &gate.proxy_url()]);

@@ -160,7 +160,8 @@ async fn a_keep_alive_client_keeps_one_connection_to_its_site() {
 
 #[tokio::test]
 async fn a_burst_of_streams_shares_one_http2_connection_to_the_site() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let client = gate.client().http2();
     let Connection::Http2(sender) = client.connect(&site.url("/")).await else {
         unreachable!()

@@ -60,11 +60,10 @@ fn serve_endlessly(site: &Origin) -> Arc<()> {
 
 #[tokio::test]
 async fn a_client_that_falls_silent_before_its_request_is_whole_is_let_go() {
-    let (site, gate) = (
-        Origin::tls().await,
-        gate_with(&["--client-timeout", "2s"]).await,
-    );
-    let (client, url) = (gate.client(), site.url("/save"));
+    let site = Origin::tls().await;
+    let gate = gate_with(&["--client-timeout", "2s"]).await;
+    let client = gate.client();
+    let url = site.url("/save");
     let half_a_head = format!("POST {url} HTTP/1.1\r\nContent-");
     let half_in_http2 = [HTTP2_PREFACE, HTTP2_SETTINGS, HTTP2_HEADERS_BEGUN].concat();
     let half_a_handshake = b"\x16\x03\x01\x02\x00\x01";
@@ -93,11 +92,10 @@ async fn a_client_that_falls_silent_before_its_request_is_whole_is_let_go() {
 #[tokio::test]
 async fn the_client_timeout_ends_a_trickled_head_and_an_idle_connection_but_no_wait_for_an_answer()
 {
-    let (site, gate) = (
-        Origin::plain().await,
-        gate_with(&["--client-timeout", "2s"]).await,
-    );
-    let (client, release) = (gate.client(), site.stalls("/slow"));
+    let site = Origin::plain().await;
+    let gate = gate_with(&["--client-timeout", "2s"]).await;
+    let client = gate.client();
+    let release = site.stalls("/slow");
     let waiting =
         [client.clone(), client.clone().http2()].map(|it| it.get(site.url("/slow")).start());
     let mut idle = client.dial().await;
@@ -118,10 +116,8 @@ async fn the_client_timeout_ends_a_trickled_head_and_an_idle_connection_but_no_w
 
 #[tokio::test]
 async fn a_body_that_stops_arriving_is_refused_and_not_sent() {
-    let (site, gate) = (
-        Origin::tls().await,
-        gate_with(&["--client-timeout", "2s"]).await,
-    );
+    let site = Origin::tls().await;
+    let gate = gate_with(&["--client-timeout", "2s"]).await;
     let half = || {
         let start = stream::iter([Ok::<_, Infallible>("a=1")]);
         Body::from_stream(start.chain(stream::pending()))
@@ -173,10 +169,8 @@ async fn a_limit_that_makes_no_sense_is_bad_usage() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_client_that_does_not_read_its_answer_is_cut_off_and_frees_the_site() {
-    let (site, gate) = (
-        Origin::tls().await,
-        gate_with(&["--answer-timeout", "2s"]).await,
-    );
+    let site = Origin::tls().await;
+    let gate = gate_with(&["--answer-timeout", "2s"]).await;
     let senders = serve_endlessly(&site);
     let mut stream = gate.client().tunnel_to(&site.url("/")).await;
     let status = raw::status_of(&mut stream, "GET /endless HTTP/1.1\r\n\r\n").await;
@@ -190,10 +184,12 @@ async fn a_client_that_does_not_read_its_answer_is_cut_off_and_frees_the_site() 
 
 #[tokio::test]
 async fn answers_that_nobody_reads_hold_up_no_other_on_the_sites_connection() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let senders = serve_endlessly(&site);
     site.answers("/file", 200, &[], &vec![0; 4 << 20]);
-    let (client, mut unread) = (gate.client().http2(), Vec::new());
+    let client = gate.client().http2();
+    let mut unread = Vec::new();
     // The client's own window is wide, so that only the gate's could hold an answer up.
     let (mut sender, driver) = http2::Builder::new(TokioExecutor::new())
         .initial_connection_window_size(1 << 30)
@@ -244,7 +240,8 @@ async fn a_site_that_never_completes_a_connection_fails_with_nothing_sent() {
 async fn a_site_that_never_answers_leaves_an_unknown_outcome_and_gets_no_second_copy() {
     let gate = gate_with(&["--answer-timeout", "2s"]).await;
     let ask = async |site: Origin| {
-        let (_never, url) = (site.stalls("/save"), site.url("/save"));
+        let _never = site.stalls("/save");
+        let url = site.url("/save");
         let calls = ["GET", "POST"].map(|method| gate.client().request(method, &url).send());
         for answer in join_all(calls).await {
             assert_says(&answer, 502, "silent for 2s (--answer-timeout)");

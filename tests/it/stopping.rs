@@ -59,7 +59,8 @@ async fn stop_with_requests_in_flight(signal: Signal) {
     let site = Origin::tls().await;
     let gate = Gate::with().rules(RULES).start().await;
     let _never = ["/save", "/keep", "/ship", "/poll"].map(|path| site.stalls(path));
-    let (http1, http2) = (gate.client(), gate.client().http2());
+    let http1 = gate.client();
+    let http2 = gate.client().http2();
     let mut waiting = vec![
         http1.post(site.url("/save")).start(),
         http2.post(site.url("/save")).start(),

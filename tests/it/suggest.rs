@@ -125,7 +125,8 @@ fn a_har_gives_rules_for_sent_messages_and_none_of_its_secrets() {
 
 #[tokio::test]
 async fn the_ledger_gives_rules_for_the_unnamed_operations_of_a_task() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let calls = json!([{ "jsonrpc": "2.0", "id": 1, "method": "rows.count" }, { "jsonrpc": "2.0", "id": 2, "method": "rows.retire" }]);
     gate.client()
         .post(site.url("/x/rpc"))

@@ -13,7 +13,8 @@ use crate::verify::{failed, findings, states};
 /// Three closed runs, with the entries 10 to 60, 70 to 120 and 130 to 180: in each a start, the
 /// `sending` and `sent` of two writes, and a close. The gaps leave room to insert.
 async fn three_runs() -> Gate {
-    let (site, setup) = (Origin::plain().await, Gate::with());
+    let site = Origin::plain().await;
+    let setup = Gate::with();
     let mut last = None;
     for _ in 0..3 {
         let gate = setup.clone().start().await;

@@ -28,8 +28,10 @@ async fn save(client: &Client, site: &Origin) -> Answer {
 
 #[tokio::test]
 async fn only_a_tasks_latest_password_opens_the_proxy() {
-    let (site, gate) = (Origin::plain().await, gate_for_tasks().await);
-    let (old, new) = (password(&gate, "北区").await, password(&gate, "北区").await);
+    let site = Origin::plain().await;
+    let gate = gate_for_tasks().await;
+    let old = password(&gate, "北区").await;
+    let new = password(&gate, "北区").await;
     let named = |task, password| gate.client().with_credentials(task, password);
     for stranger in [
         gate.client(),
@@ -88,7 +90,8 @@ async fn a_name_that_no_task_can_have_is_bad_input() {
 
 #[tokio::test]
 async fn a_pause_stops_writes_whatever_the_client_calls_itself_and_lets_support_pass() {
-    let (site, gate) = (Origin::tls().await, Gate::with().rules(RULES).start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::with().rules(RULES).start().await;
     let renamed = client_of(&gate, "other").await;
     gate.cli(&["pause", "default", "--reason", "Lunch"])
         .await
@@ -119,11 +122,10 @@ async fn a_pause_stops_writes_whatever_the_client_calls_itself_and_lets_support_
 
 #[tokio::test]
 async fn a_tunnel_keeps_its_task_whatever_is_said_inside_it() {
-    let (site, gate) = (Origin::tls().await, gate_for_tasks().await);
-    let (paused, free) = (
-        client_of(&gate, "paused").await,
-        password(&gate, "free").await,
-    );
+    let site = Origin::tls().await;
+    let gate = gate_for_tasks().await;
+    let paused = client_of(&gate, "paused").await;
+    let free = password(&gate, "free").await;
     let mut tunnel = paused.connect(&site.url("/")).await;
     gate.cli(&["pause", "paused"]).await.ok();
     let free = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, format!("free:{free}"));
@@ -138,11 +140,10 @@ async fn a_tunnel_keeps_its_task_whatever_is_said_inside_it() {
 
 #[tokio::test]
 async fn tasks_share_neither_holds_nor_their_fate() {
-    let (site, gate) = (Origin::tls().await, gate_for_tasks().await);
-    let (north, south) = (
-        client_of(&gate, "north").await,
-        client_of(&gate, "south").await,
-    );
+    let site = Origin::tls().await;
+    let gate = gate_for_tasks().await;
+    let north = client_of(&gate, "north").await;
+    let south = client_of(&gate, "south").await;
     let waiting = north.post(site.url("/act/pay")).start();
     let first = gate.hold().await;
     save(&south, &site).await.assert_passed();
@@ -167,8 +168,10 @@ async fn tasks_share_neither_holds_nor_their_fate() {
 
 #[tokio::test]
 async fn pausing_all_reaches_every_gate_and_tasks_that_come_later() {
-    let (site, gate) = (Origin::plain().await, gate_for_tasks().await);
-    let (second, early) = (gate.again().start().await, client_of(&gate, "early").await);
+    let site = Origin::plain().await;
+    let gate = gate_for_tasks().await;
+    let second = gate.again().start().await;
+    let early = client_of(&gate, "early").await;
     gate.cli(&["pause"]).await.ok();
     let late = client_of(&second, "late").await;
     save(&early, &site).await.assert_stopped(423, "paused");
@@ -183,10 +186,8 @@ async fn pausing_all_reaches_every_gate_and_tasks_that_come_later() {
 
 #[tokio::test]
 async fn a_hold_on_one_gate_stops_its_tasks_writes_on_another() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     let second = gate.again().start().await;
     hold_of(gate.client().post(site.url("/act/pay"))).await;
     save(&second.client(), &site)
@@ -199,10 +200,8 @@ async fn a_hold_on_one_gate_stops_its_tasks_writes_on_another() {
 
 #[tokio::test]
 async fn a_person_can_still_approve_a_hold_of_a_paused_task() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     let pay = gate.client().post(site.url("/act/pay")).start();
     let hold = gate.hold().await;
     gate.cli(&["pause"]).await.ok();
@@ -213,10 +212,8 @@ async fn a_person_can_still_approve_a_hold_of_a_paused_task() {
 
 #[tokio::test]
 async fn when_cancel_races_approval_the_site_the_client_and_the_card_agree() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
     let mut sent = Vec::new();
     // The first two rounds force each outcome, so both are checked on any machine.
     for round in 0..8 {
@@ -284,7 +281,8 @@ async fn listening_beyond_loopback_needs_passwords() {
 
 #[tokio::test]
 async fn a_task_reopened_while_all_are_paused_stays_paused() {
-    let (site, gate) = (Origin::plain().await, gate_for_tasks().await);
+    let site = Origin::plain().await;
+    let gate = gate_for_tasks().await;
     let client = client_of(&gate, "north").await;
     gate.cli(&["cancel", "north"]).await.ok();
     gate.cli(&["pause"]).await.ok();
@@ -297,7 +295,8 @@ async fn a_task_reopened_while_all_are_paused_stays_paused() {
 
 #[tokio::test]
 async fn a_secret_in_a_reason_or_a_note_stays_off_the_disk() {
-    let (site, gate) = (Origin::plain().await, gate_for_tasks().await);
+    let site = Origin::plain().await;
+    let gate = gate_for_tasks().await;
     let client = client_of(&gate, "north").await;
     let words = "Do not send password=hunter2secret again";
     let pay = client.post(site.url("/act/pay")).start();

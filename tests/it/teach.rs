@@ -42,11 +42,9 @@ fn endpoint(path: &str) -> Value {
 
 #[tokio::test]
 async fn a_taught_rule_is_in_force_at_once_and_for_its_site_alone() {
-    let (site, other, gate) = (
-        Origin::tls().await,
-        Origin::tls().await,
-        Gate::start().await,
-    );
+    let site = Origin::tls().await;
+    let other = Origin::tls().await;
+    let gate = Gate::start().await;
     let star = |site: &Origin, id| gate.client().post(site.url(&format!("/items/{id}/star")));
     for id in [1, 2] {
         star(&site, id).send().await.assert_stopped(403, "blocked");
@@ -83,7 +81,8 @@ async fn a_taught_rule_is_in_force_at_once_and_for_its_site_alone() {
 
 #[tokio::test]
 async fn a_glob_in_a_request_does_not_widen_its_rule() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     let post = |path| gate.client().post(site.url(path)).send();
     post("/api/**").await.assert_stopped(403, "blocked");
     teach(&gate, &blocked(&gate, 1).await, "read").await;

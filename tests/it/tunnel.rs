@@ -46,7 +46,8 @@ async fn bytes_that_are_not_http_are_refused_inside_tls_too() {
 
 #[tokio::test]
 async fn a_read_does_not_open_the_tunnel_for_what_follows() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let mut stream = gate.client().tunnel(&site.authority()).await;
     let host = site.authority();
     let pipelined = format!(
@@ -61,7 +62,8 @@ async fn a_read_does_not_open_the_tunnel_for_what_follows() {
 
 #[tokio::test]
 async fn a_request_sent_with_its_connect_or_byte_by_byte_is_judged() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let host = site.authority();
     let post = format!("POST /frobnicate HTTP/1.1\r\nHost: {host}\r\nContent-Length: 0\r\n\r\n");
 
@@ -80,7 +82,8 @@ async fn a_request_sent_with_its_connect_or_byte_by_byte_is_judged() {
 
 #[tokio::test]
 async fn cleartext_http2_in_a_tunnel_is_judged() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let call = gate.client().http2().post(site.url("/frobnicate"));
     call.send().await.assert_stopped(403, "blocked");
     assert_eq!(site.connections(), 0);
@@ -88,7 +91,8 @@ async fn cleartext_http2_in_a_tunnel_is_judged() {
 
 #[tokio::test]
 async fn any_upgrade_but_websocket_is_refused_and_recorded() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     for protocol in ["h2c", "TLS/1.3", "SPDY/3.1", "websocket, h2c"] {
         for client in [gate.client(), gate.client().tunnelled()] {
             let call = client.get(site.url("/")).header("connection", "upgrade");
@@ -103,7 +107,8 @@ async fn any_upgrade_but_websocket_is_refused_and_recorded() {
 
 #[tokio::test]
 async fn a_site_cannot_switch_protocols_unasked() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let switch = [("connection", "upgrade"), ("upgrade", "anything")];
     site.answers("/", 101, &switch, b"");
     assert_eq!(gate.client().get(site.url("/")).send().await.status, 502);
@@ -125,7 +130,8 @@ async fn a_tunnel_inside_a_tunnel_is_refused() {
 
 #[tokio::test]
 async fn a_request_for_another_host_than_its_tunnels_is_refused() {
-    let (site, other) = (Origin::tls().await, Origin::tls().await);
+    let site = Origin::tls().await;
+    let other = Origin::tls().await;
     let gate = Gate::start().await;
     let own = site.authority();
     for wrong in [other.authority(), format!("localhost:{}", site.port)] {
@@ -154,7 +160,8 @@ async fn a_request_for_another_host_than_its_tunnels_is_refused() {
 
 #[tokio::test]
 async fn a_plain_request_cannot_name_one_host_and_dial_another() {
-    let (site, other) = (Origin::plain().await, Origin::plain().await);
+    let site = Origin::plain().await;
+    let other = Origin::plain().await;
     let gate = Gate::start().await;
     let call = gate.client().get(site.url("/"));
     let answer = call.header("host", &other.authority()).send().await;
@@ -164,7 +171,8 @@ async fn a_plain_request_cannot_name_one_host_and_dial_another() {
 
 #[tokio::test]
 async fn letter_case_does_not_make_another_host() {
-    let (site, gate) = (Origin::tls_http1().await, Gate::start().await);
+    let site = Origin::tls_http1().await;
+    let gate = Gate::start().await;
     let authority = format!("localhost:{}", site.port);
     let call = gate.client().get(format!("https://{authority}/"));
     let answer = call.header("host", &authority.to_uppercase()).send().await;
@@ -178,10 +186,12 @@ async fn letter_case_does_not_make_another_host() {
 
 #[tokio::test]
 async fn no_framing_smuggles_a_second_request() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let host = site.authority();
     let hidden = format!("POST /frobnicate HTTP/1.1\r\nHost: {host}\r\nContent-Length: 0\r\n\r\n");
-    let (length, after_chunks) = (hidden.len(), hidden.len() + 5);
+    let length = hidden.len();
+    let after_chunks = hidden.len() + 5;
     let framings = [
         format!("Content-Length: {after_chunks}\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"),
         format!("Content-Length: {length}\r\nContent-Length: 0\r\n\r\n"),
@@ -211,7 +221,8 @@ async fn no_framing_smuggles_a_second_request() {
 
 #[tokio::test]
 async fn a_write_whose_body_breaks_off_is_not_sent() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let mut stream = gate.client().tunnel(&site.authority()).await;
     let request = format!(
         "POST /save HTTP/1.1\r\nHost: {}\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\nzz\r\n",

@@ -133,10 +133,8 @@ async fn a_socket_that_the_site_drops_does_not_look_cleanly_closed() {
 
 #[tokio::test]
 async fn a_secret_in_a_list_of_pairs_stays_out_of_the_ledger() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().saving_anything().start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().saving_anything().start().await;
     let body = json!({
         "form": [["title", "Spring"], ["password", "hunter2"]],
         "scopes": ["secrets", "admin"],

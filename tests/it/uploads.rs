@@ -47,10 +47,8 @@ fn peak_mib(gate: &Gate) -> usize {
 
 #[tokio::test]
 async fn a_large_upload_passes_whole_in_bounded_memory_and_a_field_after_it_stops_it() {
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().rules(RULES).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules(RULES).start().await;
 
     let public = upload(&gate, &site, "public").start();
     gate.deny(&gate.hold().await).await;

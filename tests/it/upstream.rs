@@ -40,7 +40,8 @@ async fn an_untrusted_site_gives_a_502_and_gets_no_request() {
 
 #[tokio::test]
 async fn the_systems_roots_are_trusted_beside_upstream_ca() {
-    let (site, folder) = (Origin::tls().await, tempfile::tempdir().unwrap());
+    let site = Origin::tls().await;
+    let folder = tempfile::tempdir().unwrap();
     let roots = folder.path().join("roots.pem");
     std::fs::write(&roots, site_ca_pem()).unwrap();
     let unrelated_ca = Gate::start().await;
@@ -54,7 +55,8 @@ async fn the_systems_roots_are_trusted_beside_upstream_ca() {
 
 #[tokio::test]
 async fn https_never_falls_back_to_cleartext() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let url = format!("https://{}/save", site.authority());
     assert_eq!(gate.client().post(url).send().await.status, 502);
     assert!(site.received().is_empty());
@@ -62,7 +64,8 @@ async fn https_never_falls_back_to_cleartext() {
 
 #[tokio::test]
 async fn a_redirect_is_left_to_the_client_and_judged_afresh() {
-    let (site, other) = (Origin::tls().await, Origin::tls().await);
+    let site = Origin::tls().await;
+    let other = Origin::tls().await;
     let gate = Gate::start().await;
     let next = other.url("/frobnicate");
     site.redirects("/save", 307, &next);
@@ -95,7 +98,8 @@ async fn a_site_that_hangs_up_on_a_write_gets_no_second_copy() {
 
 #[tokio::test]
 async fn a_site_that_hangs_up_on_an_approved_request_gets_no_second_copy() {
-    let (site, gate) = (Origin::tls_http1().await, Gate::start().await);
+    let site = Origin::tls_http1().await;
+    let gate = Gate::start().await;
     site.hangs_up("/articles/1");
     let delete = gate.client().delete(site.url("/articles/1")).start();
     let hold = gate.hold().await;
@@ -109,7 +113,8 @@ async fn a_site_that_hangs_up_on_an_approved_request_gets_no_second_copy() {
 
 #[tokio::test]
 async fn an_approved_request_leaves_on_a_fresh_connection() {
-    let (site, gate) = (Origin::tls().await, Gate::start().await);
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
     gate.client().get(site.url("/warm")).send().await;
     let publish = gate.client().post(site.url("/publish")).start();
     gate.approve(&gate.hold().await).await;
@@ -120,7 +125,8 @@ async fn an_approved_request_leaves_on_a_fresh_connection() {
 
 #[tokio::test]
 async fn reads_go_on_when_the_site_closes_each_connection() {
-    let (site, gate) = (Origin::tls_http1().await, Gate::start().await);
+    let site = Origin::tls_http1().await;
+    let gate = Gate::start().await;
     site.answers("/", 200, &[("connection", "close")], b"bye");
     let client = gate.client();
     let mut connection = client.connect(&site.url("/")).await;
@@ -132,7 +138,8 @@ async fn reads_go_on_when_the_site_closes_each_connection() {
 
 #[tokio::test]
 async fn the_gate_ignores_proxy_variables_of_its_own() {
-    let (site, decoy) = (Origin::plain().await, Origin::plain().await);
+    let site = Origin::plain().await;
+    let decoy = Origin::plain().await;
     let gate = Gate::with().env("http_proxy", &decoy.url(""));
     let gate = gate.env("ALL_PROXY", &decoy.url("")).start().await;
     gate.client().get(site.url("/")).send().await;

@@ -94,7 +94,8 @@ fn assert_bad_gateway(answer: &Answer, cause: &str) {
 #[tokio::test]
 async fn reads_writes_holds_sockets_and_webhooks_all_leave_through_it() {
     for site in [Origin::plain().await, Origin::tls().await] {
-        let (company, hooks) = (Company::start().await, Origin::tls().await);
+        let company = Company::start().await;
+        let hooks = Origin::tls().await;
         let gate = company.gate().args(&["--webhook", &hooks.url("/hook")]);
         let gate = gate.saving_anything().start().await;
         let client = gate.client();
@@ -126,7 +127,8 @@ async fn reads_writes_holds_sockets_and_webhooks_all_leave_through_it() {
 
 #[tokio::test]
 async fn a_refused_host_or_a_console_is_never_asked_for() {
-    let (company, site) = (Company::start().await, Origin::plain().await);
+    let company = Company::start().await;
+    let site = Origin::plain().await;
     let narrow = company
         .gate()
         .args(&["--only-host", "127.0.0.1"])
@@ -149,7 +151,8 @@ async fn a_refused_host_or_a_console_is_never_asked_for() {
 
 #[tokio::test]
 async fn the_sites_certificate_is_still_verified() {
-    let (company, site) = (Company::start().await, Origin::tls_from_unknown_ca().await);
+    let company = Company::start().await;
+    let site = Origin::tls_from_unknown_ca().await;
     let gate = company.gate().start().await;
     let answer = gate.client().get(site.url("/")).send().await;
     assert_bad_gateway(&answer, "not trusted");
@@ -168,10 +171,8 @@ async fn only_a_bypassed_host_goes_around_a_proxy_that_is_down() {
         "--upstream-bypass",
         "*.test,localhost",
     ];
-    let (site, gate) = (
-        Origin::plain().await,
-        Gate::with().args(&flags).start().await,
-    );
+    let site = Origin::plain().await;
+    let gate = Gate::with().args(&flags).start().await;
     let answer = gate.client().post(site.url("/save")).send().await;
     assert_bad_gateway(&answer, "upstream proxy");
     gate.logged(json!({"method": "POST", "outcome": "failed"}))
@@ -185,7 +186,8 @@ async fn only_a_bypassed_host_goes_around_a_proxy_that_is_down() {
 
 #[tokio::test]
 async fn the_password_is_never_shown_or_stored() {
-    let (company, site) = (Company::start().await, Origin::tls().await);
+    let company = Company::start().await;
+    let site = Origin::tls().await;
     let wrong = format!("http://ann:hunter2@{}", company.address);
     let setup = Gate::with().env(VARIABLE, &wrong).env("RUST_LOG", "trace");
     let gate = setup.start().await;
@@ -221,10 +223,8 @@ async fn the_password_is_never_shown_or_stored() {
 #[ignore = "needs Tinyproxy"]
 async fn tinyproxy_carries_a_write_with_its_password() {
     let free = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, config) = (
-        free.local_addr().unwrap(),
-        tempfile::NamedTempFile::new().unwrap(),
-    );
+    let address = free.local_addr().unwrap();
+    let config = tempfile::NamedTempFile::new().unwrap();
     let settings = format!(
         "Listen 127.0.0.1\nPort {}\nBasicAuth ann hunter2\n",
         address.port()

@@ -37,7 +37,8 @@ async fn prune(gate: &Gate) {
 
 #[tokio::test]
 async fn what_left_and_what_was_stopped_agree_with_the_site() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     gate.client().get(site.url("/")).send().await;
     gate.client().post(site.url("/save")).send().await;
     let publish = gate.client().post(site.url("/publish")).start();
@@ -58,7 +59,8 @@ async fn what_left_and_what_was_stopped_agree_with_the_site() {
 
 #[tokio::test]
 async fn no_traffic_is_no_pass() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     assert_eq!(failed(&verify(&gate, &[]).await), ["traffic"]);
     gate.client().post(site.url("/save")).send().await;
     assert_eq!(verify(&gate, &[]).await["ok"], true);
@@ -69,7 +71,8 @@ async fn no_traffic_is_no_pass() {
 
 #[tokio::test]
 async fn junit_is_well_formed_whatever_the_text() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     gate.client().post(site.url("/save?a='&b")).send().await;
     let hostile = "held=]]></failure><a b=\"&x;\u{1}\u{1b}[2J\u{ffff}\r\n'";
     let args = ["--expect", hostile, "--expect", "no-writes"];
@@ -88,15 +91,18 @@ async fn junit_is_well_formed_whatever_the_text() {
 
 #[tokio::test]
 async fn a_bundle_needs_only_the_public_key_and_leaves_no_state() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     gate.client().post(site.url("/save")).send().await;
     gate.stop(Signal::TERM).await;
     let key = std::fs::read_to_string(gate.state().join("ledger.pub")).unwrap();
-    let (at_home, lines) = (verify(&gate, &[]).await, gate.cli(&["export"]).await.ok());
+    let at_home = verify(&gate, &[]).await;
+    let lines = gate.cli(&["export"]).await.ok();
     drop(gate);
 
     let folder = tempfile::tempdir().unwrap();
-    let (bundle, state) = (folder.path().join("bundle"), folder.path().join("state"));
+    let bundle = folder.path().join("bundle");
+    let state = folder.path().join("state");
     let mut command = writegate(&state);
     command.args(["verify", "--json", "--bundle"]).arg(&bundle);
     std::fs::write(&bundle, &lines).unwrap();
@@ -114,7 +120,8 @@ async fn a_bundle_needs_only_the_public_key_and_leaves_no_state() {
 
 #[tokio::test]
 async fn pruning_again_and_again_leaves_closed_crashed_and_live_runs_provable() {
-    let (site, mut gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let mut gate = Gate::start().await;
     for signal in [Signal::TERM, Signal::KILL] {
         for _ in 0..3 {
             gate.client().post(site.url("/save")).send().await;
@@ -144,7 +151,8 @@ async fn pruning_again_and_again_leaves_closed_crashed_and_live_runs_provable() 
 
 #[tokio::test]
 async fn a_hold_that_spans_the_cut_is_still_approved_and_proved() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let publish = gate.client().post(site.url("/publish")).start();
     let hold = gate.hold().await;
     gate.client().get(site.url("/")).send().await;

@@ -44,7 +44,8 @@ fn lesson() -> Value {
 
 #[tokio::test]
 async fn each_change_of_a_task_is_recorded_with_who_made_it() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let token = gate.cli(&["approver", "add", "ana"]).await.ok();
     let ana = gate.api().with_token(&token);
     let reason = "wait, password=hunter2";
@@ -93,7 +94,8 @@ async fn each_change_of_a_task_is_recorded_with_who_made_it() {
 
 #[tokio::test]
 async fn reveals_and_taught_rules_are_recorded_and_travel_in_a_bundle() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let (_console, api) = console_alone(&gate).await;
     let publish = gate.client().post(site.url("/publish"));
     let _publish = publish.form("password=hunter2").start();
@@ -188,7 +190,8 @@ pub(super) fn refuse_rows(gate: &Gate, table: &str, column: &str, text: &str) {
 
 #[tokio::test]
 async fn what_cannot_be_recorded_is_not_done() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     refuse_rows(&gate, "entries", "body", r#""kind":"action""#);
     assert_eq!(gate.cli(&["pause"]).await.code, 2);
     assert_eq!(save(&gate, &site).await, 200);
@@ -205,7 +208,8 @@ async fn what_cannot_be_recorded_is_not_done() {
 
 #[tokio::test]
 async fn actions_are_not_taken_for_requests_or_gates_and_can_be_pruned() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     save(&gate, &site).await;
     gate.logged(json!({ "outcome": "sent" })).await;
     let views = async || {
@@ -242,7 +246,8 @@ async fn actions_are_not_taken_for_requests_or_gates_and_can_be_pruned() {
 
 #[tokio::test]
 async fn actions_made_at_once_keep_the_runs_in_order() {
-    let (site, gate) = (Origin::plain().await, Gate::start().await);
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
     let api = gate.api();
     let paths: Vec<_> = (0..12).map(|n| format!("/api/tasks/t{n}/pause")).collect();
     let pauses = paths.iter().map(|path| api.post(path, json!({})));
