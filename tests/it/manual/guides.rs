@@ -10,6 +10,7 @@ use super::transcript::Reader;
 use crate::support::{Client, eventually, run, writegate};
 
 const BROWSER: &str = "docs/browser.md";
+const LEARN: &str = "docs/learn.md";
 const CI: &str = "docs/ci.md";
 const AGENT: &str = "docs/agent.md";
 
@@ -19,7 +20,11 @@ async fn follow(guide: &str) -> Reader {
 
 /// What the sample site received for one article, as `METHOD /path`.
 async fn received(reader: &Reader, article: &str) -> Vec<String> {
-    let ca = reader.file(".local/state/writegate/ca.pem");
+    received_by_demo_in(".local/state/writegate", reader, article).await
+}
+
+async fn received_by_demo_in(state: &str, reader: &Reader, article: &str) -> Vec<String> {
+    let ca = reader.file(state).join("ca.pem");
     let client = Client::new(&reader.real("127.0.0.1:8080"), &ca);
     let record = client.get(reader.real("https://127.0.0.1:8443/received"));
     let record = record.send().await.json();
@@ -49,6 +54,20 @@ async fn the_browser_guide_publishes_once_and_files_once() {
 
 #[tokio::test]
 #[ignore = "needs curl and openssl"]
+async fn the_learning_guide_files_one_article_after_a_question_and_another_without() {
+    let reader = follow(LEARN).await;
+    assert_eq!(
+        received_by_demo_in("demo", &reader, "123").await,
+        ["GET /123", "POST /123/section"]
+    );
+    assert_eq!(
+        received_by_demo_in("demo", &reader, "122").await,
+        ["GET /122", "POST /122/section"]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs curl and openssl"]
 async fn the_ci_guide_lets_out_only_the_write_that_failed_its_check() {
     let reader = follow(CI).await;
     assert_eq!(
@@ -74,7 +93,7 @@ async fn the_agent_guide_saves_and_publishes_once_and_configures_both_servers() 
 
 #[tokio::test]
 async fn the_commands_on_the_other_pages_print_what_is_shown() {
-    let guides = [BROWSER, CI, AGENT].map(in_checkout);
+    let guides = [BROWSER, LEARN, CI, AGENT].map(in_checkout);
     let mut pages = all_pages();
     pages.retain(|page| !guides.contains(&page.path));
     pages.retain(|page| page.blocks.iter().any(|block| block.language == "console"));

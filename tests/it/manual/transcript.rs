@@ -4,7 +4,7 @@
 //!   whole output. A line of `...` stands for lines that are left out.
 //! - A command must succeed, unless the next one is `echo $?`.
 //! - A block labelled `running` leaves its command running. One labelled `ended` shows the last
-//!   lines of the latest such command.
+//!   lines of the latest such command, and one labelled `interrupted` does so after a Ctrl-C.
 //! - A block in another language is saved as the file that its label names.
 
 use std::collections::BTreeMap;
@@ -57,6 +57,10 @@ impl Reader {
                 ("console", None) => reader.run_to_the_end(&block.text).await,
                 ("console", Some("running")) => reader.leave_running(&block.text).await,
                 ("console", Some("ended")) => reader.see_it_end(&block.text).await,
+                ("console", Some("interrupted")) => {
+                    reader.running.last().unwrap().interrupt_group();
+                    reader.see_it_end(&block.text).await;
+                }
                 ("console", Some(label)) => panic!("unknown label: {label}"),
                 (_, Some(file)) => fs::write(reader.file(file), reader.real(&block.text)).unwrap(),
                 (_, None) => {}
@@ -109,7 +113,9 @@ impl Reader {
         for (words, flags) in ADDED_FLAGS {
             command = command.replace(words, &format!("{words} {flags}"));
         }
-        let script = format!("exec 2>&1; (exit {}); {command}", self.last_exit_code);
+        // The trap lets the shell outlive a Ctrl-C, and report how its command ended.
+        let last_exit_code = self.last_exit_code;
+        let script = format!("exec 2>&1; trap : INT; (exit {last_exit_code}); {command}");
         let programs = Path::new(env!("CARGO_BIN_EXE_writegate")).parent().unwrap();
         let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("sh");

@@ -96,6 +96,11 @@ impl Process {
         kill_process(Pid::from_child(&child), signal).unwrap();
     }
 
+    /// What Ctrl-C does to a process from `spawn_group`.
+    pub fn interrupt_group(&self) {
+        kill_process_group(Pid::from_child(&self.child.lock()), Signal::INT).unwrap();
+    }
+
     /// Closes standard input, then waits for the process to end and for the last of its output.
     pub async fn exit(&self) -> ExitStatus {
         self.child.lock().stdin.take();
