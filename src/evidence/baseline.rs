@@ -39,7 +39,8 @@ pub(super) fn form<'a>(
     Some(earlier.unwrap_or(own))
 }
 
-/// The record as a GET last served it: at the request's own URL, or in a list.
+/// The record as a GET last served it: at the request's own URL, or in a list. For a record that
+/// is being created, the blank one at `new` under its collection.
 pub(super) fn record<'a>(
     reference: Option<&Reference>,
     sources: &'a [Source<'a>],
@@ -54,9 +55,13 @@ pub(super) fn record<'a>(
     for source in sources.iter().filter(|source| source.page.is_get) {
         // With no id, a query could choose another record at the same path.
         let mut query = source.address.query.iter();
-        let is_same_url = record_path(&source.address.segments) == path
+        let served_at = record_path(&source.address.segments);
+        let is_blank = sent.method() == "POST"
+            && served_at.split_last() == Some((&"new", &path[..]))
+            && source.json().is_some_and(|it| it["id"].is_null());
+        let is_same_url = (served_at == path || is_blank)
             && query.all(|(name, value)| name == "_" || sent.fields.has(name, value));
-        let found = match reference {
+        let found = match reference.filter(|_| !is_blank) {
             Some(reference) => records::find(source, reference),
             None if is_same_url => {
                 let kind = path.last().unwrap_or(&"");

@@ -161,7 +161,8 @@ impl<'a> Search<'a, '_> {
         let buttons = if is_pressed { pressed } else { likely(unnamed) };
 
         let mut inputs = Inputs::default();
-        inputs.add_fixed(&route(buttons.first().copied())?);
+        let query = route(buttons.first().copied()).or_else(|| self.sent_by_field(members))?;
+        inputs.add_fixed(&query);
         for element in buttons.first().into_iter().chain([&form]) {
             add_parameters(*element, &mut inputs);
         }
@@ -172,6 +173,22 @@ impl<'a> Search<'a, '_> {
         let mut control = self.compare(Some(form), buttons, inputs, says_what_it_does)?;
         control.score += isize::from(is_pressed);
         Some(control)
+    }
+
+    /// The query of the URL to which a field sends its form when it changes, often to redraw it.
+    fn sent_by_field(&self, members: &[Element]) -> Option<Vec<(String, String)>> {
+        let mut fields = members
+            .iter()
+            .filter(|it| it.is(&["select", "textarea"]) || it.has("onchange"));
+        fields.find_map(|field| self.requested_by(*field))
+    }
+
+    /// The query of an element's own URL, if that fits the request.
+    fn requested_by(&self, element: Element) -> Option<Vec<(String, String)>> {
+        endpoints(element).into_iter().find_map(|endpoint| {
+            let query = self.query_of(&endpoint.reference)?;
+            self.has_method(element, &endpoint).then_some(query)
+        })
     }
 
     fn was_pressed(&self, button: Element) -> bool {
@@ -191,10 +208,7 @@ impl<'a> Search<'a, '_> {
         if !is_clickable {
             return None;
         }
-        let query = endpoints(element).into_iter().find_map(|endpoint| {
-            let query = self.query_of(&endpoint.reference)?;
-            self.has_method(element, &endpoint).then_some(query)
-        })?;
+        let query = self.requested_by(element)?;
         let mut inputs = Inputs::default();
         inputs.add_fixed(&query);
         add_parameters(element, &mut inputs);
@@ -313,7 +327,12 @@ fn likely(buttons: Vec<Element>) -> Vec<Element> {
         let cancels = button.is_kind(&["cancel", "close"]) || CANCEL.contains(&&*caption);
         !(toggles || goes_elsewhere || cancels)
     };
-    let kept: Vec<Element> = buttons.iter().copied().filter(submits).collect();
+    let mut kept: Vec<Element> = buttons.iter().copied().filter(submits).collect();
+    // The page's own button is likelier than one in a dialog.
+    kept.sort_by_key(|it| {
+        it.ancestors()
+            .any(|it| it.is_kind(&["dialog", "modal", "template"]))
+    });
     if kept.is_empty() { buttons } else { kept }
 }
 
@@ -345,7 +364,7 @@ pub(super) fn endpoints(element: Element) -> Vec<Endpoint> {
     for (name, value) in element.attributes() {
         match name {
             "href" if !value.is_empty() && !value.starts_with('#') => add(value, Some("GET")),
-            "onclick" => (string_literals(value).filter(|text| is_url(text)))
+            "onclick" | "onchange" => (string_literals(value).filter(|text| is_url(text)))
                 .take(8)
                 .for_each(|url| add(&url, None)),
             "data-post" => {

@@ -20,6 +20,7 @@ const MENUS: &[&str] = &[
     "dropdown",
 ];
 const MAX_ROW_NODES: usize = 600;
+const MAX_ROW_LINKS: usize = 8;
 
 /// The rows that an element is in, innermost first. An entry in a menu is not a row.
 fn rows(element: Element<'_>) -> impl Iterator<Item = Element<'_>> {
@@ -119,7 +120,8 @@ fn leading_text(row: Element, words: &Vocabulary) -> Option<String> {
     (!cells.is_empty()).then(|| cells.join(" · "))
 }
 
-/// The text of the links on a page that lead to the record, if they agree.
+/// The text of the links on a page that lead to the record, if they agree. If they say only "Edit"
+/// or the like, the name of their row.
 pub(super) fn linked_name(
     source: &Source,
     reference: &Reference,
@@ -131,6 +133,7 @@ pub(super) fn linked_name(
     let is_own_page = (1..=own.len()).any(|end| reference.is_at(&own[..end]));
     let links = source.document()?.root().all(&["a"]);
     let mut named: Vec<(Element, String)> = Vec::new();
+    let mut row_names = Vec::new();
     for link in links {
         let href = link.attribute("href").filter(|href| !href.contains('#'));
         let address = href.and_then(|href| source.resolve(href));
@@ -138,6 +141,9 @@ pub(super) fn linked_name(
             continue;
         }
         let Some(name) = link_name(link, words) else {
+            if !is_own_page && row_names.len() < MAX_ROW_LINKS && is_row_action(link) {
+                row_names.push(row_name(link, Some(&reference.id), words));
+            }
             continue;
         };
         let row = rows(link).next();
@@ -149,7 +155,10 @@ pub(super) fn linked_name(
             named.push((link, name));
         }
     }
-    agreed(named.into_iter().map(|(_, name)| name))
+    match named.is_empty() {
+        true => agreed(row_names)?,
+        false => agreed(named.into_iter().map(|(_, name)| name)),
+    }
 }
 
 fn leads_to(address: &Address, reference: &Reference, sent: &Sent) -> bool {

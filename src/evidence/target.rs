@@ -405,7 +405,15 @@ impl Search<'_> {
             let value = input.values.first().filter(|it| has_letter(it))?;
             let is_kept = self.sent.fields.has(&input.key, value) && !self.is_secret(&input.key);
             let is_plain = matches!(&*word, "target" | "username") && !value.contains('/');
-            (is_kept && (is_plain || is_prominent(value))).then_some((rank, tidy(value)?))
+            // A hidden `user` may be whoever is signed in, unless the form speaks of them.
+            let is_in_text = || {
+                control
+                    .element()
+                    .text()
+                    .is_some_and(|it| mentions(&it, value))
+            };
+            let is_shown = is_plain || is_prominent(value) || word == "user" && is_in_text();
+            (is_kept && is_shown).then_some((rank, tidy(value)?))
         });
         // `owner/name`, as code hosts write it.
         let around = control.element().parent().and_then(|it| it.text());

@@ -110,6 +110,12 @@ impl Title<'_> {
         let is_warning = |text: &&String| {
             is_answer && is_dangerous(text) && !targets.iter().any(|it| mentions(it, text))
         };
+        let is_dangerous_page = |text: &&String| {
+            let is_name = targets
+                .iter()
+                .any(|it| mentions(text, it) || mentions(it, text));
+            control.is_some() && !targets.is_empty() && !is_name && is_dangerous(text)
+        };
         let heading = self.headings.first();
         let explained = (heading.filter(is_warning))
             .or(confirmation.as_ref().filter(is_warning))
@@ -118,6 +124,7 @@ impl Title<'_> {
                 .iter()
                 .find(says_more)
                 .filter(|_| !self.changes.is_empty()))
+            .or(self.headings.last().filter(is_dangerous_page))
             .or(heading
                 .filter(|it| targets.is_empty() && !self.changes.is_empty() && !is_dangerous(it)));
         explained.map(String::as_str).or(control)

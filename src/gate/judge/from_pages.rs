@@ -96,30 +96,40 @@ impl FromPages<'_> {
             return;
         };
         let has_dangerous_control = tighten::dangerous_control(&findings).is_some();
+        let has_sensitive_change = tighten::has_sensitive_change(&findings);
         // Only these can be taught, and finding the links means parsing every page.
         if (verdict.rule.as_ref()).is_none_or(|rule| &*rule.source == WORD_RULES) {
+            // A path of one segment, such as `/index.php`, has no slug for links to reveal.
+            let has_room_for_slug = |it: &Operation| it.path.trim_matches('/').contains('/');
             let served = Served {
-                links: evidence::links(pages, &operation.origin),
+                links: match operations.iter().any(has_room_for_slug) {
+                    true => evidence::links(pages, &operation.origin),
+                    false => Vec::new(),
+                },
                 form: findings.form,
             };
             card.proposal = propose::proposal(policy, operations, verdict, &served);
         }
-        if has_dangerous_control && let Some(proposal) = &mut card.proposal {
-            propose_holding(proposal);
+        match &mut card.proposal {
+            Some(proposal) if has_dangerous_control => propose_holding(proposal, PageStop::Button),
+            Some(proposal) if has_sensitive_change && proposal.tier == Tier::Write => {
+                propose_holding(proposal, PageStop::Change);
+            }
+            _ => {}
         }
         card.evidence = findings.evidence;
         card.rule_summary = self.rule_summary;
     }
 }
 
-/// The gate never suggests passing what the site's own button calls dangerous.
-fn propose_holding(proposal: &mut Proposal) {
+/// The gate never suggests passing what the site's own page shows to be dangerous.
+fn propose_holding(proposal: &mut Proposal, stop: PageStop) {
     if proposal.tier == Tier::Irreversible {
         return;
     }
     proposal.tier = Tier::Irreversible;
     proposal.rule = propose::rule_for(proposal, Tier::Irreversible).ok();
     if proposal.rule.is_some() {
-        proposal.reason = format!("{}.", PageStop::Button.cause());
+        proposal.reason = format!("{}.", stop.cause());
     }
 }
