@@ -19,6 +19,7 @@ mod page;
 mod records;
 mod rows;
 mod sent;
+mod submissions;
 mod target;
 mod text;
 mod title;
@@ -32,6 +33,7 @@ pub(crate) use links::links;
 use page::{Budget, Source};
 pub(crate) use page::{Page, is_readable};
 use sent::Sent;
+pub(crate) use submissions::submissions;
 use text::{agreed, cut, shown};
 use title::Title;
 

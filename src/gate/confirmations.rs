@@ -7,21 +7,18 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{Response, StatusCode};
-use scraper::{Html, Selector};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::Refusal;
 use super::teaching::Teacher;
-use crate::inspect;
+use crate::evidence::{self, Page};
 use crate::model::{Card, Decision, HoldId, RequestFacts, headers};
 use crate::rules::propose;
 use crate::store::{Pool, Store};
 use crate::system::StateDir;
 use crate::upstream::Outbound;
 
-/// Nearly every page has a search form, so only a form that changes something counts.
-const ACTING_FORM: &str = "form[method=post i], form[hx-post], form[hx-delete]";
 /// How long a request waits to learn whether the rule that would pass it stays.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
@@ -36,6 +33,7 @@ pub(super) struct Confirmations {
 pub(super) struct Unproven {
     hold: HoldId,
     rule: String,
+    toml: String,
 }
 
 impl Confirmations {
@@ -49,9 +47,12 @@ impl Confirmations {
 
     /// Called before approvers can see the hold. None unless it may be for a confirmation page.
     pub fn watch(&self, hold: &HoldId, card: &Card) -> Option<Unproven> {
-        let rule = propose::confirmation_rule(card.proposal.as_ref()?)?;
-        let hold = hold.clone();
-        let unproven = Unproven { hold, rule };
+        let proposal = card.proposal.as_ref()?;
+        let unproven = Unproven {
+            hold: hold.clone(),
+            rule: propose::confirmation_rule(proposal)?,
+            toml: proposal.rule.clone()?,
+        };
         self.unproven.send_modify(|all| all.push(unproven.clone()));
         Some(unproven)
     }
@@ -88,12 +89,21 @@ impl Confirmations {
         if !self.unproven.borrow().contains(&unproven) {
             return;
         }
-        let html =
-            page.map(|page| inspect::response(request.view(), page.headers(), page.body()).1);
+        let page = page.map(|page| Page {
+            url: request.url(),
+            is_get: false,
+            headers: page.headers().clone(),
+            body: page.body().clone(),
+            written: None,
+        });
+        let origin = request.origin.clone();
+        let target = request.view().target.to_owned();
+        let toml = unproven.toml.clone();
         let rule = unproven.rule.clone();
         let state = self.state.clone();
         let keep_or_withdraw = move |store: &Store| {
-            let is_proven = html.is_some_and(|html| has_acting_form(&html));
+            let forms = page.map(|page| evidence::submissions(page, &origin));
+            let is_proven = propose::only_asks(&toml, &target, &forms.unwrap_or_default());
             if !is_proven {
                 let gate = Teacher {
                     store,
@@ -122,9 +132,4 @@ impl Confirmations {
 pub(super) fn is_page<B>(response: &Response<B>) -> bool {
     let content_type = headers::text(response.headers(), CONTENT_TYPE).unwrap_or_default();
     response.status() == StatusCode::OK && content_type.to_ascii_lowercase().contains("html")
-}
-
-fn has_acting_form(html: &str) -> bool {
-    let page = Html::parse_document(html);
-    Selector::parse(ACTING_FORM).is_ok_and(|form| page.select(&form).next().is_some())
 }

@@ -1,16 +1,17 @@
 //! A rule that lets a confirmation page through the built-in rule that stopped it for a word.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 
 use super::pins::{self, Keep};
-use super::{Shape, checked_table, rule_text};
+use super::{Shape, checked_table, keys, rule_text};
 use crate::inspect;
 use crate::model::{Body, Field, Operation, Proposal, Served, Tier};
 use crate::policy::{MatchStatus, Policy};
 use crate::rules::endpoint::is_id;
-use crate::rules::words;
+use crate::rules::{parse_policy, words};
 
 /// The pack that guesses from words. The others know their sites.
 const GUESSING_PACK: &str = "builtin:web";
@@ -52,6 +53,26 @@ pub(super) fn proposal(
         tiers: vec![Tier::Read, Tier::Irreversible],
         shape: Some(table.to_string()),
     })
+}
+
+/// Whether the site's answer to `target` bears out its rule. One of the page's `forms` must be for
+/// the same record, since most pages have some form, and the rule must pass none of them.
+pub(crate) fn only_asks(rule: &str, target: &str, forms: &[Operation]) -> bool {
+    let Ok(policy) = parse_policy(Path::new("(proposal)"), rule) else {
+        return false;
+    };
+    let path = target.split('?').next().unwrap_or_default();
+    let (parent, _) = (path.trim_end_matches('/').rsplit_once('/')).unwrap_or_default();
+    let id = path.rsplit('/').find(|segment| is_id(segment));
+    let is_for_record = |form: &Operation| match id {
+        Some(id) => {
+            form.path.split('/').any(|segment| segment == id)
+                || keys::sent(form).any(|field| field.value == id)
+        }
+        None => form.path.starts_with(parent),
+    };
+    let passes = |form: &Operation| policy.judge(&Ok(vec![form.clone()])).tier == Tier::Read;
+    forms.iter().any(is_for_record) && !forms.iter().any(passes)
 }
 
 /// A link or a form, and no call of an API.
@@ -97,6 +118,9 @@ fn keep(field: &Field) -> Keep {
     let is_long_id = field.value.len() > 2 && is_id(&field.value);
     if pins::is_incidental(field) {
         Keep::Nothing
+    } else if field.value.is_empty() {
+        // Typing the record's name into it may be what confirms.
+        Keep::Value
     } else if is_long_id || words("record-key").matches(&field.key) || field.name.ends_with("[]") {
         Keep::Key
     } else {

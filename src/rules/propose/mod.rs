@@ -18,6 +18,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use toml_edit::{DocumentMut, Table};
 
 pub(crate) use cases::cases;
+pub(crate) use confirmation::only_asks;
 pub(super) use pins::Pins;
 pub(super) use shape::{Shape, set_tier};
 pub(super) use tier::{Description, Guess, guess, guess_stricter};

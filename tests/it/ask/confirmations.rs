@@ -64,3 +64,40 @@ async fn the_rule_passes_nothing_before_the_site_has_answered() {
     early.assert_stopped(423, "blocked");
     assert_eq!(site.requests(), ["GET /boats/1/delete"]);
 }
+
+#[tokio::test]
+async fn the_rule_is_withdrawn_if_it_could_pass_the_delete_itself() {
+    let pages = [
+        "Deleted. <form method=post action=/logout><button>Sign out</button></form>",
+        "Sure? <form method=post><input type=hidden name=csrf value=b><button>Yes</button></form>",
+    ];
+    for page in pages {
+        let site = Origin::plain().await;
+        site.answers("/boats/1/delete", 200, &HTML, page.as_bytes());
+        let gate = Gate::start().await;
+        let delete = |path| gate.client().post(site.url(path)).form("csrf=a").start();
+        let first = delete("/boats/1/delete");
+        always(&gate, &gate.hold().await, "read").await;
+        first.answer().await;
+        assert!(taught(&gate).await.is_empty(), "{page}");
+        let _next = delete("/boats/2/delete");
+        gate.hold().await;
+        assert_eq!(site.requests(), ["POST /boats/1/delete"]);
+    }
+}
+
+#[tokio::test]
+async fn a_posted_page_that_asks_for_the_name_passes_only_without_it() {
+    let site = Origin::plain().await;
+    let page = b"<form method=post><input name=name><button name=sure value=1>Yes</button></form>";
+    site.answers("/boats/1/delete", 200, &HTML, page);
+    let gate = Gate::start().await;
+    let delete = |form| gate.client().post(site.url("/boats/1/delete")).form(form);
+    let first = delete("name=").start();
+    always(&gate, &gate.hold().await, "read").await;
+    first.answer().await;
+    delete("name=").send().await.assert_passed();
+    let _named = delete("name=Dinghy").start();
+    gate.hold().await;
+    assert_eq!(site.requests().len(), 2);
+}
