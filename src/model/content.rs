@@ -100,13 +100,23 @@ impl BodyFormat {
 #[derive(Debug)]
 pub(crate) struct Opaque {
     pub format: BodyFormat,
-    /// The elements and attributes of XML. They can only stop a request.
+    /// The elements and attributes of XML. A passing rule sees them only if its `body` has `xml`.
     pub fields: Arc<[Field]>,
 }
 
 impl Operation {
     pub fn code_kind(&self) -> CodeKind {
         self.code.as_ref().map_or(CodeKind::None, |code| code.kind)
+    }
+
+    /// The same operation with the elements and attributes of its XML as its fields.
+    pub fn with_xml_as_fields(&self) -> Option<Self> {
+        let opaque = self.opaque.as_ref()?;
+        (opaque.format == BodyFormat::Xml).then(|| Self {
+            body: Body::Fields(Arc::clone(&opaque.fields)),
+            opaque: None,
+            ..self.clone()
+        })
     }
 
     /// None if the body is malformed.

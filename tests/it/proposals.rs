@@ -339,3 +339,17 @@ fn wildcards_must_fit_the_path_of_a_passing_rule() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_rule_for_xml_is_pinned_to_its_selector_and_its_elements() {
+    let scene = Scene::start().await;
+    let post = |inside: &str| {
+        let call = scene.gate.client().post(scene.site.url("/service"));
+        let body = format!("<request>{inside}</request>");
+        call.header("content-type", "text/xml").body(body)
+    };
+    scene.teach(post("<op>look</op><q>a</q>"), "read").await;
+    scene.passes(post("<op>look</op><q>b</q>")).await;
+    scene.waits(post("<op>zap</op><q>a</q>")).await;
+    scene.waits(post("<op>look</op><zap/>")).await;
+}

@@ -27,6 +27,7 @@ struct Element<'a> {
     /// Its part of a field's name. Empty if it adds none.
     label: String,
     text: String,
+    has_children: bool,
 }
 
 struct Reader<'a> {
@@ -120,8 +121,15 @@ impl<'a> Reader<'a> {
             true => String::new(),
             false => tag.to_owned(),
         };
-        let text = String::new();
-        self.open.push(Element { tag, label, text });
+        if let Some(parent) = self.open.last_mut() {
+            parent.has_children = true;
+        }
+        self.open.push(Element {
+            tag,
+            label,
+            text: String::new(),
+            has_children: false,
+        });
         Some(())
     }
 
@@ -137,8 +145,9 @@ impl<'a> Reader<'a> {
         if self.is_rpc() && name.ends_with("methodName") && !text.is_empty() {
             self.calls.insert(format!("xmlrpc:{text}"));
         }
-        if text.is_empty() {
-            // An empty element costs the work of its name too.
+        // An empty element such as `<purge/>` is a field. One that only holds others is not, but it
+        // costs the work of its name too.
+        if text.is_empty() && (element.has_children || element.label.is_empty()) {
             return self.fields.budget.count_field(name.len()).ok();
         }
         let name = if name.is_empty() { element.tag } else { &name };

@@ -146,6 +146,11 @@ impl RequestMatcher {
     /// Tries `query`, `fields` and `only_fields`. Many frameworks merge the query with the body,
     /// so conditions on either see the other too.
     fn evaluate_fields(&self, operation: &Operation, mode: Mode) -> MatchResult {
+        if self.body.contains(&BodyFormat::Xml)
+            && let Some(opened) = operation.with_xml_as_fields()
+        {
+            return self.evaluate_fields(&opened, mode);
+        }
         let body = operation.body.fields();
         let query = &operation.query[..];
         let no_patch = Patch::default();

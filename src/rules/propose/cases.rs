@@ -80,12 +80,18 @@ impl Example {
         let listed = listed.into_iter().flatten().filter_map(|key| key.as_str());
         let listed: Vec<_> = listed.map(example_key).collect();
         if let Some(kind) = pinned(rule.get("headers")).remove("content-type") {
+            let element = |(key, value): (&String, &String)| {
+                let wrap = |inner: String, tag: &str| format!("<{tag}>{inner}</{tag}>");
+                key.rsplit('.').fold(value.clone(), wrap)
+            };
+            let elements: String = self.fields.iter().map(element).collect();
+            let call = format!("<{last}>{elements}</{last}>");
             let body = match name.split_once(':') {
-                Some(("soap", _)) => format!("<Envelope><Body><{last}/></Body></Envelope>"),
+                Some(("soap", _)) => format!("<Envelope><Body>{call}</Body></Envelope>"),
                 Some(("xmlrpc", _)) => {
                     format!("<methodCall><methodName>{last}</methodName></methodCall>")
                 }
-                Some(_) => format!("<{last}/>"),
+                Some(_) => call,
                 None => "example".into(),
             };
             self.raw = Some((kind, body));

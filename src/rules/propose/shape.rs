@@ -59,7 +59,10 @@ impl Shape {
             .ok_or("No rule can name it exactly and without a secret.")?;
         let mut shape = Self::at(endpoint);
         shape.wildcards = wildcards::widen(&mut shape.endpoint.path, operation, &served.links);
-        shape.pins = pins::of_action(operation, served)?;
+        // XML-RPC's parameters have no names to tell a selector from a password.
+        let is_rpc = name.is_some_and(|name| name.starts_with("xmlrpc:"));
+        let xml = operation.with_xml_as_fields().filter(|_| !is_rpc);
+        shape.pins = pins::of_action(xml.as_ref().unwrap_or(operation), served)?;
         shape.needs_form = keys::any_sensitive(operation, served);
         // A name such as `sql:select` has the kind of code already.
         if !name.is_some_and(|name| name.starts_with("sql:")) {
@@ -74,7 +77,10 @@ impl Shape {
         let format = format.ok_or("Its body is malformed, so no rule can describe it.")?;
         self.body_formats.insert(format.as_str());
         if format != BodyFormat::Fields {
-            self.only_fields = Some(keys::of_query(operation)?);
+            self.only_fields = Some(match operation.with_xml_as_fields() {
+                Some(xml) => keys::allowed(&xml, served)?,
+                None => keys::of_query(operation)?,
+            });
             return self.pin_headers(operation);
         }
         // A query changes nothing, whatever its arguments are.
