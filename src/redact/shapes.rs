@@ -61,14 +61,24 @@ pub(super) fn bearer_values(text: &str) -> Cow<'_, str> {
     mask_all(text, values.map(|value| value.as_str()).filter(is_token))
 }
 
-/// The quoted text after `IDENTIFIED BY` or `PASSWORD`, as in `CREATE USER`.
+/// The quoted text after `IDENTIFIED BY` or `PASSWORD`, as in `CREATE USER`, and every string of an
+/// `INSERT` that has a column for a password.
 pub(super) fn sql_passwords(text: &str) -> Cow<'_, str> {
     let has = |word: &[u8]| {
         let mut windows = text.as_bytes().windows(word.len());
         windows.any(|window| window.eq_ignore_ascii_case(word))
     };
-    if !text.contains(['\'', '"']) || !has(b"identified") && !has(b"password") {
+    if !text.contains(['\'', '"']) || !has(b"identified") && !has(b"passw") {
         return text.into();
+    }
+    let insert =
+        regex!(r"(?i)(?-u:\b)(?:insert|replace)\s+(?:[a-z]+\s+)?into\s[^()]*\([^()]*passw[^()]*\)");
+    if let Some(columns) = insert.find(text) {
+        let string = regex!(r#"(?s)'((?:[^'\\]|\\.|'')*)'|"((?:[^"\\]|\\.)*)""#);
+        let found = string.captures_iter(&text[columns.end()..]);
+        let values = found.filter_map(|found| found.get(1).or(found.get(2)));
+        let values = values.map(|value| value.as_str());
+        return mask_all(text, values.filter(|value| !value.is_empty()));
     }
     let password = regex!(
         r#"(?ix-u)\b(?:

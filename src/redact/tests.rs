@@ -68,6 +68,8 @@ fn sql_loses_its_passwords() {
         &[
             "CREATE USER 'ann'@'%' IDENTIFIED BY '«it''s»'",
             "ALTER USER ann IDENTIFIED WITH caching_sha2_password BY '«x y»'",
+            "INSERT INTO users (name, `password`) VALUES ('«ann»', '«hunter2»')",
+            "INSERT INTO users (name) VALUES ('forgot password')",
             "create role ann with login password '«hunter2»' valid until '2030-01-01'",
         ],
     );

@@ -121,6 +121,8 @@ fn an_effect_inside_a_harmless_statement_is_held() {
         "WITH gone AS (DELETE FROM a RETURNING *) SELECT * FROM gone",
         "SELECT * FROM a INTO OUTFILE '/tmp/a'",
         "SELECT * INTO b FROM a",
+        "EXPLAIN ANALYZE CALL tidy",
+        "SHOW x BACKUP DATABASE a TO DISK = 'a'",
         "SELECT pg_catalog.pg_terminate_backend(7)",
         "SELECT 1 /*!50000 ; DROP TABLE a */",
         "SELECT 1 /*M! INTO DUMPFILE 'a' */",

@@ -112,6 +112,8 @@ fn inner(tokens: &[Token], words: &[&str], at: usize, leading: CodeKind) -> Opti
         (_, "alter") => Alter,
         (_, "grant" | "revoke" | "deny") => Grant,
         (_, "exec" | "execute") => Call,
+        (_, "call") if leading == Show => Call,
+        ("backup" | "restore", "database" | "log") | ("enable" | "disable", "trigger") => Admin,
         (_, "create" | "shutdown" | "kill" | "dbcc" | "reconfigure") => Admin,
         (_, "insert") => Insert,
         (_, "outfile" | "dumpfile") => Export,
