@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::Vocabulary;
 use super::form::{Input, Inputs};
+use super::links::is_signed_in_name;
 use super::page::Source;
 use super::sent::{Fields, Sent, is_same, is_token};
 use super::text::{cut, last_word, shown, tidy};
@@ -59,7 +60,9 @@ impl<'a> Baseline<'a> {
         let mut unchanged = Vec::new();
         for input in &self.inputs.list {
             let is_framework = input.kind == FieldKind::Hidden && is_token(&input.key);
-            let difference = match input.kind == FieldKind::Submit || is_framework {
+            let is_address = is_signed_in_name(self.source, input)
+                && sent.fields.values(&input.key) == input.values;
+            let difference = match input.kind == FieldKind::Submit || is_framework || is_address {
                 true => None,
                 false => self.difference(input, sent, later, words),
             };
@@ -87,12 +90,11 @@ impl<'a> Baseline<'a> {
                 });
             }
         }
-        differences.sort_by_key(|it| (!it.sensitive, !it.input.is_some_and(Input::is_visible)));
+        differences.sort_by_key(|it| (!it.sensitive, !it.is_notable()));
         let listed = differences.iter().take(MAX_CHANGES);
         let unchanged = unchanged.into_iter().take(MAX_UNCHANGED);
-        let is_notable = |it: &&Difference| it.sensitive || it.input.is_some_and(Input::is_visible);
         Comparison {
-            notable: differences.iter().filter(is_notable).count(),
+            notable: differences.iter().filter(|it| it.is_notable()).count(),
             changes: listed.map(|it| it.worded(sent, self.is_form)).collect(),
             more_changes: differences.len().saturating_sub(MAX_CHANGES),
             unchanged: unchanged.map(|it: &&Field| field_name(&it.name)).collect(),
@@ -213,10 +215,21 @@ impl<'a> Baseline<'a> {
 
 fn is_sensitive(input: &Input, choices: &[String], words: &Vocabulary) -> bool {
     let label = input.label();
-    let mut texts = [&input.name].into_iter().chain(&label).chain(choices);
+    let legend = legend_of_box(input);
+    let names = [&input.name].into_iter().chain(&label).chain(&legend);
+    let mut texts = names.chain(choices);
     input.has_type("password")
         || input.has_type("email")
         || texts.any(|it| (words.is_sensitive)(it))
+}
+
+/// Under the legend "Permissions", a box that says only "Edit posts" is about rights.
+fn legend_of_box(input: &Input) -> Option<String> {
+    let group = input
+        .switch()?
+        .ancestors()
+        .find(|it| it.is(&["fieldset"]))?;
+    group.all(&["legend"]).next()?.text()
 }
 
 fn as_field(name: &str, value: &str) -> Field {
@@ -236,6 +249,12 @@ fn field_name(name: &str) -> String {
 }
 
 impl Difference<'_> {
+    /// A field that a browser always sends can only have been left out by a script.
+    fn is_notable(&self) -> bool {
+        let is_left_out = |input: &Input| self.to.is_empty() && input.is_always_sent();
+        self.sensitive || (self.input).is_some_and(|it| it.is_visible() && !is_left_out(it))
+    }
+
     fn worded(&self, sent: &Sent, is_form: bool) -> Change {
         let label = self.input.and_then(Input::label);
         let is_secret = self.is_secret(label.as_deref(), sent);

@@ -3,7 +3,7 @@
 use super::Vocabulary;
 use super::control::Control;
 use super::dom::{Document, Element};
-use super::text::{agreed, mentions, string_literals, tidy};
+use super::text::{agreed, has_letter, mentions, string_literals, tidy};
 
 const HEADINGS: &[&str] = &["h1", "h2", "h3", "h4", "h5", "h6"];
 const DIALOGS: &[&str] = &["dialog", "alertdialog", "modal"];
@@ -107,7 +107,7 @@ pub(super) fn subject(document: &Document) -> Option<String> {
     let repeated = title_parts(document).into_iter().find(|part| {
         let in_heading = texts.iter().any(|text| mentions(text, part));
         let has_heading = texts.iter().any(|text| mentions(part, text));
-        in_heading || has_heading
+        has_letter(part) && (in_heading || has_heading)
     });
     let main = headings.iter().filter(|heading| heading.is(&["h1"]));
     repeated.or_else(|| agreed(main.filter_map(|it| heading_text(*it))))

@@ -322,18 +322,25 @@ fn likely(buttons: Vec<Element>) -> Vec<Element> {
     let submits = |button: &Element| {
         let caption = button.caption().unwrap_or_default().to_lowercase();
         let mut names = button.attributes().map(|(name, _)| name);
-        let toggles = names.any(|name| name.ends_with("dismiss") || name.ends_with("toggle"));
+        let toggles = names.any(|name| matches!(&*last_word(name), "dismiss" | "toggle" | "modal"));
         let goes_elsewhere = htmx(*button).is_none() && !endpoints(*button).is_empty();
         let cancels = button.is_kind(&["cancel", "close"]) || CANCEL.contains(&&*caption);
         !(toggles || goes_elsewhere || cancels)
     };
-    let mut kept: Vec<Element> = buttons.iter().copied().filter(submits).collect();
+    // An editor's toolbar is a row of icons.
+    let has_text = |button: &Element| button.is(&["input"]) || button.text().is_some();
+    let mut kept = preferring(preferring(buttons, submits), has_text);
     // The page's own button is likelier than one in a dialog.
     kept.sort_by_key(|it| {
         it.ancestors()
             .any(|it| it.is_kind(&["dialog", "modal", "template"]))
     });
-    if kept.is_empty() { buttons } else { kept }
+    kept
+}
+
+fn preferring<T: Copy>(all: Vec<T>, is_better: impl Fn(&T) -> bool) -> Vec<T> {
+    let better: Vec<T> = all.iter().copied().filter(is_better).collect();
+    if better.is_empty() { all } else { better }
 }
 
 fn htmx(element: Element) -> Option<Endpoint> {

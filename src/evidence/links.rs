@@ -6,11 +6,14 @@ use std::sync::Arc;
 use url::Position::{AfterQuery, BeforePath};
 
 use super::control::{endpoints, is_url};
+use super::form::Input;
 use super::page::{Budget, Page, Source, strings};
-use crate::model::Origin;
+use super::text::words;
+use crate::model::{FieldKind, Origin};
 
 const MAX_LINKS: usize = 5000;
 const MAX_LINK_BYTES: usize = 2000;
+const SAMPLED_LINKS: usize = 200;
 
 /// The distinct paths, with their queries, of the pages and of their links, forms and scripted
 /// controls on `origin`. They are not redacted.
@@ -43,4 +46,28 @@ pub(crate) fn links(pages: &[Arc<Page>], origin: &Origin) -> Vec<String> {
         }
     }
     links.into_iter().collect()
+}
+
+/// Some sites put the name of whoever is signed in into every URL. It is neither a target nor a
+/// change.
+pub(super) fn is_signed_in_name(source: &Source, input: &Input) -> bool {
+    let [value] = &input.values[..] else {
+        return false;
+    };
+    let pair = (input.name.clone(), value.clone());
+    let is_name = matches!(&*words(&input.name).concat(), "username" | "login");
+    if input.kind != FieldKind::Hidden || !is_name || !source.address.query.contains(&pair) {
+        return false;
+    }
+    let anchors = source.document().into_iter();
+    let anchors = anchors.flat_map(|document| document.root().all(&["a"]));
+    let urls: Vec<_> = anchors
+        .filter_map(|anchor| anchor.attribute("href").filter(|it| !it.starts_with('#')))
+        .take(SAMPLED_LINKS)
+        .filter_map(|href| source.resolve(href))
+        .collect();
+    let with_name = urls
+        .iter()
+        .filter(|url| url.query_pairs().into_owned().any(|it| it == pair));
+    2 * with_name.count() > urls.len()
 }

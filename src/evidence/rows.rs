@@ -80,7 +80,9 @@ pub(super) fn row_name(element: Element, id: Option<&str>, words: &Vocabulary) -
         let leads_to_id = |link: &Element| {
             let parts = link.attribute("href").unwrap_or("");
             let last = parts.split(['/', '=', '&', '?']).rev();
-            link.at != element.at && last.take(3).any(|part| Some(part) == id)
+            // `?labels=3` leads to a list of other records.
+            let is_filter = id.is_some_and(|id| parts.contains(&format!("s={id}")));
+            link.at != element.at && !is_filter && last.take(3).any(|part| Some(part) == id)
         };
         let mut links = row.all(&["a"]).filter(leads_to_id);
         (links.find_map(|link| link_name(link, words))).or_else(|| leading_text(row, words))

@@ -4,8 +4,12 @@
 
 use std::collections::HashSet;
 
-use super::address::{is_id, is_number, is_route, is_unique_id, is_verb, is_view, record_path};
+use super::address::{
+    Address, is_id, is_number, is_route, is_unique_id, is_verb, is_view, record_path,
+};
 use super::control::{Control, Fit};
+use super::form::{self, Inputs};
+use super::links::is_signed_in_name;
 use super::page::Source;
 use super::sent::{Sent, SentField, is_selection};
 use super::text::{agreed, has_letter, is_same_noun, last_word, mentions, tidy, words};
@@ -314,6 +318,7 @@ impl Search<'_> {
                 let is_candidate = is_single && !is_own_page && is_id(&reference.id);
                 self.row_of_button(Some(&reference.id), is_candidate)
             })
+            .or_else(|| name_on_edit_page(self.control?.source, reference))
     }
 
     /// From the ticked row, or from the name field of the form that edits the record.
@@ -338,20 +343,7 @@ impl Search<'_> {
         if reference.below.is_some() || !edits_it || !control.source.page.is_get {
             return None;
         }
-        let named = control.visible_inputs().filter_map(|input| {
-            let mut parts = input.key.rsplit('.');
-            let leaf = parts.next()?;
-            let is_own = parts.all(|parent| is_same_noun(parent, &reference.kind));
-            let value = input.values.first()?;
-            let is_echo = control
-                .source
-                .address
-                .query
-                .iter()
-                .any(|(_, it)| it == value);
-            (is_own && !is_echo && input.kind == FieldKind::Text).then_some((leaf, value.as_str()))
-        });
-        records::best_name(named)
+        name_field(&control.inputs, control.source, reference)
     }
 
     /// `may_be_alone` lets a list of one row count.
@@ -403,6 +395,9 @@ impl Search<'_> {
             let word = last_word(&input.key);
             let rank = NAMING_FIELDS.iter().position(|it| *it == word)?;
             let value = input.values.first().filter(|it| has_letter(it))?;
+            if is_signed_in_name(control.source, input) {
+                return None;
+            }
             let is_kept = self.sent.fields.has(&input.key, value) && !self.is_secret(&input.key);
             let is_plain = matches!(&*word, "target" | "username") && !value.contains('/');
             // A hidden `user` may be whoever is signed in, unless the form speaks of them.
@@ -415,21 +410,39 @@ impl Search<'_> {
             let is_shown = is_plain || is_prominent(value) || word == "user" && is_in_text();
             (is_kept && is_shown).then_some((rank, tidy(value)?))
         });
-        // `owner/name`, as code hosts write it.
-        let around = control.element().parent().and_then(|it| it.text());
-        let pairs = self.sent.segments.windows(2).map(|pair| pair.join("/"));
-        let is_shown = |pair: &String| {
-            let is_quoted = around.as_ref().is_some_and(|it| mentions(it, pair));
-            is_prominent(pair)
-                || is_quoted && !around.iter().any(|it| it.contains(&format!("/{pair}")))
-        };
-        // What comes after it may be a record of its own, such as a branch.
-        let mut pairs = pairs.rev().take(3).enumerate().filter(|(after, _)| {
-            let rest = &self.sent.segments[self.sent.segments.len() - after..];
-            rest.iter().filter(|it| !is_verb(it, self.words)).count() <= 1
-        });
-        let pair = pairs.find(|(_, pair)| is_shown(pair)).map(|(_, pair)| pair);
+        let pair = self.owner_and_name(control, is_prominent);
         pair.or_else(|| named.min().map(|(_, name)| name))
+    }
+
+    /// `owner/name` in the path, if the page writes it so or has the name as a part of its title.
+    fn owner_and_name(
+        &self,
+        control: &Control,
+        is_prominent: impl Fn(&str) -> bool,
+    ) -> Option<String> {
+        let segments = &self.sent.segments;
+        let around = control.element().parent().and_then(|it| it.text());
+        let around = around.unwrap_or_default();
+        let title = context::title_parts(control.element().document());
+        let captions = control.captions(self.sent, self.words).join(" ");
+        (1..segments.len()).rev().take(3).find_map(|at| {
+            let pair = segments[at - 1..=at].join("/");
+            let is_quoted = mentions(&around, &pair) && !around.contains(&format!("/{pair}"));
+            let is_titled = title.contains(&segments[at]) && !is_route(&segments[at - 1]);
+            if !(is_prominent(&pair) || is_quoted || is_titled) {
+                return None;
+            }
+            let rest = segments[at + 1..].iter();
+            let mut nouns = rest.filter(|it| !is_verb(it, self.words) && !is_route(it));
+            match (nouns.next(), nouns.next()) {
+                // What comes after it may be a record of its own, such as a branch.
+                (_, Some(_)) => None,
+                (Some(noun), _) if !mentions(&captions, noun.trim_end_matches('s')) => {
+                    Some(format!("{pair} › {}", redact::path(noun)))
+                }
+                _ => Some(pair),
+            }
+        })
     }
 
     fn is_secret(&self, key: &str) -> bool {
@@ -439,4 +452,35 @@ impl Search<'_> {
             redact::field_value(field, operation.body.fields(), &operation.query) != field.value
         })
     }
+}
+
+/// For a button, such as "Delete", that stands beside the form which edits the record.
+fn name_on_edit_page(source: &Source, reference: &Reference) -> Option<String> {
+    let segments = &source.address.segments;
+    if !source.page.is_get || !reference.is_at(&record_path(segments)) {
+        return None;
+    }
+    let forms = form::forms(source.document()?);
+    forms.into_iter().find_map(|(form, members)| {
+        let action = source.resolve(form.attribute("action").unwrap_or(""))?;
+        if !reference.is_at(&record_path(&Address::of(&action).segments)) {
+            return None;
+        }
+        let mut inputs = Inputs::default();
+        members.into_iter().for_each(|it| inputs.add_element(it));
+        name_field(&inputs, source, reference)
+    })
+}
+
+/// The served value of the field that names a record, in the form that edits it.
+fn name_field(inputs: &Inputs, source: &Source, reference: &Reference) -> Option<String> {
+    let named = inputs.list.iter().filter_map(|input| {
+        let mut parts = input.key.rsplit('.');
+        let leaf = parts.next()?;
+        let is_own = parts.all(|parent| is_same_noun(parent, &reference.kind));
+        let value = input.values.first()?;
+        let is_echo = source.address.query.iter().any(|(_, it)| it == value);
+        (is_own && !is_echo && input.kind == FieldKind::Text).then_some((leaf, value.as_str()))
+    });
+    records::best_name(named)
 }

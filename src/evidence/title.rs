@@ -79,7 +79,7 @@ impl Title<'_> {
         if targets.len() == *target_count && targets.iter().all(|name| mentions(&action, name)) {
             format!("{action}{below}")
         } else if self.changes.is_empty() {
-            format!("{action}: {target}{below}")
+            format!("{}: {target}{below}", action.trim_end_matches('?'))
         } else {
             format!("{action} “{target}”{below}")
         }
@@ -107,8 +107,10 @@ impl Title<'_> {
             _ => false,
         };
         let is_answer = control.is_some() && self.changes.is_empty();
+        let is_bare_answer = control.is_some_and(|it| it.chars().count() <= "Yes".len());
         let is_warning = |text: &&String| {
-            is_answer && is_dangerous(text) && !targets.iter().any(|it| mentions(it, text))
+            let is_grave = is_dangerous(text) || is_bare_answer && (self.words.is_sensitive)(text);
+            is_answer && is_grave && !targets.iter().any(|it| mentions(it, text))
         };
         let is_dangerous_page = |text: &&String| {
             let is_name = targets

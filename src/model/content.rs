@@ -12,7 +12,8 @@ pub(crate) struct Code {
     pub kind: CodeKind,
     /// The name of the field that holds it, or words such as "the body".
     pub place: String,
-    /// The request's SQL statements on one line, for a person. Empty for a script.
+    /// The request's SQL statements on one line, for a person. For a script, its text if no
+    /// field shows it and the gate can find it.
     pub text: String,
 }
 

@@ -84,6 +84,24 @@ async fn a_call_in_a_binary_message_is_held_by_its_name() {
 }
 
 #[tokio::test]
+async fn a_card_shows_the_cell_that_a_binary_message_runs() {
+    let site = Origin::plain().await;
+    let gate = Gate::with().args(&["--ask"]).start().await;
+    let opened = gate.client().websocket(&site.url("/live"), &[]).await;
+    let (mut socket, _) = opened.unwrap();
+    let header = json!({"msg_type": "execute_request"});
+    let content = json!({"code": "import os\nos.remove('a')"});
+    let frame = Message::binary(format!("\u{6}\0\0\0shell{header}{content}"));
+
+    socket.send(frame).await.unwrap();
+    let card = gate.show(&gate.hold().await).await;
+
+    let title = card["summary"].as_str().unwrap();
+    assert!(title.contains("runs import os ⏎ os.remove('a')"), "{title}");
+    assert!(site.messages().is_empty());
+}
+
+#[tokio::test]
 async fn a_graphql_endpoint_with_a_version_refuses_an_unreadable_body_too() {
     let (site, gate) = start(CALLS).await;
     for path in ["/graphql", "/graphql/v1"] {

@@ -1,8 +1,8 @@
 //! Chooses between a rule's summary and the site's own words as the title of a request. No I/O.
 
-use super::tighten::{Found, has_sensitive_change};
+use super::tighten::{Found, dangerous_control, has_sensitive_change};
 use super::truncate;
-use crate::model::Operation;
+use crate::model::{CodeKind, Operation};
 use crate::redact;
 use crate::rules::words;
 
@@ -54,7 +54,11 @@ pub(super) fn from_page(found: &Found<'_>, summary: Option<(&str, Author)>) -> O
 fn shows_danger(found: &Found<'_>, title: &str) -> bool {
     let evidence = found.findings.evidence.as_ref();
     let control = evidence.and_then(|evidence| evidence.control.as_deref());
-    has_sensitive_change(&found.findings) || words("dangerous").matches(control.unwrap_or(title))
+    let says_so = match control {
+        Some(_) => dangerous_control(&found.findings).is_some(),
+        None => words("dangerous").matches(title),
+    };
+    says_so || has_sensitive_change(&found.findings)
 }
 
 /// Says what the request is, for a card that has nothing better.
@@ -72,6 +76,9 @@ pub(super) fn plain(found: &Found<'_>) -> String {
 /// What the protocol calls the operation. For SQL that changes something, it is the statement.
 fn wire_name(operation: &Operation) -> Option<String> {
     let code = operation.code.as_deref();
+    if let Some(script) = code.filter(|it| it.kind == CodeKind::Script && !it.text.is_empty()) {
+        return Some(format!("runs {}", redact::text(&script.text)));
+    }
     let name = match code.filter(|code| code.kind.is_teachable() && !code.kind.is_read()) {
         Some(statement) => &statement.text,
         None => operation.name.as_deref()?,

@@ -122,7 +122,7 @@ pub(super) fn find(
     let text = sql::describe(statements);
     let code = |(kind, place)| {
         let text = match kind {
-            CodeKind::Script => String::new(),
+            CodeKind::Script => whole.and_then(script::framed_cell).unwrap_or_default(),
             _ => text.clone(),
         };
         Arc::new(Code { kind, place, text })

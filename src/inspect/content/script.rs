@@ -4,7 +4,7 @@ use regex::regex;
 
 use crate::inspect::fields::is_among;
 use crate::inspect::protocol::message::is_keepalive;
-use crate::model::{Field, MESSAGE_METHOD, Operation};
+use crate::model::{Field, MESSAGE_METHOD, Operation, is_deceptive};
 
 const TERMINAL_SEGMENTS: [&str; 10] = [
     "terminal",
@@ -46,6 +46,19 @@ pub(super) fn is_whole(text: &str, is_run: bool) -> bool {
     run_type.is_match(text)
         || is_shell_line(text.trim_start())
         || is_run && is_program(text.trim_start())
+}
+
+/// The cell in a message that has no fields to show, on one line. None if there may be several.
+pub(super) fn framed_cell(text: &str) -> Option<String> {
+    let mut cells = regex!(r#""code"\s*:\s*("(?:[^"\\]|\\.)*")"#).captures_iter(text);
+    // An escaped letter could spell a second `code`.
+    let may_hide_another = text.contains(r"\u006");
+    let only = cells
+        .next()
+        .filter(|_| !may_hide_another && cells.next().is_none())?;
+    let cell: String = serde_json::from_str(&only[1]).ok()?;
+    let lines: Vec<&str> = cell.lines().map(str::trim).collect();
+    Some(lines.join(" ⏎ ").replace(is_deceptive, " "))
 }
 
 /// Whether the call's name or type, such as `execute_request`, asks for something to be run.
