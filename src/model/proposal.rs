@@ -26,4 +26,6 @@ pub(crate) struct Served {
     pub links: Vec<String>,
     /// The form that made the request, or the record as a JSON API last served it.
     pub form: Option<ServedForm>,
+    /// The request was compared with it, and changes no sensitive field.
+    pub is_unchanged: bool,
 }

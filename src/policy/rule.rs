@@ -31,7 +31,8 @@ impl Rule {
     pub(super) fn precedence(&self) -> impl Ord + use<> {
         let specificity = Reverse(self.matcher.specificity());
         let id = self.info.id.clone();
-        (Reverse(self.tier), self.built_in, specificity, id)
+        let strictness = Reverse((self.tier, self.needs_form));
+        (strictness, self.built_in, specificity, id)
     }
 
     pub(super) fn overrides(&self, other: &Self) -> bool {

@@ -38,7 +38,9 @@ export function choices(hold, changed, outcome) {
   });
   const once = el("div", "once", el("div", "choices", approve, skip, screenshot, cancel), outcome);
   if (!hold.proposal) return [once];
-  return asks ? [question(hold.proposal, send), once] : [once, confirmationPage(hold.proposal, send)];
+  if (asks) return [question(hold.proposal, send), once];
+  const offer = hold.proposal.tiers.includes("write") ? question : confirmationPage;
+  return [once, offer(hold.proposal, send)];
 }
 
 /** @param {string} task */

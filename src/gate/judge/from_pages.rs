@@ -107,6 +107,7 @@ impl FromPages<'_> {
                     false => Vec::new(),
                 },
                 form: findings.form,
+                is_unchanged: findings.compared && !has_sensitive_change,
             };
             card.proposal = propose::proposal(policy, operations, verdict, &served);
         }

@@ -164,7 +164,7 @@ fn links_by_host(exchanges: &[Exchange]) -> HashMap<String, Served> {
     }
     let served = |links| Served {
         links: Vec::from_iter(links),
-        form: None,
+        ..Served::default()
     };
     (links.into_iter())
         .map(|(host, links)| (host, served(links)))

@@ -6,6 +6,7 @@
 
 mod cases;
 mod confirmation;
+mod exception;
 mod keys;
 mod pins;
 mod shape;
@@ -40,7 +41,7 @@ const ANSWERS: [Tier; 5] = [
 /// Why a request can have no rule, as a sentence.
 type NoRule = &'static str;
 
-/// What to offer for a request that no rule names, or that may be a confirmation page.
+/// What to offer for a request that no rule names, or that only a word has stopped.
 pub(crate) fn proposal(
     policy: &Policy,
     operations: &[Operation],
@@ -51,7 +52,8 @@ pub(crate) fn proposal(
         return None;
     }
     if verdict.rule.is_some() {
-        return confirmation::proposal(policy, operations, served);
+        return exception::proposal(policy, operations, served)
+            .or_else(|| confirmation::proposal(policy, operations, served));
     }
     let judged = operations.iter().zip(&verdict.operations);
     let unnamed = judged.filter(|(_, judged)| judged.rule.is_none());
@@ -140,7 +142,7 @@ pub(crate) fn rule_for(proposal: &Proposal, tier: Tier) -> Result<String, String
             "This rule cannot be saved as `{tier}`; choose one of: {tiers}."
         ));
     }
-    if tier != Tier::Read {
+    if tier.stops() {
         table.remove("overrides");
     }
     Ok(rule_text(table, tier))
@@ -148,6 +150,7 @@ pub(crate) fn rule_for(proposal: &Proposal, tier: Tier) -> Result<String, String
 
 /// The id of the rule that must be withdrawn unless the site answers with a form.
 pub(crate) fn confirmation_rule(proposal: &Proposal) -> Option<String> {
-    let table = table_of(proposal).filter(|table| table.contains_key("overrides"))?;
+    let may_be_read = proposal.tiers.contains(&Tier::Read);
+    let table = table_of(proposal).filter(|it| may_be_read && it.contains_key("overrides"))?;
     table.get("id")?.as_str().map(str::to_owned)
 }

@@ -29,7 +29,7 @@ pub(in crate::rules) struct Shape {
     body_formats: BTreeSet<&'static str>,
     /// For a body that has no fields to pin: patterns for each header that says what it is.
     headers: BTreeMap<&'static str, Vec<String>>,
-    needs_form: bool,
+    pub(super) needs_form: bool,
 }
 
 impl Shape {
