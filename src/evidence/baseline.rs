@@ -22,7 +22,9 @@ pub(super) fn form<'a>(
 ) -> Option<Baseline<'a>> {
     let baseline = |control: &Control<'a>| {
         control.form.map(|_| Baseline {
-            is_trusted: control.source.page.is_get && control.fit >= Fit::Altered,
+            is_trusted: control.source.page.is_get
+                && !control.source.may_repeat_form
+                && control.fit >= Fit::Altered,
             source: control.source,
             inputs: control.inputs.clone(),
             is_form: true,

@@ -8,6 +8,8 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use http::HeaderMap;
 use http::header::CONTENT_TYPE;
+use percent_encoding::percent_decode_str;
+use regex::regex;
 use serde_json::Value;
 use url::Url;
 
@@ -99,6 +101,8 @@ pub(super) struct Source<'a> {
     pub address: Address,
     origin: &'a Origin,
     budget: &'a Budget,
+    /// A form in it may be one that the client wrote and the site repeats.
+    pub may_repeat_form: bool,
     text: OnceCell<String>,
     json: OnceCell<Option<Value>>,
     document: OnceCell<Option<Document>>,
@@ -109,14 +113,23 @@ impl<'a> Source<'a> {
     /// The pages of one origin, in their order. Another site's page says nothing of this one.
     pub fn all(pages: &'a [Arc<Page>], origin: &'a Origin, budget: &'a Budget) -> Vec<Self> {
         let site = Url::parse(&origin.to_string()).ok().map(|url| url.origin());
+        let mut written = pages
+            .iter()
+            .filter_map(|it| it.written.as_deref())
+            .flatten();
+        let wrote_form = written.any(|field| has_form_tag(&field.value));
         let source = |page: &'a Arc<Page>| {
             let url = Url::parse(&page.url).ok()?;
+            // A site escapes stored text in its HTML, but not in its JSON.
+            let may_repeat_form = wrote_form && format(&page.headers) != Some(Format::Html)
+                || has_form_tag(&percent_decode_str(&page.url).decode_utf8_lossy());
             (Some(url.origin()) == site).then(|| Self {
                 page,
                 address: Address::of(&url),
                 url,
                 origin,
                 budget,
+                may_repeat_form,
                 text: OnceCell::new(),
                 json: OnceCell::new(),
                 document: OnceCell::new(),
@@ -200,6 +213,10 @@ impl<'a> Source<'a> {
         };
         (url.origin() == self.url.origin()).then_some(url)
     }
+}
+
+fn has_form_tag(text: &str) -> bool {
+    regex!(r"(?i-u)<(?:form|input|select|textarea|button)\b").is_match(text)
 }
 
 fn charset(declaration: &str) -> Option<&'static Encoding> {

@@ -257,6 +257,29 @@ async fn a_value_that_the_site_only_echoes_does_not_count_as_served() {
 }
 
 #[tokio::test]
+async fn a_form_that_the_client_wrote_does_not_count_as_served() {
+    let form = user_page("eve@example.org");
+    let encoded: String = form_urlencoded::byte_serialize(form.as_bytes()).collect();
+    let answer = json!({ "text": form }).to_string();
+    for is_stored in [true, false] {
+        let scene = Scene::new().await;
+        let json = [("content-type", "application/json")];
+        scene.site.answers("/notes", 200, &json, answer.as_bytes());
+        scene.open(EDIT).await;
+        if is_stored {
+            let note = scene.submit("/note", &format!("text={encoded}"));
+            note.send().await.assert_passed();
+            scene.open("/notes").await;
+        } else {
+            scene.open(&format!("/notes?text={encoded}")).await;
+        }
+        let changed = AS_SERVED.replace("bob%40", "eve%40");
+        let card = scene.refuse(scene.submit(EDIT, &changed)).await;
+        assert_eq!(card["rule"], "page/change");
+    }
+}
+
+#[tokio::test]
 async fn an_old_form_cannot_undo_an_approved_change_unasked() {
     let scene = Scene::new().await;
     scene.open(EDIT).await;
