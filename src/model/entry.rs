@@ -139,6 +139,9 @@ pub(crate) struct OperationFacts {
     pub name: Option<String>,
     pub tier: Tier,
     pub rule: Option<Arc<str>>,
+    /// It holds a shell line, a notebook cell or the like.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub script: bool,
 }
 
 /// What happened to a request.

@@ -315,6 +315,22 @@ async fn a_write_taught_for_xml_passes_its_root_and_no_other() {
 }
 
 #[tokio::test]
+async fn a_row_that_was_blocked_for_a_script_cannot_be_taught_to_pass() {
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
+    let shell_line = gate.client().post(site.url("/tool")).form("command=ls+-l");
+    shell_line.send().await.assert_stopped(403, "blocked");
+    let row = eventually("a blocked endpoint", async || {
+        gate.api().get("/api/blocked").await.get(0).cloned()
+    })
+    .await;
+    let lesson = json!({ "tier": "write", "host": row["host"], "method": "POST", "path": "/tool" });
+    let refused = gate.api().post("/api/taught", lesson).await;
+    assert_eq!(refused.status, 400);
+    assert_eq!(gate.api().get("/api/taught").await, json!([]));
+}
+
+#[tokio::test]
 async fn a_text_message_passes_until_it_is_a_statement() {
     let (site, gate) = start().await;
     let (mut socket, _) = gate

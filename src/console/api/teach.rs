@@ -29,6 +29,9 @@ pub(super) struct Blocked {
     last_seen: Timestamp,
     /// The URL of the latest request, redacted.
     example: String,
+    /// No taught rule would pass any of these requests.
+    #[serde(skip)]
+    has_only_scripts: bool,
 }
 
 pub(super) async fn blocked(State(shared): State<Shared>) -> Answer<Vec<Blocked>> {
@@ -47,7 +50,17 @@ pub(super) async fn add(
     Extension(by): Extension<Approver>,
     Input(new_rule): Input<NewRule>,
 ) -> Answer<Value> {
-    let saved = apply(&by, Edit::set_tier(new_rule)?).await?;
+    let edit = Edit::set_tier(new_rule)?;
+    if let Edit::SetTier(endpoint, tier) = &edit
+        && !tier.stops()
+    {
+        let Json(rows) = blocked(State(by.shared.clone())).await?;
+        if (rows.iter()).any(|row| row.endpoint == *endpoint && row.has_only_scripts) {
+            let fault = "its requests carry a script, which may do anything, so they cannot be taught to pass";
+            return Err(TeachError::BadRule(fault.into()).into());
+        }
+    }
+    let saved = apply(&by, edit).await?;
     let id = saved.rules.last().map(|rule| &rule.id);
     let file = match saved.in_store {
         true => IN_STORE.to_owned(),
@@ -115,9 +128,10 @@ fn group(entries: &[Entry], taught: &HashSet<Endpoint>) -> Vec<Blocked> {
         let Record::Request { facts, .. } = &entry.record else {
             continue;
         };
-        for endpoint in unmatched(facts) {
+        for (endpoint, is_script) in unmatched(facts) {
             if let Some(&position) = positions.get(&endpoint) {
                 groups[position].count += 1;
+                groups[position].has_only_scripts &= is_script;
             } else if groups.len() < MOST_ENDPOINTS && !taught.contains(&endpoint) {
                 positions.insert(endpoint.clone(), groups.len());
                 groups.push(Blocked {
@@ -125,6 +139,7 @@ fn group(entries: &[Entry], taught: &HashSet<Endpoint>) -> Vec<Blocked> {
                     count: 1,
                     last_seen: entry.ts,
                     example: facts.url.clone(),
+                    has_only_scripts: is_script,
                 });
             }
         }
@@ -132,16 +147,19 @@ fn group(entries: &[Entry], taught: &HashSet<Endpoint>) -> Vec<Blocked> {
     groups
 }
 
-fn unmatched(facts: &RequestFacts) -> Vec<Endpoint> {
+/// The endpoint of each operation that no rule matched, and whether it holds a script.
+fn unmatched(facts: &RequestFacts) -> Vec<(Endpoint, bool)> {
     // Not a URL parser, which would tidy the path in ways that the rules do not.
     let (_, rest) = facts.url.split_once("://").unwrap_or_default();
     let rest = rest.split('?').next().unwrap_or_default();
     let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     if facts.operations.is_empty() {
-        return Vec::from_iter(Endpoint::of(host, &facts.method, path, None));
+        return Vec::from_iter(Endpoint::of(host, &facts.method, path, None).zip(Some(false)));
     }
     let without_rule = facts.operations.iter().filter(|op| op.rule.is_none());
     without_rule
-        .filter_map(|op| Endpoint::of(host, &op.method, &op.path, op.name.as_deref()))
+        .filter_map(|op| {
+            Endpoint::of(host, &op.method, &op.path, op.name.as_deref()).zip(Some(op.script))
+        })
         .collect()
 }

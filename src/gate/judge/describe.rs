@@ -9,7 +9,8 @@ use http::HeaderMap;
 
 use super::expiry;
 use crate::model::{
-    Body, Card, CardOperation, Field, Operation, OperationFacts, RedactedField, RequestFacts,
+    Body, Card, CardOperation, CodeKind, Field, Operation, OperationFacts, RedactedField,
+    RequestFacts,
 };
 use crate::policy::{OperationVerdict, Verdict};
 use crate::redact;
@@ -45,14 +46,14 @@ pub(super) fn preview(operations: &[Operation]) -> Vec<RedactedField> {
     preview
 }
 
-/// Empty for the usual request: one operation, with the wire's method and no name.
+/// Empty for the usual request: one operation, with the wire's method, no name and no code.
 pub(super) fn operations(
     method: &str,
     operations: &[Operation],
     verdict: &Verdict,
 ) -> Vec<OperationFacts> {
     match operations {
-        [only] if only.method == method && only.name.is_none() => Vec::new(),
+        [only] if only.method == method && only.name.is_none() && only.code.is_none() => Vec::new(),
         _ => strictest(operations, verdict, ENTRY_OPERATIONS)
             .into_iter()
             .map(|(_, facts)| facts)
@@ -90,6 +91,7 @@ fn strictest(
         name: operation.name.as_deref().map(redact::text).map(truncate),
         tier: verdict.tier,
         rule: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.id)),
+        script: operation.code_kind() == CodeKind::Script,
     };
     judged
         .into_iter()
