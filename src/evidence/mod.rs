@@ -39,6 +39,7 @@ use title::Title;
 
 const MAX_TEXT_CHARS: usize = 120;
 const MAX_CONFIRMATION_CHARS: usize = 300;
+const MAX_SELECTORS: usize = 3;
 
 /// Tests for the words that the rules know, in every language that they cover.
 pub(crate) struct Vocabulary {
@@ -206,11 +207,37 @@ fn candidates<'a>(sources: &'a [Source<'a>], sent: &Sent, words: &Vocabulary) ->
 }
 
 fn plain_request(operation: &Operation) -> String {
-    match &operation.name {
-        Some(name) => shown(name, MAX_TEXT_CHARS),
-        None => cut(
-            &format!("{} {}", operation.method, redact::path(&operation.path)),
-            MAX_TEXT_CHARS,
-        ),
+    // Sites send a SELECT along with a save, as the page to return to.
+    let name = operation.name.as_ref();
+    if let Some(name) = name.filter(|_| !operation.code_kind().is_read()) {
+        return shown(name, MAX_TEXT_CHARS);
     }
+    let mut text = format!("{} {}", operation.method, redact::path(&operation.path));
+    if let Some(action) = chosen_action(operation) {
+        text += &format!(" {action}");
+    }
+    cut(&text, MAX_TEXT_CHARS)
+}
+
+/// The fields that say what a request does at a site with one URL, as `action=watch`. Redacted.
+pub(crate) fn chosen_action(operation: &Operation) -> Option<String> {
+    let body = operation.body.fields();
+    let in_query = operation
+        .query
+        .iter()
+        .map(|it| (it, &*operation.query, body));
+    let in_body = body.iter().map(|it| (it, body, &*operation.query));
+    let mut pairs = Vec::new();
+    for (field, among, beside) in in_query.chain(in_body) {
+        let is_word = !field.value.is_empty() && !field.value.contains(char::is_whitespace);
+        if is_word && !field.shadow && !field.key.contains('.') && sent::is_selector(&field.key) {
+            let value = redact::field_value(field, among, beside);
+            pairs.extend(text::tidy(&format!("{}={value}", field.key)));
+        }
+        if pairs.len() == MAX_SELECTORS {
+            break;
+        }
+    }
+    pairs.dedup();
+    (!pairs.is_empty()).then(|| shown(&pairs.join(" "), MAX_TEXT_CHARS))
 }

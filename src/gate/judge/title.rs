@@ -2,6 +2,7 @@
 
 use super::tighten::{Found, dangerous_control, has_sensitive_change};
 use super::truncate;
+use crate::evidence::chosen_action;
 use crate::model::{CodeKind, Operation};
 use crate::redact;
 use crate::rules::words;
@@ -67,7 +68,11 @@ pub(super) fn plain(found: &Found<'_>) -> String {
     let path = redact::path(&operation.path);
     let host = operation.origin.authority();
     let mut text = format!("{} {path} on {host}", operation.method);
-    if let Some(name) = wire_name(operation) {
+    let name = match operation.code_kind().is_read() {
+        true => chosen_action(operation).or_else(|| wire_name(operation)),
+        false => wire_name(operation).or_else(|| chosen_action(operation)),
+    };
+    if let Some(name) = name {
         text += &format!(" ({name})");
     }
     truncate(text.into())
