@@ -157,7 +157,7 @@ async fn the_default_rules_hold_a_change_of_email_and_pass_a_change_of_name() {
 }
 
 #[tokio::test]
-async fn a_boxs_hidden_twin_is_held_only_when_it_makes_a_record_public() {
+async fn once_taught_a_boxs_hidden_twin_is_held_only_when_it_makes_a_record_public() {
     let scene = Scene::behind(Gate::start().await).await;
     for (path, state) in [("/issues/1/edit", ""), ("/issues/2/edit", "checked")] {
         let page = format!(
@@ -169,6 +169,11 @@ async fn a_boxs_hidden_twin_is_held_only_when_it_makes_a_record_public() {
         scene.open(path).await;
     }
     let form = "issue[notes]=Again&issue[is_private]=0";
+    let first = scene.submit("/issues/1/edit", form).start();
+    let hold = scene.gate.hold().await;
+    let approve = ["approve", &hold, "--always", "write"];
+    scene.gate.cli(&approve).await.ok();
+    first.answer().await.assert_passed();
     let comment = scene.submit("/issues/1/edit", form);
     comment.send().await.assert_passed();
     let card = scene.refuse(scene.submit("/issues/2/edit", form)).await;
