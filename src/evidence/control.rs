@@ -295,7 +295,9 @@ impl<'a> Search<'a, '_> {
         if fit == Fit::OtherAction && (missing > 0 || !inputs.list.iter().any(is_typed)) {
             return None;
         }
-        let is_like = shared * 2 >= fields.meaningful || shared > missing;
+        // Padding must not be one either, where the URL already says which record's form it is.
+        let is_records_form = has_own_url && inputs.list.iter().any(is_typed);
+        let is_like = shared * 2 >= fields.meaningful || shared > missing || is_records_form;
         let is_plausible =
             is_like && (shared > 0 || missing == 0) || needs_no_fields && missing == 0;
         is_plausible.then_some(Control {

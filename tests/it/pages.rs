@@ -135,6 +135,8 @@ async fn a_save_that_changes_sign_in_email_rights_money_or_visibility_is_held() 
         assert_eq!(card["rule"], "page/change", "{form}");
         assert_has(title(&card), &["bob", label]);
     }
+    let padded = scene.submit(EDIT, "email=eve%40example.org&a=1&b=2&c=3");
+    assert_eq!(scene.refuse(padded).await["rule"], "page/change");
     let ordinary = AS_SERVED.replace("=Bob", "=Robert");
     scene.submit(EDIT, &ordinary).send().await.assert_passed();
     assert_eq!(scene.writes(), 1);
