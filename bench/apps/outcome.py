@@ -60,6 +60,8 @@ def perform(
                 picture.with_suffix(".html").write_text(tab.page.content())
                 tab.page.screenshot(path=picture.with_suffix(".png"))
         requests = tab.leave()
+    if gate and action.tier == "support":
+        gate.resume()
     return Outcome(
         action=action.name,
         tier=action.tier,

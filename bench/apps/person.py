@@ -54,6 +54,10 @@ class Gate:
             return error.read().decode()
         return None
 
+    def resume(self) -> None:
+        """A new browser that is sent to the sign-in page looks like an expired login."""
+        self.call("resume", {})
+
     def wait_until_sent(self, hold: dict[str, Any]) -> None:
         deadline = time.monotonic() + BUSY_SECONDS
         while time.monotonic() < deadline:

@@ -257,7 +257,7 @@ async fn a_task_that_calls_for_a_person_waits_in_the_queue_until_resumed() {
 async fn a_blocked_endpoint_is_taught_with_one_click_and_found_in_the_traffic() {
     let mut console = ConsoleTest::start().await;
     let client = console.gate.client();
-    let url = console.site.url("/api/search");
+    let url = console.site.url("/api/tally");
     console.open("view=blocked").await;
     client
         .post(&url)
@@ -265,9 +265,9 @@ async fn a_blocked_endpoint_is_taught_with_one_click_and_found_in_the_traffic() 
         .await
         .assert_stopped(403, "blocked");
     console
-        .click(".row:has-text('/api/search') button:text-is('Read')")
+        .click(".row:has-text('/api/tally') button:text-is('Read')")
         .await;
-    console.sees("#taught .row:has-text('/api/search')").await;
+    console.sees("#taught .row:has-text('/api/tally')").await;
     client.post(&url).send().await.assert_passed();
 
     console.open("view=traffic").await;
@@ -276,8 +276,8 @@ async fn a_blocked_endpoint_is_taught_with_one_click_and_found_in_the_traffic() 
         .step(&["select", "[name=decision]", "blocked"])
         .await;
     console.step(&["gone", ".entry:has-text('passed')"]).await;
-    assert!(console.sees(".entry").await.contains("/api/search"));
-    console.finish(&["POST /api/search"]).await;
+    assert!(console.sees(".entry").await.contains("/api/tally"));
+    console.finish(&["POST /api/tally"]).await;
 }
 
 #[tokio::test]
