@@ -164,13 +164,14 @@ async fn once_taught_a_boxs_hidden_twin_is_held_only_when_it_makes_a_record_publ
     for (path, state) in [("/issues/1/edit", ""), ("/issues/2/edit", "checked")] {
         let page = format!(
             r#"<form method=post action="{path}"><input name="issue[notes]">
+            <input type=hidden name=_method value=patch>
             <input type=hidden name="issue[is_private]" value=0>
             <input type=checkbox name="issue[is_private]" value=1 {state}><button>Save</button>"#
         );
         scene.serve(path, &page);
         scene.open(path).await;
     }
-    let form = "issue[notes]=Again&issue[is_private]=0";
+    let form = "_method=patch&issue[notes]=Again&issue[is_private]=0";
     let first = scene.submit("/issues/1/edit", form).start();
     let hold = scene.gate.hold().await;
     let approve = ["approve", &hold, "--always", "write"];

@@ -60,7 +60,11 @@ pub(super) fn proposal(
     };
     let verdict = policy.judge(&Ok(operations.to_vec()));
     let category = verdict.rule?.category.clone()?;
-    let table = checked_table(&shape, operation, &category).ok()?;
+    let mut table = checked_table(&shape, operation, &category).ok()?;
+    // A form that says `_method=patch` is also judged as the POST that it is on the wire.
+    if operation.method != "POST" && operation.other_methods.iter().any(|it| it == "POST") {
+        table["methods"].as_array_mut()?.push("POST");
+    }
     let mut suggested = table.clone();
     if tier.stops() {
         suggested.remove("overrides");
