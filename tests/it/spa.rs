@@ -45,7 +45,7 @@ fn serve(site: &Origin) -> Arc<Mutex<Data>> {
             std::future::ready(Ok(Json(Vec::from_iter(data.widgets.clone()))))
         });
     };
-    route("listWidgets", Box::new(|_, _| {}));
+    route("fetchWidgets", Box::new(|_, _| {}));
     route(
         "extendSession",
         Box::new(|data, _| data.token_ends = data.now + LIFETIME),
@@ -106,8 +106,8 @@ async fn an_unknown_admin_becomes_usable_and_its_login_outlives_a_held_delete() 
     );
 
     browser.ask(json!(["open", site.url("/"), {}])).await;
-    steps(browser, &[("sees", "listWidgets 403")]).await;
-    let blocked = ["/svc/listWidgets", "/svc/extendSession", "/inbox"];
+    steps(browser, &[("sees", "fetchWidgets 403")]).await;
+    let blocked = ["/svc/fetchWidgets", "/svc/extendSession", "/inbox"];
     adopt_draft(&gate, &blocked.map(|path| site.url(path))).await;
 
     // Only now that the list shows are there buttons to try.
