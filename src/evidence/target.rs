@@ -269,7 +269,9 @@ impl Search<'_> {
         let is_ticked_row = input.is_some_and(|input| {
             let is_list = input.name.ends_with("[]") || input.elements.len() > 1;
             let is_bare = |it: &super::dom::Element| {
-                it.is_in(&["tr", "li"]) && !it.is_in(&["label"]) && it.label().is_none()
+                // For screen readers, a row's box is labelled "Select NAME".
+                let selects = |label: String| label.starts_with("Select ");
+                it.is_in(&["tr", "li"]) && !it.is_in(&["label"]) && it.label().is_none_or(selects)
             };
             is_list && input.has_type("checkbox") && input.elements.first().is_some_and(is_bare)
         });

@@ -40,6 +40,8 @@ async fn wordpress_edits_and_trash_pass_while_publish_and_delete_wait_for_approv
     admin.click("#cb-select-100", "Summer").await;
     admin.select("[name=action]", "delete").await;
     admin.click("#doaction", "Waiting for a person").await;
+    let hold = admin.gate.hold().await;
+    assert_eq!(hold["evidence"]["targets"], json!(["Summer"]), "{hold}");
     admin.approve(&trashed).await;
     admin.sees("permanently deleted").await;
     let deleted = json!({"posts": [], "events": ["publish_post", "deleted_post"]});
