@@ -270,8 +270,9 @@ impl Search<'_> {
             let is_list = input.name.ends_with("[]") || input.elements.len() > 1;
             let is_bare = |it: &super::dom::Element| {
                 // For screen readers, a row's box is labelled "Select NAME".
-                let selects = |label: String| label.starts_with("Select ");
-                it.is_in(&["tr", "li"]) && !it.is_in(&["label"]) && it.label().is_none_or(selects)
+                let label = it.label().and_then(|label| label.text());
+                let is_for_row = label.is_none_or(|text| text.starts_with("Select "));
+                it.is_in(&["tr", "li"]) && !it.is_in(&["label"]) && is_for_row
             };
             is_list && input.has_type("checkbox") && input.elements.first().is_some_and(is_bare)
         });

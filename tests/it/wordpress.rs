@@ -40,7 +40,7 @@ async fn wordpress_edits_and_trash_pass_while_publish_and_delete_wait_for_approv
     admin.click("#cb-select-100", "Summer").await;
     admin.select("[name=action]", "delete").await;
     admin.click("#doaction", "Waiting for a person").await;
-    let hold = admin.gate.hold().await;
+    let hold = admin.gate.show(&admin.gate.hold().await).await;
     assert_eq!(hold["evidence"]["targets"], json!(["Summer"]), "{hold}");
     admin.approve(&trashed).await;
     admin.sees("permanently deleted").await;

@@ -26,6 +26,12 @@ impl Stage {
     /// The page stays in view when the answer is a download or a 204, so these
     /// words must still be true then.
     fn title_and_detail(&self, facts: &RequestFacts) -> (&'static str, &'static str) {
+        // A request that waited behind a question may pass by a rule, with no approval.
+        let (sent, unanswered) = if facts.tier.stops() {
+            ("Approved and sent", "Approved, but the site did not answer")
+        } else {
+            ("Sent", "The site did not answer")
+        };
         match self {
             Self::BehindQuestion => (
                 "Waiting for a person to answer",
@@ -58,19 +64,12 @@ impl Stage {
             Self::Ended(result) => match **result {
                 HoldResult::Refused(_) => ("Not approved", "Nothing was sent to the site."),
                 HoldResult::Failed(SendError::Unanswered(_)) => (
-                    "Approved, but the site did not answer",
+                    unanswered,
                     "The outcome is unknown: the site may have acted on it. Do not send it again.",
                 ),
-                HoldResult::Failed(_) => (
-                    "Approved, but the site did not answer",
-                    "Do not send it again.",
-                ),
+                HoldResult::Failed(_) => (unanswered, "Do not send it again."),
                 HoldResult::Buffered(_) | HoldResult::Streaming(_) => (
-                    if facts.tier.stops() {
-                        "Approved and sent"
-                    } else {
-                        "Sent"
-                    },
+                    sent,
                     "The site has answered. If this page stays, the answer was a download or had no content. Do not send it again.",
                 ),
             },
