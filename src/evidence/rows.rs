@@ -95,7 +95,7 @@ fn leading_text(row: Element, words: &Vocabulary) -> Option<String> {
         part.is(&["button"])
             || part.is_kind(MENUS)
             || part.has("hidden")
-            || part.is_kind(&["hide", "hidden", "none"])
+            || part.is_kind(&["hide", "hidden", "none", "reader", "sr"])
             || part.is(&["a"])
                 && part.text().is_some_and(|it| has_letter(&it))
                 && link_name(part, words).is_none()
