@@ -89,13 +89,19 @@ pub(super) fn row_name(element: Element, id: Option<&str>, words: &Vocabulary) -
     })
 }
 
+fn is_for_screen_readers(element: Element) -> bool {
+    let class = element.attribute("class").unwrap_or("");
+    class.contains("screen-reader") || class.contains("sr-only")
+}
+
 /// A table has no mark on the column that names a row, so this gives its first cells as they are.
 fn leading_text(row: Element, words: &Vocabulary) -> Option<String> {
     let is_action = |part: Element| {
         part.is(&["button"])
             || part.is_kind(MENUS)
             || part.has("hidden")
-            || part.is_kind(&["hide", "hidden", "none", "reader", "sr"])
+            || part.is_kind(&["hide", "hidden", "none"])
+            || is_for_screen_readers(part)
             || part.is(&["a"])
                 && part.text().is_some_and(|it| has_letter(&it))
                 && link_name(part, words).is_none()
