@@ -88,6 +88,13 @@ def fill(state: Path, count: int) -> None:
     database.close()
 
 
+def create(state: Path, count: int) -> None:
+    # These make the empty store and its key.
+    for command in ("pending", "export"):
+        subprocess.run([rig.WRITEGATE, "--state", state, command], check=True, capture_output=True)
+    fill(state, count)
+
+
 def measure(name: str, command: list[str]) -> None:
     began = time.monotonic()
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -104,10 +111,7 @@ def main() -> None:
         sys.exit(__doc__)
     state, count = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1_000_000
     writegate = [str(rig.WRITEGATE), "--state", str(state)]
-    # These make the empty store and its key.
-    for command in ("pending", "export"):
-        subprocess.run([*writegate, command], check=True, capture_output=True)
-    fill(state, count)
+    create(state, count)
     measure("verify", [*writegate, "verify"])
     if count <= 1_000_000:
         bundle = str(state / "bundle.jsonl")

@@ -13,18 +13,23 @@ FORM = ["-m", "POST", "-T", "application/x-www-form-urlencoded", "-D", "form"]
 LOADS = {
     "reads": ["/1k"],
     "writes": [*FORM, "/articles/1/save"],
+    "HTTP/2 reads": ["-h2", "/1k"],
+    "HTTP/2 writes": ["-h2", *FORM, "/articles/1/save"],
+    "one client": ["-c", "1", "/1k"],
     "new connections": ["-disable-keepalive", "/1k"],
 }
 
 
-def requests(load: str, site: Site, proxy: Proxy | None, seconds: int) -> Figures:
+def requests(load: str, site: Site, proxy: Proxy | None, length: int | list[str]) -> Figures:
+    """`length` is seconds, or hey's own flags."""
     *flags, path = LOADS[load]
-    command = ["hey", "-z", f"{seconds}s", "-c", str(CONNECTIONS), *flags]
+    until = ["-z", f"{length}s"] if isinstance(length, int) else length
+    command = ["hey", *until, "-c", str(CONNECTIONS), *flags]
     before = proxy.cpu_seconds() if proxy else 0
     through = ["-x", proxy.url] if proxy else []
     # hey asks TLS for its `Host`, in which rustls takes no port. Squid dials the port in `Host`.
     host = [] if proxy and proxy.name == "squid" else ["-host", "localhost"]
-    target = [*host, site.http1 + path]
+    target = [*host, (site.http2 if "-h2" in flags else site.http1) + path]
     report = subprocess.check_output([*command, *through, *target], cwd=site.folder, text=True)
     statuses = dict(re.findall(r"\[(\d+)\]\s+(\d+) responses", report))
     if list(statuses) != ["200"] or "Error distribution" in report:

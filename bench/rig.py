@@ -100,6 +100,7 @@ def site(folder: Path, log: str = "off") -> Iterator[Site]:
     folder.chmod(0o755)
     (folder / "ca.key").chmod(0o644)
     http1, http2 = free_port(), free_port()
+    (folder / "http2").write_text(f"127.0.0.1:{http2}")
     config = configure("nginx.conf", folder, http1=http1, http2=http2, log=log, kibibyte="x" * 1024)
     with listening(
         ["/usr/sbin/nginx", "-p", str(folder), "-e", "stderr", "-c", config], http1, folder
@@ -108,15 +109,19 @@ def site(folder: Path, log: str = "off") -> Iterator[Site]:
 
 
 @contextmanager
-def proxy(name: str, folder: Path, flags: Sequence[str] = ()) -> Iterator[Proxy]:
+def proxy(
+    name: str, folder: Path, flags: Sequence[str] = (), under: Sequence[str] = ()
+) -> Iterator[Proxy]:
     port = free_port()
+    # hey's HTTP/2 requests name no port, and hudsucker dials what a request names.
+    http2 = (folder / "http2").read_text()
     commands = {
-        "hudsucker": f"{RELEASE}/stock-hudsucker {port} ca.pem ca.key ca.pem",
+        "hudsucker": f"{RELEASE}/stock-hudsucker {port} ca.pem ca.key ca.pem {http2}",
         "squid": f"/usr/sbin/squid -N -f {configure('squid.conf', folder, port=port)}",
         "mitmproxy": f"mitmdump -q --listen-host 127.0.0.1 -p {port} --set confdir=mitm"
         " --set ssl_verify_upstream_trusted_ca=ca.pem --set stream_large_bodies=1m",
         "writegate": f"{WRITEGATE} serve --listen 127.0.0.1:{port}"
         " --admin 127.0.0.1:0 --only-host localhost --upstream-ca ca.pem",
     }
-    with listening([*commands[name].split(), *flags], port, folder) as pid:
+    with listening([*under, *commands[name].split(), *flags], port, folder) as pid:
         yield Proxy(name, f"http://127.0.0.1:{port}", pid)

@@ -12,6 +12,8 @@ import load
 import rig
 
 SAMPLES = 10
+# Requests a second on each of eight connections.
+RATES = {"reads": "40", "writes": "10", "new connections": "3"}
 
 
 def main() -> None:
@@ -29,7 +31,8 @@ def main() -> None:
                     cwd=folder,
                     stdout=subprocess.DEVNULL,
                 )
-                for rate, (*flags, path) in zip(("40", "10", "3"), load.LOADS.values(), strict=True)
+                for kind, rate in RATES.items()
+                for *flags, path in [load.LOADS[kind]]
             ]
             for sample in range(1, SAMPLES + 1):
                 time.sleep((seconds - 1) / SAMPLES)

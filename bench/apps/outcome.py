@@ -50,9 +50,11 @@ def perform(
                 tab.take(step)
                 if person:
                     tab.wait(lambda: not person.busy.locked(), IDLE_SECONDS)
-            if action.effect and not tab.wait(took_effect, IDLE_SECONDS):
-                raise Stuck("the database does not show the effect")
+            if action.effect:
+                tab.wait(took_effect, IDLE_SECONDS)
             tab.settle()
+            if action.effect and not took_effect():
+                raise Stuck("the database does not show the effect")
         except (Error, Stuck) as cause:
             error = str(cause)
             # A page that is still navigating cannot be saved.

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from action import Step
-from playwright.sync_api import Page, Request, Response
+from playwright.sync_api import Error, Page, Request, Response
+from playwright.sync_api import TimeoutError as TimedOut
 
 # How long a page that has nothing left to load may take to show what the next step needs.
 IDLE_SECONDS = 8
@@ -68,12 +69,21 @@ class Tab:
         self.page.wait_for_load_state(timeout=BUSY_SECONDS * 1000)
 
     def take(self, step: Step) -> None:
-        step(self.page)
+        try:
+            step(self.page)
+        except TimedOut:
+            # On a busy machine, the last step's request may start after `settle` has looked.
+            self.settle()
+            step(self.page)
         self.settle()
 
     def leave(self) -> list[dict[str, Any]]:
         """Leaves the page, and returns the requests since the tab last did so."""
-        self.page.goto("about:blank", timeout=BUSY_SECONDS * 1000)
+        try:
+            self.page.goto("about:blank", timeout=BUSY_SECONDS * 1000)
+        except Error:
+            # A navigation of the page's own came in between.
+            self.page.goto("about:blank", timeout=BUSY_SECONDS * 1000)
         requests = list(self.requests.values())
         self.requests.clear()
         self.loading.clear()

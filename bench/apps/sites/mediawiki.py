@@ -48,9 +48,12 @@ def page(title: str) -> Step:
 
 
 def edited(record: Record, summary: str) -> str:
+    """Not `recentchanges`, which MediaWiki writes only after it has answered the request."""
     return some(
-        f"recentchanges JOIN comment ON comment_id = rc_comment_id"
-        f" WHERE rc_title = '{record.name}' AND comment_text LIKE '%{summary}%'"
+        "revision JOIN page ON page_id = rev_page"
+        " JOIN revision_comment_temp ON revcomment_rev = rev_id"
+        " JOIN comment ON comment_id = revcomment_comment_id"
+        f" WHERE page_title = '{record.name}' AND comment_text LIKE '%{summary}%'"
     )
 
 

@@ -235,7 +235,8 @@ def actions(which: int) -> list[Action]:
             table(e.name),
             tab("Operations"),
             fill("#copyTable input[name=new_name]", f"{e.name}2"),
-            click("#copyTable input[type=submit]"),
+            # The page is still scrolling to its top, so a click far down may miss.
+            press("Enter"),
             effect=some(tables(f"table_name = '{e.name}2'")),
         ),
         change(

@@ -126,6 +126,8 @@ def actions(which: int) -> list[Action]:
             go("/admin/pages/add/home/article/3/"),
             fill("#id_title", f"Sowing {a.id}"),
             fill("#id_intro", "Soon"),
+            # A script fills in the slug a moment later.
+            lambda page: page.wait_for_function("document.querySelector('#id_slug').value"),
             save,
             effect=some(f"wagtailcore_page WHERE title = 'Sowing {a.id}'"),
         ),
