@@ -2,7 +2,7 @@ task: spring_prices
 steps:
   - id: open_post
     action: goto
-    url: https://cms.example.com/posts/7
+    url: /posts/7
     expect: css=form#post
     risk: read_only
   - id: keep_draft

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::gate::teaching::{Teacher, TeachingError};
-use crate::model::{Hold, HoldId, HoldState, Tier};
+use crate::model::{Hold, HoldId, HoldState, Tier, printable};
+use crate::redact;
 use crate::store::{HoldDecision, NotDecided, Store};
 use crate::system::StateDir;
+use crate::system::terminal::say;
 
 /// How long to wait for the site's response to an approved request.
 const RESPONSE_WAIT: Duration = Duration::from_secs(2);
@@ -17,6 +19,18 @@ pub(crate) fn local_user() -> String {
     match std::env::var("USER") {
         Ok(name) => format!("cli:{name}"),
         Err(_) => format!("cli:uid {}", rustix::process::getuid().as_raw()),
+    }
+}
+
+/// The store masks what looks like a secret in a reason or a message. Its author should know.
+pub(crate) fn warn_if_masked(words: Option<&str>) {
+    let words = words.unwrap_or_default();
+    let kept = redact::text(words);
+    if kept != words {
+        say(format_args!(
+            "warning: a part of your text looks like a secret, so it is passed on as: {}",
+            printable(&kept)
+        ));
     }
 }
 
@@ -64,6 +78,11 @@ fn wait_for_gate(store: &Store, mut hold: Hold) -> Result<Hold> {
     let deadline = Instant::now() + RESPONSE_WAIT;
     while (hold.open || hold.state == HoldState::Sending) && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(20));
+        hold = store.hold(&hold.id)?.unwrap_or(hold);
+    }
+    // The gate may have stored the outcome and exited between the read of the hold and the check
+    // that the gate is alive.
+    if hold.state == HoldState::Unknown {
         hold = store.hold(&hold.id)?.unwrap_or(hold);
     }
     Ok(hold)

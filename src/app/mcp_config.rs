@@ -1,4 +1,4 @@
-//! The two servers that `init` adds to an MCP client's configuration. Every path is absolute,
+//! The servers that `init` adds to an MCP client's configuration. Every path is absolute,
 //! because a client starts its servers in any folder and passes on few variables.
 
 use std::fs;
@@ -16,15 +16,17 @@ use crate::system::terminal::say;
 
 /// The version that the tests drive.
 const PLAYWRIGHT_MCP: &str = "@playwright/mcp@0.0.86";
+const BROWSER_SERVER: &str = "writegate-browser";
 const MAX_CONFIG_BYTES: u64 = 64 << 20;
 
-/// The gated browser, which is `writegate run` with `run_args`, and `writegate mcp`.
+/// The gated browser, which takes `run_args`. Unless it is wrapped, `writegate mcp` comes with it.
 pub(crate) fn servers(
     state: &StateDir,
     store: Option<&str>,
     task: &TaskId,
     run_args: Vec<String>,
-) -> Result<[Server; 2]> {
+    is_wrapped: bool,
+) -> Result<Vec<Server>> {
     let folder = absolute(state.path())?;
     let command = absolute(&std::env::current_exe()?)?;
     let env = match store {
@@ -40,8 +42,12 @@ pub(crate) fn servers(
             env: env.clone(),
         }
     };
-    Ok([
-        server("writegate-browser", "run", run_args),
+    if is_wrapped {
+        let args = [vec!["--wrap".into()], run_args].concat();
+        return Ok(vec![server(BROWSER_SERVER, "mcp", args)]);
+    }
+    Ok(vec![
+        server(BROWSER_SERVER, "run", run_args),
         server("writegate", "mcp", Vec::new()),
     ])
 }
@@ -120,9 +126,11 @@ pub(crate) fn add_to_file(named: &Path, servers: &[Server]) -> Result<()> {
     }
     replacement.as_file().sync_all()?;
     replacement.persist(&path)?;
+    let names: Vec<_> = servers.iter().map(|server| server.name).collect();
     say(format_args!(
-        "{} now has the servers writegate-browser and writegate. Restart the MCP client.",
-        named.display()
+        "{} now has {}. Restart the MCP client, and run `writegate console --open` to see what waits for you.",
+        named.display(),
+        names.join(" and ")
     ));
     let sets_store = servers.iter().any(|server| !server.env.is_empty());
     if !sets_store && merged.text.contains("WRITEGATE_STORE") {

@@ -9,6 +9,7 @@ pub(crate) mod locate;
 pub(crate) mod mcp_config;
 pub(crate) mod run;
 pub(crate) mod server;
+pub(crate) mod wrap;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};

@@ -30,10 +30,16 @@ pub(crate) fn print(
         }
         let page = store.entries(&search, PAGE)?;
         let mut caught_up = page.len() < PAGE as usize;
-        for (id, entry) in page {
+        // What did not match need not be read again.
+        let mut searched_to = search.before.filter(|_| caught_up).map(|end| end - 1);
+        for (id, mut entry) in page {
             if follow && !search.everything && may_get_outcome_soon(&entry) {
                 caught_up = true;
+                searched_to = None;
                 break;
+            }
+            if search.latest {
+                store.add_failure(&mut entry)?;
             }
             if let Some(text) = format.entry(&Line { id, entry }, is_first)? {
                 out.write_all(text.as_bytes())?;
@@ -41,6 +47,7 @@ pub(crate) fn print(
             }
             search.after = Some(id);
         }
+        search.after = search.after.max(searched_to);
         if caught_up && !follow {
             out.write_all(format.closing().as_bytes())?;
             return Ok(out.flush()?);

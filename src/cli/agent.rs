@@ -1,20 +1,29 @@
 //! `writegate step` and `mcp`, which an agent uses to talk to its gate.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::Arg;
 use http::{Method, StatusCode};
 use serde_json::json;
 
 use super::StoreArg;
+use super::gate_flags::GateArgs;
+use super::verify::Format;
 use crate::agent::internal::segment;
 use crate::agent::mcp::{self, GateLocator};
-use crate::app::block_on;
 use crate::app::locate::GateQuery;
+use crate::app::run::{self, Options};
+use crate::app::server::Config;
+use crate::app::{block_on, wrap};
+use crate::audit::verify::Criteria;
 use crate::model::{TaskId, printable};
-use crate::runner::environment;
+use crate::runner::{environment, variable};
 use crate::system::StateDir;
 use crate::system::terminal::say;
+
+const NO_TRAFFIC: &str = "writegate: no request reached a site through the gate; if a page loaded, it went around the gate";
 
 /// Announce a step of the plan, or report what it gave
 #[derive(clap::Args)]
@@ -40,6 +49,8 @@ pub(super) struct Step {
     url: Option<String>,
     #[command(flatten)]
     gate: WhichGate,
+    #[command(flatten)]
+    store: StoreArg,
 }
 
 #[derive(clap::Args)]
@@ -47,28 +58,50 @@ struct WhichGate {
     /// The gate, as http://[TASK:PASSWORD@]HOST:PORT; `run` sets this [default: the one that is running]
     #[arg(long, value_name = "URL", env = environment::PROXY, hide_env_values = true)]
     proxy: Option<String>,
-    /// Find the running gate by its task
+    /// The gate's task, by which a running gate is found
     #[arg(long, value_name = "ID")]
     task: Option<TaskId>,
-    #[command(flatten)]
-    store: StoreArg,
 }
 
-/// Serve an agent's tools over MCP, on standard input and output
+/// Serve a gated browser or an agent's tools over MCP, on standard input and output
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  writegate mcp --task agent\n\n`writegate init` prints the configuration for an MCP client."
-)]
+#[command(mut_args = only_with_wrap, after_help = "\
+Examples:
+  writegate mcp --wrap -- npx @playwright/mcp
+  writegate mcp --task agent
+
+`writegate init` prints the configuration for an MCP client.")]
 pub(super) struct Mcp {
+    /// Run CMD behind a gate of its own, and add what the gate did to each tool's result
+    #[arg(long, requires = "command")]
+    wrap: bool,
+    /// Make the gate the command's only way out, and hide the state folder from it (Linux)
+    #[arg(long)]
+    confine: bool,
     #[command(flatten)]
     gate: WhichGate,
+    #[command(flatten)]
+    new_gate: GateArgs,
+    /// A browser's MCP server. Inside a run, leave out --wrap, and it uses that run's gate
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+/// A flag such as `--read-only` must not be ignored when no gate is started. A flag that a variable
+/// can set is exempt, since the variable may be meant for other commands.
+fn only_with_wrap(arg: Arg) -> Arg {
+    let always_applies = ["wrap", "task", "command"].contains(&arg.get_id().as_str());
+    if always_applies || arg.get_env().is_some() {
+        return arg;
+    }
+    arg.requires("wrap")
 }
 
 impl WhichGate {
-    fn query(self, state: &StateDir) -> GateQuery {
+    fn query(self, state: &StateDir, store: StoreArg) -> GateQuery {
         GateQuery {
             state: state.clone(),
-            store: self.store.store,
+            store: store.store,
             proxy: self.proxy,
             task: self.task,
         }
@@ -83,7 +116,7 @@ impl Step {
             path += "/result";
             body = json!({ "passed": self.pass, "text": self.text, "url": self.url }).to_string();
         }
-        let gate = self.gate.query(state).gate()?;
+        let gate = self.gate.query(state, self.store).gate()?;
         let (status, response) = block_on(gate.call(Method::POST, &path, body))?;
         if status.is_success() {
             return Ok(ExitCode::SUCCESS);
@@ -97,7 +130,46 @@ impl Step {
 
 impl Mcp {
     pub fn run(self, state: &StateDir) -> Result<ExitCode> {
-        block_on(mcp::serve(self.gate.query(state)))?;
-        Ok(ExitCode::SUCCESS)
+        if self.wrap {
+            return self.run_behind_new_gate(state);
+        }
+        let gate = self.gate.query(state, self.new_gate.store);
+        if self.command.is_empty() {
+            block_on(mcp::serve(gate))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        ensure!(
+            variable(environment::RUN).is_some(),
+            "outside `writegate run` the command would have no gate; add --wrap"
+        );
+        Ok(block_on(wrap::relay(gate, &self.command))?.into())
+    }
+
+    fn run_behind_new_gate(self, state: &StateDir) -> Result<ExitCode> {
+        ensure!(
+            self.gate.proxy.is_none(),
+            "--wrap starts a gate of its own, but --proxy or {} names another; inside `writegate run`, leave out --wrap",
+            environment::PROXY
+        );
+        let config = Config {
+            confined: self.confine,
+            ..self.new_gate.config(state, false)?
+        };
+        let options = Options {
+            task: self.gate.task,
+            command: wrap::relay_command(state, self.command)?,
+            wait_for_holds: false,
+            may_be_idle: true,
+            junit: None,
+        };
+        let code = run::run(config, options, Criteria::default(), |findings| {
+            let verdict = match run::lacks_only_traffic(findings) {
+                true => NO_TRAFFIC.into(),
+                false => Format::Text.render(findings)?,
+            };
+            say(format_args!("{}", verdict.trim_end()));
+            Ok(())
+        })?;
+        Ok(code.into())
     }
 }

@@ -11,8 +11,8 @@ use super::keys::Keys;
 use crate::audit::bundle::Bundle;
 use crate::audit::{archive, prune};
 use crate::ledger::Signer;
-use crate::system::StateDir;
 use crate::system::terminal::say;
+use crate::system::{StateDir, time_or_age};
 
 /// Write the whole ledger as a bundle that verifies on another machine
 #[derive(clap::Args)]
@@ -53,17 +53,6 @@ pub(super) struct Prune {
     keys: Keys,
     #[command(flatten)]
     store: StoreArg,
-}
-
-pub(super) fn time_or_age(text: &str) -> Result<Timestamp, String> {
-    let ago = || {
-        Timestamp::now()
-            .checked_sub(humantime::parse_duration(text).ok()?)
-            .ok()
-    };
-    text.parse().ok().or_else(ago).ok_or_else(|| {
-        "write a time with its offset, such as 2026-01-31T09:00:00Z, or an age such as 2h".into()
-    })
 }
 
 impl Export {

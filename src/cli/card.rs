@@ -17,7 +17,10 @@ pub(super) fn summary(hold: &Hold) -> String {
         facts.summary.as_deref(),
         hold.overdue.then_some("overdue"),
         (!hold.client_present).then_some("client gone"),
-        hold.repeats.as_ref().map(|_| "possible repeat"),
+        match hold.card.denied_before {
+            Some(_) => Some("denied before"),
+            None => hold.repeats.as_ref().map(|_| "possible repeat"),
+        },
     ];
     for remark in remarks.into_iter().flatten() {
         line += &format!("  ({remark})");
@@ -124,7 +127,13 @@ fn fact_rows(hold: &Hold) -> Vec<String> {
     let page = facts.page.as_deref().unwrap_or("unknown");
     let gone = (is_pending && !hold.client_present)
         .then(|| "has gone; approval still sends the request".into());
+    let denied = card.denied_before.as_ref().map(|denial| {
+        let by = denial.by.as_deref().unwrap_or("a person");
+        let why = denial.reason.as_deref().unwrap_or("no reason was given");
+        format!("before, as hold {}, by {by}: {why}", denial.hold)
+    });
     let repeat = (hold.repeats.as_ref())
+        .filter(|_| denied.is_none())
         .map(|earlier| format!("may repeat hold {earlier}, which had the same method and URL"));
     let expired = card
         .expires
@@ -140,6 +149,7 @@ fn fact_rows(hold: &Hold) -> Vec<String> {
     let rows = [
         ("hold", Some(format!("{}: {}", hold.id, hold.progress()))),
         ("reason", hold.reason.clone()),
+        ("denied", denied),
         ("request", Some(format!("{} {}", facts.method, facts.url))),
         ("held as", card.rule_summary.clone()),
         ("impact", card.impact.clone()),

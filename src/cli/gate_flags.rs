@@ -14,7 +14,7 @@ use crate::policy::HostPattern;
 use crate::rules::{LiveRules, load_plan};
 use crate::system::limits::{Limits, Timeout};
 use crate::system::{StateDir, diagnostics};
-use crate::upstream::{ParentProxy, read_roots};
+use crate::upstream::{ClientCertificate, ParentProxy, read_roots};
 
 const PROXY_SYNTAX: &str = "--upstream-proxy takes http://HOST:PORT or \
     http://USER:PASSWORD@HOST:PORT, with any / ? # or % in the password percent-encoded";
@@ -30,6 +30,9 @@ pub(super) struct GateArgs {
     /// Also trust sites that this CA signed; may be repeated
     #[arg(long, value_name = "PEM")]
     upstream_ca: Vec<PathBuf>,
+    /// Show this client certificate to the hosts that GLOB names; may be repeated
+    #[arg(long, value_name = "GLOB=PEM[,KEY]")]
+    upstream_cert: Vec<String>,
     /// Reach sites and webhooks through this proxy, as http://[USER:PASSWORD@]HOST:PORT
     // Parsed later, because clap's error would print the password.
     #[arg(
@@ -70,7 +73,7 @@ pub(super) struct GateArgs {
     #[arg(long = "notify-command", value_name = "CMD")]
     commands: Vec<String>,
     #[command(flatten)]
-    store: StoreArg,
+    pub store: StoreArg,
     #[command(flatten)]
     limits: LimitArgs,
 }
@@ -85,6 +88,11 @@ impl GateArgs {
         for path in &self.upstream_ca {
             upstream_roots.extend(read_roots(path)?);
         }
+        let mut client_certificates = Vec::new();
+        for flag in &self.upstream_cert {
+            let certificate = ClientCertificate::read(flag);
+            client_certificates.push(certificate.context("cannot use --upstream-cert")?);
+        }
         let parent_proxy = match &self.upstream_proxy {
             Some(url) => Some(Arc::new(
                 ParentProxy::parse(url, self.upstream_bypass).context(PROXY_SYNTAX)?,
@@ -95,6 +103,7 @@ impl GateArgs {
             store: self.store.store,
             plan: self.plan.as_deref().map(load_plan).transpose()?,
             upstream_roots,
+            client_certificates,
             parent_proxy,
             ca: self.ca.into(),
             only_hosts: self.only_host,

@@ -111,6 +111,7 @@ impl HoldArg {
         reason: Option<String>,
         state: &StateDir,
     ) -> Result<ExitCode> {
+        approver::warn_if_masked(reason.as_deref());
         let decided = approver::decide(&self.store.open(state)?, &self.id(), to, reason)?;
         self.report(decided, None)
     }

@@ -19,11 +19,14 @@ use crate::upstream::read_roots;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  writegate init
+  writegate init --wrap --write .mcp.json
   writegate init --plan publish.yaml --write .mcp.json
   writegate init --task audit --only-host cms.example.com -- --headless")]
 pub(super) struct Args {
-    /// The task that both servers share [default: the plan's, or agent]
+    /// Configure one server, `mcp --wrap`, whose results say what the gate did
+    #[arg(long)]
+    wrap: bool,
+    /// The agent's task [default: the plan's, or agent]
     #[arg(long, value_name = "ID")]
     task: Option<TaskId>,
     /// The task's steps, in YAML or TOML
@@ -44,7 +47,7 @@ pub(super) struct Args {
     /// Confine Playwright MCP and its browser (Linux); needs a --profile outside the state folder
     #[arg(long, requires = "profile")]
     confine: bool,
-    /// Add both servers to this JSON file instead, and keep the rest of it
+    /// Add the servers to this JSON file instead, and keep the rest of it
     #[arg(long, value_name = "FILE")]
     write: Option<PathBuf>,
     #[command(flatten)]
@@ -66,7 +69,8 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         state,
     )?);
     run_args.extend(args.extra);
-    let servers = mcp_config::servers(state, args.store.store.as_deref(), &task, run_args)?;
+    let store = args.store.store.as_deref();
+    let servers = mcp_config::servers(state, store, &task, run_args, args.wrap)?;
     match &args.write {
         Some(path) => mcp_config::add_to_file(path, &servers)
             .with_context(|| format!("{} was left as it is", path.display()))?,
@@ -76,7 +80,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
 }
 
 impl Args {
-    /// The flags for `writegate run`. The files that they name are checked now, because an MCP
+    /// The flags for the gate. The files that they name are checked now, because an MCP
     /// client seldom shows why a server failed to start.
     fn gate_flags(&self) -> Result<Vec<String>> {
         load_policy(&self.rules)?;

@@ -3,7 +3,7 @@
 use std::io::{BufWriter, stdout};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::StoreArg;
 use crate::audit::{formats, log};
@@ -16,12 +16,10 @@ use crate::system::StateDir;
 #[command(after_help = "\
 Examples:
   writegate log --follow
+  writegate log --changes --latest --since 2h --text role=admin
   writegate log --format logfmt | grep -v write_request=none
   writegate log --task checkout --format har > checkout.har")]
 pub(super) struct Args {
-    /// Only this task's requests
-    #[arg(long, value_name = "ID")]
-    task: Option<String>,
     /// Keep printing entries as they are made
     #[arg(long, short)]
     follow: bool,
@@ -35,6 +33,77 @@ pub(super) struct Args {
     all: bool,
     #[command(flatten)]
     store: StoreArg,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+struct Filters {
+    /// Only this task's requests
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Only requests to this host
+    #[arg(long)]
+    host: Option<String>,
+    /// Only requests of this tier
+    #[arg(long)]
+    tier: Option<String>,
+    /// Only entries with this decision, such as blocked or approved
+    #[arg(long)]
+    decision: Option<String>,
+    /// Only requests with this method, on the wire or in a batch
+    #[arg(long)]
+    method: Option<String>,
+    /// Only requests with this text in the path or query
+    #[arg(long, value_name = "TEXT")]
+    path: Option<String>,
+    /// Only requests with this text in the name of a GraphQL or RPC operation
+    #[arg(long, value_name = "TEXT")]
+    operation: Option<String>,
+    /// Only requests with this text in the URL, title, operation, reason or a field (NAME=VALUE)
+    #[arg(long)]
+    text: Option<String>,
+    /// Nothing older than this time with its offset, or this age, such as 2h
+    #[arg(long, value_name = "TIME|AGE")]
+    since: Option<String>,
+    /// Nothing newer than this time or age
+    #[arg(long, value_name = "TIME|AGE")]
+    until: Option<String>,
+    /// Only writes and irreversible or blocked requests
+    #[arg(long)]
+    changes: bool,
+    /// One line for each request, as it stands now, with the failure that the site's answer showed
+    #[arg(long, conflicts_with = "all")]
+    latest: bool,
+}
+
+impl Filters {
+    fn into_search(self) -> Result<Search> {
+        let mut search = Search {
+            changes: self.changes,
+            latest: self.latest,
+            ..Search::default()
+        };
+        for (name, value) in [
+            ("task", self.task),
+            ("host", self.host),
+            ("tier", self.tier),
+            ("decision", self.decision),
+            ("method", self.method),
+            ("path", self.path),
+            ("operation", self.operation),
+            ("text", self.text),
+            ("since", self.since),
+            ("until", self.until),
+        ] {
+            if let Some(value) = value {
+                let set = search.set(name, &value);
+                set.with_context(|| format!("bad value for --{name}"))?;
+            }
+        }
+        Ok(search)
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -61,13 +130,12 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         !(args.follow && format == formats::Format::Har),
         "a HAR file is one document, so it cannot be followed; use --format json"
     );
+    let search = Search {
+        everything: args.all,
+        ..args.filters.into_search()?
+    };
     let store = args.store.open(state)?;
     recover(&store, state)?;
-    let search = Search {
-        task: args.task.as_deref().map(Into::into),
-        everything: args.all,
-        ..Search::default()
-    };
     let out = BufWriter::new(stdout().lock());
     log::print(&store, search, format, args.follow, out)?;
     Ok(ExitCode::SUCCESS)

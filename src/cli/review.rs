@@ -83,7 +83,10 @@ enum Choice {
 fn ask_choice(tiers: &[Tier]) -> Result<Option<Choice>> {
     // Discards what was typed before the card appeared, since it cannot be an answer to it.
     tcflush(stdin(), QueueSelector::IFlush)?;
-    let optional = |text: String| Some(text).filter(|text| !text.is_empty());
+    let optional = |text: String| {
+        approver::warn_if_masked(Some(&text));
+        Some(text).filter(|text| !text.is_empty())
+    };
     let mut always = proposal::ANSWERS.to_vec();
     always.retain(|(tier, ..)| tiers.contains(tier));
     let labels: Vec<_> = always.iter().map(|(.., label)| *label).collect();

@@ -21,9 +21,10 @@ use crate::system::terminal::say;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  writegate run --expect no-writes -- npx playwright test
+  writegate run --expect no-write-attempts -- npx playwright test
   writegate run --expect held=publish --junit writegate.xml -- python3 publish.py
 
+With no-write-attempts the gate refuses each write at once, as with --read-only.
 Exits 1 if the verification fails, and otherwise with the command's own code.")]
 pub(super) struct Args {
     /// The task that all its traffic belongs to [default: the plan's, or a new name]
@@ -90,6 +91,7 @@ pub(super) fn run(args: Args, state: &StateDir) -> Result<ExitCode> {
         task: args.task,
         command: args.command,
         wait_for_holds: args.wait,
+        may_be_idle: false,
         junit: args.junit,
     };
     let config = Config {

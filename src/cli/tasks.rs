@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::builder::ValueParserFactory;
 
 use super::{JsonAndStore, print};
-use crate::app::approver::local_user;
+use crate::app::approver::{local_user, warn_if_masked};
 use crate::ledger::{self, Signer};
 use crate::model::{Task, TaskChange, TaskId, TaskState};
 use crate::store::TaskCommand;
@@ -103,13 +103,14 @@ impl ChangeArgs {
     ) -> Result<ExitCode> {
         let store = self.common.store.open(state)?;
         let signer = Signer::for_actions(&store, state)?;
+        warn_if_masked(self.reason.as_deref());
         let command = TaskCommand {
             change,
             by: Some(local_user()),
             reason: self.reason,
         };
         let Some(id) = task else {
-            let changed = ledger::change_all_tasks(&store, &command, &signer)?;
+            let changed = ledger::change_all_tasks(&store, &command, |_| true, &signer)?;
             match change {
                 TaskChange::Pause => say(format_args!(
                     "Every task is paused, also any that starts from now on."
@@ -119,7 +120,7 @@ impl ChangeArgs {
             }
             return print_tasks(self.common.json, &changed);
         };
-        if id != TaskId::default() && !store.tasks()?.iter().any(|task| task.id == id) {
+        if !store.is_known_task(&id)? {
             say(format_args!(
                 "warning: no task called {id} has been seen so far; `writegate task list` shows those that have"
             ));

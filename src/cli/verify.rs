@@ -8,7 +8,6 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use super::StoreArg;
-use super::archive::time_or_age;
 use super::keys::Keys;
 use crate::audit::bundle::Bundle;
 use crate::audit::verify::origin_log::OriginLog;
@@ -17,8 +16,8 @@ use crate::ledger::recover;
 use crate::model::{PublicKey, TaskId};
 use crate::policy::HostPattern;
 use crate::store::scan::Source;
-use crate::system::StateDir;
 use crate::system::terminal::{self, say};
+use crate::system::{StateDir, time_or_age};
 
 /// Prove from the ledger what left and what did not
 #[derive(clap::Args)]
@@ -64,10 +63,10 @@ pub(super) struct Args {
 
 #[derive(clap::Args)]
 pub(super) struct Expect {
-    /// no-writes, no-irreversible, no-method=POST,DELETE or held=RULE_OR_STEP; may be repeated
+    /// no-write-attempts, no-writes, no-irreversible, no-method=POST,DELETE or held=RULE_OR_STEP; may be repeated
     #[arg(long = "expect", value_name = "WHAT")]
     expectations: Vec<Expectation>,
-    /// Hold only these hosts to the expectations; may be repeated
+    /// Need traffic to these hosts, and hold only them to the expectations other than no-write-attempts; may be repeated
     #[arg(long = "expect-host", value_name = "GLOB")]
     hosts: Vec<HostPattern>,
 }

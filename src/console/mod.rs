@@ -84,6 +84,8 @@ struct Shared {
     state: Arc<StateDir>,
     store: Pool,
     health: Arc<Health>,
+    /// The gate in this process, if there is one.
+    gate: Option<Arc<Gate>>,
 }
 
 impl Shared {
@@ -121,7 +123,8 @@ impl Console {
     pub async fn serve(self, gate: Option<Arc<Gate>>, until: impl Future<Output = ()>) {
         let shared = Shared {
             state: Arc::new(self.state),
-            health: Arc::new(Health::new(self.store.clone(), gate)),
+            health: Arc::new(Health::new(self.store.clone(), gate.clone())),
+            gate,
             store: self.store,
         };
         let guard = middleware::from_fn_with_state(self.exposure.clone(), guard::check_request);

@@ -7,8 +7,8 @@ use super::changes::Baseline;
 use super::control::{self, Control, Fit};
 use super::form::Inputs;
 use super::page::Source;
+use super::references::Reference;
 use super::sent::{Fields, Sent};
-use super::target::Reference;
 use super::{Vocabulary, records};
 use crate::model::FieldKind;
 
@@ -129,7 +129,7 @@ pub(super) fn later_writes<'a>(
         .filter(|source| record_path(&source.address.segments) == path)
         .filter_map(|source| Some(Fields::of(source.page.written.as_ref()?.iter())))
         .filter(|write| {
-            let mut keys = id_keys.iter().copied().chain(&sent.fields.selectors);
+            let mut keys = id_keys.iter().copied().chain(&sent.selectors);
             keys.all(|key| write.values(key) == sent.fields.values(key))
         })
         .collect()

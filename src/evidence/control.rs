@@ -32,22 +32,6 @@ const IDENTIFIERS: &[&str] = &[
     "id", "ids", "pk", "uuid", "uid", "slug", "name", "username", "user", "target", "title",
     "table", "db",
 ];
-const CANCEL: &[&str] = &[
-    "cancel",
-    "close",
-    "no",
-    "back",
-    "abbrechen",
-    "schließen",
-    "annuler",
-    "fermer",
-    "cancelar",
-    "cerrar",
-    "取消",
-    "关闭",
-    "キャンセル",
-    "閉じる",
-];
 /// How many equally good controls are checked against each other.
 const MAX_TIES: usize = 16;
 
@@ -66,6 +50,8 @@ pub(super) struct Control<'a> {
 pub(super) enum Fit {
     /// It has the fields, but the request chooses an action that it does not.
     OtherAction,
+    /// The request adds a key such as `action`, or a second value for one, which the site may ignore.
+    ExtraSelector,
     /// It does the same to another record, so nothing around it describes this request.
     OtherRecord,
     /// A hidden value was changed, as scripts do.
@@ -158,7 +144,11 @@ impl<'a> Search<'a, '_> {
             .partition(|button| button.attribute("name").is_some_and(|it| !it.is_empty()));
         let pressed: Vec<_> = (named.into_iter().filter(|it| self.was_pressed(*it))).collect();
         let is_pressed = !pressed.is_empty();
-        let buttons = if is_pressed { pressed } else { likely(unnamed) };
+        let buttons = if is_pressed {
+            pressed
+        } else {
+            likely(unnamed, self.words)
+        };
 
         let mut inputs = Inputs::default();
         let query = route(buttons.first().copied()).or_else(|| self.sent_by_field(members))?;
@@ -257,8 +247,14 @@ impl<'a> Search<'a, '_> {
         needs_no_fields: bool,
     ) -> Option<Control<'a>> {
         let fields = &self.sent.fields;
-        let mut fit = match fields.selectors.iter().all(|key| inputs.get(key).is_some()) {
+        let mut fit = match self
+            .sent
+            .selectors
+            .iter()
+            .all(|key| inputs.get(key).is_some())
+        {
             true => Fit::Exact,
+            false if form.is_some() => Fit::ExtraSelector,
             false => Fit::OtherAction,
         };
         // Where the path has the record's id, other hidden ids are its attributes.
@@ -281,8 +277,13 @@ impl<'a> Search<'a, '_> {
             });
             if agrees {
                 score += 2;
-            } else if is_selector(&input.key) {
-                fit = Fit::OtherAction;
+            } else if is_selector(&input.key, self.words) {
+                // Of several values, the site may read the form's own.
+                let has_own = input.values.iter().all(|it| fields.has(&input.key, it));
+                fit = match has_own && form.is_some() {
+                    true => fit.min(Fit::ExtraSelector),
+                    false => Fit::OtherAction,
+                };
             } else if identifies(input) && (!has_own_url || input.key == "id") {
                 fit = fit.min(Fit::OtherRecord);
             } else {
@@ -292,14 +293,29 @@ impl<'a> Search<'a, '_> {
         }
         // An extra `action` field must not be a way to escape the comparison of a whole form.
         let is_typed = |it: &Input| it.is_visible() && fields.get(&it.key).is_some();
-        if fit == Fit::OtherAction && (missing > 0 || !inputs.list.iter().any(is_typed)) {
+        let has_typed = inputs.list.iter().any(is_typed);
+        // Nor to hide the button of a form that has nothing to fill in.
+        let is_dangerous = |it: &Element| {
+            it.caption()
+                .is_some_and(|it| (self.words.is_dangerous)(&it))
+        };
+        let has_dangerous = || buttons.iter().any(is_dangerous);
+        // Leaving a field out must not be one, where the URL already says which record's form it is.
+        let may_be_whole = missing == 0 || has_own_url;
+        let may_be_used = match fit {
+            Fit::OtherAction => may_be_whole && has_typed,
+            Fit::ExtraSelector => may_be_whole && (has_typed || has_dangerous()),
+            _ => true,
+        };
+        if !may_be_used {
             return None;
         }
-        // Padding must not be one either, where the URL already says which record's form it is.
-        let is_records_form = has_own_url && inputs.list.iter().any(is_typed);
+        // Padding must not be one either.
+        let is_records_form = has_own_url && has_typed;
         let is_like = shared * 2 >= fields.meaningful || shared > missing || is_records_form;
-        let is_plausible =
-            is_like && (shared > 0 || missing == 0) || needs_no_fields && missing == 0;
+        let is_plausible = is_like && (shared > 0 || missing == 0)
+            || needs_no_fields && missing == 0
+            || has_own_url && form.is_some() && has_dangerous();
         is_plausible.then_some(Control {
             source: self.source,
             form,
@@ -320,13 +336,13 @@ fn identifies(input: &Input) -> bool {
 }
 
 /// Leaves out the buttons that only close a dialog or run a script, unless there are no others.
-fn likely(buttons: Vec<Element>) -> Vec<Element> {
+fn likely<'a>(buttons: Vec<Element<'a>>, words: &Vocabulary) -> Vec<Element<'a>> {
     let submits = |button: &Element| {
-        let caption = button.caption().unwrap_or_default().to_lowercase();
+        let caption = button.caption().unwrap_or_default();
         let mut names = button.attributes().map(|(name, _)| name);
         let toggles = names.any(|name| matches!(&*last_word(name), "dismiss" | "toggle" | "modal"));
         let goes_elsewhere = htmx(*button).is_none() && !endpoints(*button).is_empty();
-        let cancels = button.is_kind(&["cancel", "close"]) || CANCEL.contains(&&*caption);
+        let cancels = button.is_kind(&["cancel", "close"]) || (words.is_dismissing)(&caption);
         !(toggles || goes_elsewhere || cancels)
     };
     // An editor's toolbar is a row of icons.
@@ -429,9 +445,10 @@ impl<'a> Control<'a> {
     }
 
     /// The option that was chosen in a list of actions, with that list's key.
-    pub fn selected_action(&self, sent: &Sent) -> Option<(&str, String)> {
+    pub fn selected_action(&self, sent: &Sent, words: &Vocabulary) -> Option<(&str, String)> {
         let lists = self.visible_inputs();
-        let mut lists = lists.filter(|it| it.kind == FieldKind::Choice && is_selector(&it.key));
+        let mut lists =
+            lists.filter(|it| it.kind == FieldKind::Choice && is_selector(&it.key, words));
         lists.find_map(|list| {
             let value = *sent.fields.values(&list.key).first()?;
             // The first entry is often a prompt, such as "Bulk actions".
@@ -448,7 +465,12 @@ impl<'a> Control<'a> {
         let mut captions: Vec<String> = self.buttons.iter().filter_map(|it| it.caption()).collect();
         let mut seen = HashSet::new();
         captions.retain(|caption| seen.insert(caption.clone()));
-        if let Some((_, action)) = self.selected_action(sent) {
+        if self.fit == Fit::ExtraSelector {
+            // A harmless caption may be false of this request, and a dangerous one may be true.
+            captions.retain(|caption| (words.is_dangerous)(caption));
+            return captions;
+        }
+        if let Some((_, action)) = self.selected_action(sent, words) {
             captions.retain(|caption| (words.is_dangerous)(caption));
             return vec![
                 captions

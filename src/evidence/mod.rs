@@ -17,6 +17,7 @@ mod form;
 mod links;
 mod page;
 mod records;
+mod references;
 mod rows;
 mod sent;
 mod submissions;
@@ -49,6 +50,12 @@ pub(crate) struct Vocabulary {
     pub is_generic: fn(&str) -> bool,
     /// It has a word for deleting, publishing, paying or the like.
     pub is_dangerous: fn(&str) -> bool,
+    /// It starts or ends with a word such as Select.
+    pub is_selecting: fn(&str) -> bool,
+    /// It is only a word such as Cancel or Close.
+    pub is_dismissing: fn(&str) -> bool,
+    /// A field's name ends with a word such as `action`.
+    pub chooses_action: fn(&str) -> bool,
 }
 
 #[derive(Default)]
@@ -73,7 +80,7 @@ pub(crate) fn find(pages: &[Arc<Page>], operation: &Operation, words: &Vocabular
     if sources.is_empty() {
         return Findings::default();
     }
-    let findings = read(&sources, &Sent::of(operation), words);
+    let findings = read(&sources, &Sent::of(operation, words), words);
     if budget.is_overdue() {
         // A search that was cut short may have missed the better match.
         return Findings {
@@ -120,7 +127,7 @@ fn read<'a>(sources: &'a [Source<'a>], sent: &'a Sent<'a>, words: &'a Vocabulary
     let mut explained = target.keys.clone();
     explained.extend(
         control
-            .and_then(|it| it.selected_action(sent))
+            .and_then(|it| it.selected_action(sent, words))
             .map(|(key, _)| key.to_owned()),
     );
     let id_keys: Vec<&String> = target.keys.iter().collect();
@@ -164,7 +171,7 @@ fn read<'a>(sources: &'a [Source<'a>], sent: &'a Sent<'a>, words: &'a Vocabulary
 
     let title = Title {
         evidence: &evidence,
-        request: plain_request(sent.operation),
+        request: plain_request(sent.operation, words),
         number: target
             .reference
             .as_ref()
@@ -206,21 +213,21 @@ fn candidates<'a>(sources: &'a [Source<'a>], sent: &Sent, words: &Vocabulary) ->
     for_other_record
 }
 
-fn plain_request(operation: &Operation) -> String {
+fn plain_request(operation: &Operation, words: &Vocabulary) -> String {
     // Sites send a SELECT along with a save, as the page to return to.
     let name = operation.name.as_ref();
     if let Some(name) = name.filter(|_| !operation.code_kind().is_read()) {
         return shown(name, MAX_TEXT_CHARS);
     }
     let mut text = format!("{} {}", operation.method, redact::path(&operation.path));
-    if let Some(action) = chosen_action(operation) {
+    if let Some(action) = chosen_action(operation, words) {
         text += &format!(" {action}");
     }
     cut(&text, MAX_TEXT_CHARS)
 }
 
 /// The fields that say what a request does at a site with one URL, as `action=watch`. Redacted.
-pub(crate) fn chosen_action(operation: &Operation) -> Option<String> {
+pub(crate) fn chosen_action(operation: &Operation, words: &Vocabulary) -> Option<String> {
     let body = operation.body.fields();
     let in_query = operation
         .query
@@ -230,7 +237,8 @@ pub(crate) fn chosen_action(operation: &Operation) -> Option<String> {
     let mut pairs = Vec::new();
     for (field, among, beside) in in_query.chain(in_body) {
         let is_word = !field.value.is_empty() && !field.value.contains(char::is_whitespace);
-        if is_word && !field.shadow && !field.key.contains('.') && sent::is_selector(&field.key) {
+        let is_outermost = !field.shadow && !field.key.contains('.');
+        if is_word && is_outermost && sent::is_selector(&field.key, words) {
             let value = redact::field_value(field, among, beside);
             pairs.extend(text::tidy(&format!("{}={value}", field.key)));
         }

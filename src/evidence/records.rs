@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::address::{is_id, is_unique_id, record_path};
 use super::page::Source;
-use super::target::Reference;
+use super::references::Reference;
 use super::text::{has_letter, is_same_noun, tidy};
 
 /// Keys that wrap records without saying what kind they are.

@@ -4,8 +4,8 @@ use super::Vocabulary;
 use super::address::{Address, record_path};
 use super::dom::Element;
 use super::page::Source;
+use super::references::Reference;
 use super::sent::{Sent, is_selector, is_token, key};
-use super::target::Reference;
 use super::text::{agreed, has_letter, is_same_noun, mentions};
 
 const ROWS: &[&str] = &["tr", "li", "article", "item", "card", "listitem"];
@@ -145,7 +145,7 @@ pub(super) fn linked_name(
     for link in links {
         let href = link.attribute("href").filter(|href| !href.contains('#'));
         let address = href.and_then(|href| source.resolve(href));
-        if !address.is_some_and(|url| leads_to(&Address::of(&url), reference, sent)) {
+        if !address.is_some_and(|url| leads_to(&Address::of(&url), reference, sent, words)) {
             continue;
         }
         let Some(name) = link_name(link, words) else {
@@ -169,7 +169,7 @@ pub(super) fn linked_name(
     }
 }
 
-fn leads_to(address: &Address, reference: &Reference, sent: &Sent) -> bool {
+fn leads_to(address: &Address, reference: &Reference, sent: &Sent, words: &Vocabulary) -> bool {
     let is_return = |name: &str| {
         ["next", "back", "return", "filter"]
             .iter()
@@ -189,7 +189,7 @@ fn leads_to(address: &Address, reference: &Reference, sent: &Sent) -> bool {
         |(name, value): &(String, String)| is_same_noun(name, field) && *value == reference.id;
     let agrees = |pair: &(String, String)| {
         let key = key(&pair.0, true);
-        let is_view = is_selector(&key) && super::address::is_view(&pair.1);
+        let is_view = is_selector(&key, words) && super::address::is_view(&pair.1);
         has_id(pair) || is_view || is_token(&key) || sent.fields.has(&key, &pair.1)
     };
     address.segments == sent.segments && address.query.iter().any(has_id) && query.all(agrees)

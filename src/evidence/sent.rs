@@ -4,26 +4,11 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::Vocabulary;
 use super::address::{self, is_number};
-use super::text::{last_word, words};
+use super::text::words;
 use crate::model::{Field, Operation};
 
-/// The last words of names whose value chooses what a request does.
-const SELECTORS: &[&str] = &[
-    "action",
-    "action2",
-    "act",
-    "op",
-    "operation",
-    "do",
-    "cmd",
-    "command",
-    "intent",
-    "task",
-    "route",
-    "mult",
-    "bulk",
-];
 const MAX_LEAVES: usize = 5000;
 const MAX_NAME_BYTES: usize = 300;
 
@@ -32,16 +17,24 @@ pub(super) struct Sent<'a> {
     pub segments: Vec<String>,
     /// From the query and the body, in their order.
     pub fields: Fields<'a>,
+    /// The keys that choose the action.
+    pub selectors: Vec<String>,
 }
 
 impl<'a> Sent<'a> {
-    pub fn of(operation: &'a Operation) -> Self {
+    pub fn of(operation: &'a Operation, words: &Vocabulary) -> Self {
         let patched = operation.patch.as_ref().filter(|it| it.is_whole_body);
         let body = patched.map_or(operation.body.fields(), |patch| &patch.fields);
+        let fields = Fields::of(operation.query.iter().chain(body));
+        let keys = fields.list.iter().map(|field| &field.key);
         Self {
             operation,
             segments: address::segments(&operation.path),
-            fields: Fields::of(operation.query.iter().chain(body)),
+            selectors: keys
+                .filter(|key| is_selector(key, words))
+                .cloned()
+                .collect(),
+            fields,
         }
     }
 
@@ -76,8 +69,6 @@ pub(super) struct Fields<'a> {
     positions: HashMap<String, usize>,
     /// How many are not tokens.
     pub meaningful: usize,
-    /// The keys that choose the action.
-    pub selectors: Vec<String>,
 }
 
 impl<'a> Fields<'a> {
@@ -96,9 +87,7 @@ impl<'a> Fields<'a> {
                 }),
             }
         }
-        let keys = list.iter().map(|field| &field.key);
         Self {
-            selectors: keys.filter(|key| is_selector(key)).cloned().collect(),
             meaningful: list.iter().filter(|field| !field.is_token).count(),
             list,
             positions,
@@ -129,7 +118,8 @@ pub(super) fn key(name: &str, in_form: bool) -> String {
     parts.join(".")
 }
 
-/// A field that a framework adds to every request, which says nothing of what is asked.
+/// A field that a framework adds to every request, which says nothing of what is asked. It is not
+/// compared with the form, so this is narrower than the rules' `form-token`, which has `api_token`.
 pub(super) fn is_token(key: &str) -> bool {
     let name = key.to_ascii_lowercase();
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
@@ -139,8 +129,8 @@ pub(super) fn is_token(key: &str) -> bool {
         || matches!(&*name, "_method" | "utf8" | "form_key" | "_" | "_nocache")
 }
 
-pub(super) fn is_selector(key: &str) -> bool {
-    SELECTORS.contains(&&*last_word(key)) && !is_selection(key)
+pub(super) fn is_selector(key: &str, words: &Vocabulary) -> bool {
+    (words.chooses_action)(key) && !is_selection(key)
 }
 
 /// Whether a field of this name lists the records that were ticked.

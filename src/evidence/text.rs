@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use heck::ToSnakeCase;
 use regex::Regex;
 
+pub(super) use crate::model::cut;
 use crate::model::is_deceptive;
 use crate::redact;
 
@@ -16,13 +17,6 @@ pub(super) fn tidy(text: &str) -> Option<String> {
     let words = text.split(|character: char| character.is_whitespace() || is_deceptive(character));
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
     (!words.is_empty()).then(|| words.join(" "))
-}
-
-pub(super) fn cut(text: &str, longest: usize) -> String {
-    match text.char_indices().nth(longest) {
-        Some((end, _)) => format!("{}…", text[..end].trim_end()),
-        None => text.to_owned(),
-    }
 }
 
 /// Redacted first, since half of a secret is no longer recognised.

@@ -6,11 +6,12 @@ use http::{Response, Version};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::CancellationToken;
 
+use super::answer::About;
 use super::holds::{Client, NewHold, QueuePosition};
 use super::judge::{Action, Judgement};
 use super::{Gate, Refusal, ReplyFormat, answer, follow_ups};
 use crate::ledger::{Permit, Receipt};
-use crate::model::{HoldId, Outcome, RequestFacts, TaskId};
+use crate::model::{HoldId, Outcome, RequestFacts};
 use crate::system::body::Body;
 use crate::upstream::{Outbound, OutboundMessage, Sendable, SiteSocket};
 
@@ -18,10 +19,13 @@ type Answered = Result<Response<Body>, Refusal>;
 
 impl Gate {
     pub async fn admit(&self, request: Arc<Outbound>, version: Version) -> Response<Body> {
-        let format = &ReplyFormat::of(&request.headers);
-        if let Some(response) = self.held.answer_waiting_page(&request, format) {
+        let mut format = ReplyFormat::of(&request.headers);
+        format.console_url = format.navigation.then(|| Arc::clone(&self.console_url));
+        let format = &format;
+        if let Some(response) = self.held.answer_ticket_holder(&request, format).await {
             return response;
         }
+        let request = self.held.restore_challenged_body(request);
         let client = Client { version, format };
         let follow_ups = &self.judge.asking.follow_ups;
         let Some(restored) = follow_ups.restore(&request) else {
@@ -44,7 +48,7 @@ impl Gate {
             Ok(response) => response,
             Err(refusal) => {
                 self.recorder.refuse(&facts, &refusal).await;
-                refusal.answer(facts.rule.as_deref(), client.format)
+                refusal.answer(Some(&facts), client.format)
             }
         }
     }
@@ -59,18 +63,19 @@ impl Gate {
         let Judgement {
             facts,
             action,
-            snapshot,
+            on_send,
         } = judgement;
         if must_queue {
             drop(action);
             return Box::pin(self.wait_behind_question(request, &facts, client)).await;
         }
-        let from_site = |response| answer::from_site(response, client.format);
+        let from_site =
+            |response| answer::from_site(response, About::request(&facts), client.format);
         match action {
             Action::Pass(read) if facts.is_plain_read() => {
                 self.sender.read(read).await.map(from_site)
             }
-            Action::Pass(may_pass) => match self.sender.pass(may_pass, snapshot).await {
+            Action::Pass(may_pass) => match self.sender.pass(may_pass, on_send).await {
                 Err(refusal) if self.questions.must_queue_refused(&facts.task, &refusal) => {
                     Box::pin(self.wait_behind_question(request, &facts, client)).await
                 }
@@ -81,7 +86,7 @@ impl Gate {
                 let new_hold = NewHold {
                     request: must_hold,
                     card,
-                    snapshot,
+                    on_send,
                 };
                 Box::pin(self.held.hold(new_hold, client)).await
             }
@@ -185,17 +190,15 @@ impl Gate {
         self.recorder.refuse(&facts, &refusal).await;
     }
 
-    /// Records what the proxy refused before it became a request. `url` is already redacted.
+    /// Records what the proxy refused before it became a request.
     pub async fn refuse_unjudged(
         &self,
-        task: &TaskId,
-        method: &str,
-        url: String,
-        host: Arc<str>,
+        facts: RequestFacts,
         refusal: &Refusal,
-    ) {
-        let facts = Arc::new(self.judge.unjudged_facts(task, method, url, host));
+    ) -> Arc<RequestFacts> {
+        let facts = Arc::new(facts);
         self.recorder.refuse(&facts, refusal).await;
+        facts
     }
 }
 

@@ -5,7 +5,7 @@ use http::header::{self, HeaderName, HeaderValue};
 use http::{HeaderMap, Response, StatusCode};
 
 use super::{Refusal, ReplyFormat};
-use crate::model::{Decision, HoldId, random_hex};
+use crate::model::{Decision, FALLBACK, HoldId, RequestFacts, random_hex};
 use crate::system::body::{self, Body};
 use crate::upstream::SendError;
 
@@ -18,11 +18,14 @@ const OUTCOME: HeaderName = HeaderName::from_static("writegate-outcome");
 pub(super) struct Page<'a> {
     pub title: &'a str,
     pub detail: &'a str,
-    pub request: Option<&'a str>,
-    pub rule: Option<&'a str>,
+    /// What the reader can do now.
+    pub next_step: Option<String>,
+    pub request: Option<&'a RequestFacts>,
     pub hold: Option<&'a HoldId>,
-    /// The URL that a waiting page watches.
+    /// A held request's own URL at the gate. It replaces the request in the browser's history.
     pub ticket: Option<&'a str>,
+    /// Whether the page watches its ticket for the result.
+    pub is_waiting: bool,
     pub nonce: String,
 }
 
@@ -31,10 +34,11 @@ impl<'a> Page<'a> {
         Self {
             title,
             detail,
+            next_step: None,
             request: None,
-            rule: None,
             hold: None,
             ticket: None,
+            is_waiting: false,
             nonce: random_hex::<16>(),
         }
     }
@@ -50,9 +54,10 @@ impl<'a> Page<'a> {
         } else if format.navigation {
             self.html()
         } else {
+            let rule = self.request.and_then(|request| request.rule.as_deref());
             let problem = serde_json::json!({
                 "title": self.title, "status": status.as_u16(), "detail": self.detail,
-                "decision": decision, "rule": self.rule, "hold": self.hold,
+                "decision": decision, "rule": rule, "hold": self.hold,
             });
             own_answer("application/problem+json", format!("{problem}\n"))
         };
@@ -121,42 +126,89 @@ fn add_cors_headers(headers: &mut HeaderMap, format: &ReplyFormat) {
     );
 }
 
+/// What a page says of the request that it answers.
+#[derive(Clone, Copy, Default)]
+pub(super) struct About<'a> {
+    pub request: Option<&'a RequestFacts>,
+    pub ticket: Option<&'a str>,
+}
+
+impl<'a> About<'a> {
+    pub fn request(request: &'a RequestFacts) -> Self {
+        Self {
+            request: Some(request),
+            ticket: None,
+        }
+    }
+
+    pub fn page(self, title: &'a str, detail: &'a str) -> Page<'a> {
+        Page {
+            request: self.request,
+            ticket: self.ticket,
+            ..Page::new(title, detail)
+        }
+    }
+}
+
 impl Refusal {
-    pub fn answer(&self, rule: Option<&str>, format: &ReplyFormat) -> Response<Body> {
-        let title = match self.decision {
+    pub fn answer(&self, request: Option<&RequestFacts>, format: &ReplyFormat) -> Response<Body> {
+        let about = request.map(About::request).unwrap_or_default();
+        self.answer_about(about, format)
+    }
+
+    pub(super) fn answer_about(&self, about: About<'_>, format: &ReplyFormat) -> Response<Body> {
+        Page {
+            next_step: self.next_step(about.request, format),
+            hold: self.hold.as_ref(),
+            ..about.page(self.title(), &self.reason)
+        }
+        .answer(self.status, Some(self.decision), format)
+    }
+
+    pub(super) fn title(&self) -> &'static str {
+        match self.decision {
             Decision::Pending => "Waiting for a person",
             Decision::Paused => "The task is paused",
             Decision::Denied => "Denied",
             Decision::Cancelled => "The task is cancelled",
             Decision::Aborted => "Not approved",
             _ => "Blocked by writegate",
-        };
-        Page {
-            rule,
-            hold: self.hold.as_ref(),
-            ..Page::new(title, &self.reason)
         }
-        .answer(self.status, Some(self.decision), format)
+    }
+
+    fn next_step(&self, request: Option<&RequestFacts>, format: &ReplyFormat) -> Option<String> {
+        let console = format.console();
+        let is_unknown = request.is_some_and(|it| it.source.as_deref() == Some(FALLBACK));
+        Some(match self.decision {
+            Decision::Blocked if self.status != StatusCode::FORBIDDEN => return None,
+            Decision::Blocked if is_unknown => format!(
+                "Nothing was sent to the site. A person can teach the gate what this request is, under Blocked in {console}. It can then be tried again."
+            ),
+            Decision::Blocked => "Nothing was sent to the site. If it should go through, ask the person who runs the gate to change its rules or flags.".into(),
+            Decision::Pending => format!("This request was not sent. A person decides in {console}."),
+            Decision::Paused => format!("A person resumes the task in {console}."),
+            Decision::Denied => "If it should be done after all, talk to the person who denied it.".into(),
+            Decision::Aborted => "To ask for approval again, go back and repeat the action.".into(),
+            _ => return None,
+        })
     }
 }
 
 /// The site's answer, or why there is none.
 pub(super) fn from_site(
     response: Result<Response<Body>, SendError>,
+    about: About<'_>,
     format: &ReplyFormat,
 ) -> Response<Body> {
     response.unwrap_or_else(|error| {
+        let detail = error.to_string();
         if let SendError::OwnAddress = error {
-            return Refusal::blocked(error.to_string()).answer(None, format);
+            return Refusal::blocked(detail).answer_about(about, format);
         }
-        let mut answer = Page::new("The site did not answer", &error.to_string()).answer(
-            StatusCode::BAD_GATEWAY,
-            None,
-            format,
-        );
-        answer
-            .headers_mut()
-            .insert(OUTCOME, HeaderValue::from_static(error.outcome().as_str()));
+        let page = about.page("The site did not answer", &detail);
+        let mut answer = page.answer(StatusCode::BAD_GATEWAY, None, format);
+        let outcome = HeaderValue::from_static(error.outcome().as_str());
+        answer.headers_mut().insert(OUTCOME, outcome);
         answer
     })
 }

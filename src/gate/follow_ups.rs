@@ -98,6 +98,7 @@ impl FollowUps {
         })?;
         Some(Arc::new(Outbound {
             task: get.task.clone(),
+            test: get.test.clone(),
             method: original.method.clone(),
             origin: get.origin.clone(),
             target: get.target.clone(),

@@ -52,7 +52,8 @@ pub(crate) use refusal::Refusal;
 pub(crate) use reply_format::ReplyFormat;
 
 use crate::ledger::{Ledger, LedgerDown};
-use crate::model::{Hold, RunId, Task, WhilePending};
+use crate::model::{Hold, Origin, RunId, Task, TaskId, WhilePending};
+use crate::policy::HostPattern;
 use crate::rules::LiveRules;
 use crate::store::Pool;
 use crate::system::StateDir;
@@ -85,6 +86,8 @@ pub(crate) struct Gate {
     queue: Arc<HoldQueue>,
     questions: Arc<QuestionQueues>,
     held: Arc<HeldRequests>,
+    only_hosts: Vec<HostPattern>,
+    console_url: Arc<str>,
     notices: broadcast::Sender<Notice>,
     stopping: CancellationToken,
 }
@@ -105,12 +108,15 @@ pub(crate) struct Setup {
     /// Overrides the rules' setting.
     pub while_pending: Option<WhilePending>,
     pub read_only: bool,
+    /// Empty for any host.
+    pub only_hosts: Vec<HostPattern>,
     /// Holds what no rule names, unless the gate is read-only.
     pub ask: bool,
     pub ledger: Ledger,
     pub store: Pool,
     pub state: StateDir,
     pub upstream: Upstream,
+    pub console_url: String,
 }
 
 impl Gate {
@@ -136,8 +142,8 @@ impl Gate {
             responses,
             confirmations: Confirmations::new(setup.store.clone(), setup.state),
         });
+        let held = HeldRequests::new(setup.store.clone(), &screening, &recorder, &sender, &queue);
         let questions = QuestionQueues::new(judge.asking.is_on, setup.store, &recorder, &queue);
-        let held = HeldRequests::new(&screening, &recorder, &sender, &queue);
         Ok(Arc::new(Self {
             tasks,
             plans,
@@ -148,9 +154,21 @@ impl Gate {
             queue,
             questions,
             held,
+            only_hosts: setup.only_hosts,
+            console_url: setup.console_url.into(),
             notices,
             stopping,
         }))
+    }
+
+    /// Whether a request of the task was sent, and its waiting page has yet to show the result.
+    pub fn has_page_awaiting_result(&self, task: &TaskId) -> bool {
+        self.held.has_page_awaiting_result(task)
+    }
+
+    /// Whether `--only-host` allows the site.
+    pub fn serves(&self, site: &Origin) -> bool {
+        self.only_hosts.is_empty() || self.only_hosts.iter().any(|host| host.matches(site))
     }
 
     pub fn run(&self) -> &RunId {
@@ -164,6 +182,10 @@ impl Gate {
 
     pub fn is_stopping(&self) -> bool {
         self.stopping.is_cancelled()
+    }
+
+    pub fn is_http1_only(&self, site: &Origin) -> bool {
+        self.sender.upstream.is_http1_only(site)
     }
 
     pub fn is_idle(&self) -> bool {

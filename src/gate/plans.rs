@@ -8,7 +8,9 @@ use parking_lot::RwLock;
 use super::recorder::flush;
 use super::tasks::Tasks;
 use crate::ledger::{Ledger, LedgerDown};
-use crate::model::{Operation, TaskChange, TaskEvent, TaskId, TaskState, Tier};
+use crate::model::{
+    Operation, PlanOwner, StepMatch, TaskChange, TaskEvent, TaskId, TaskState, Tier,
+};
 use crate::policy::plan::{Plan, PlanProgress};
 use crate::policy::{RuleInfo, Verdict};
 
@@ -37,6 +39,14 @@ pub(crate) struct Observation {
     pub url: Option<String>,
 }
 
+/// The step that a request belongs to.
+pub(super) struct RequestStep {
+    pub id: Arc<str>,
+    pub info: Arc<RuleInfo>,
+    pub matched: Option<StepMatch>,
+    pub is_agents: bool,
+}
+
 impl Plans {
     pub(super) fn new(ledger: &Ledger, tasks: &Tasks) -> Arc<Self> {
         Arc::new(Self {
@@ -57,14 +67,19 @@ impl Plans {
         task: &TaskId,
         operations: &[Operation],
         verdict: &mut Verdict,
-    ) -> Option<(Arc<str>, Arc<RuleInfo>)> {
+    ) -> Option<RequestStep> {
         let mut progress = self.progress(task)?;
         let position = progress.apply(operations, verdict)?;
         if verdict.tier != Tier::Block && progress.enter(position) == Ok(true) {
             self.enter(task, &progress.plan, position, false).ok();
         }
         let step = &progress.plan.steps[position];
-        Some((Arc::clone(&step.outline.id), Arc::clone(&step.info)))
+        Some(RequestStep {
+            id: Arc::clone(&step.outline.id),
+            info: Arc::clone(&step.info),
+            matched: step.match_of(operations),
+            is_agents: progress.plan.owner == PlanOwner::Agent,
+        })
     }
 
     /// Records that a person approved a request of this step.

@@ -1,5 +1,7 @@
 //! The request headers that choose the form of the gate's answer. They never change a decision.
 
+use std::sync::Arc;
+
 use http::header::{
     ACCEPT, ACCESS_CONTROL_REQUEST_HEADERS, ACCESS_CONTROL_REQUEST_METHOD, ORIGIN,
     UPGRADE_INSECURE_REQUESTS,
@@ -14,6 +16,8 @@ pub(crate) struct ReplyFormat {
     pub(super) origin: Option<HeaderValue>,
     pub(super) preflight_method: Option<HeaderValue>,
     pub(super) preflight_headers: Option<HeaderValue>,
+    /// The console's URL, for a page to name. It signs nobody in.
+    pub(super) console_url: Option<Arc<str>>,
 }
 
 impl ReplyFormat {
@@ -23,6 +27,15 @@ impl ReplyFormat {
             origin: headers.get(ORIGIN).cloned(),
             preflight_method: headers.get(ACCESS_CONTROL_REQUEST_METHOD).cloned(),
             preflight_headers: headers.get(ACCESS_CONTROL_REQUEST_HEADERS).cloned(),
+            console_url: None,
+        }
+    }
+
+    /// Where a person decides, in words.
+    pub(super) fn console(&self) -> String {
+        match &self.console_url {
+            Some(url) => format!("the console ({url}, in a browser that is not behind the gate)"),
+            None => "the console".into(),
         }
     }
 }

@@ -7,7 +7,7 @@ use http::Response;
 use http::header::LOCATION;
 
 use super::Refusal;
-use super::judge::{Judge, truncate};
+use super::judge::{Judge, OnSend, truncate};
 use super::recorder::Recorder;
 use super::responses::ResponseChecks;
 use super::snapshots::{self, PlannedSnapshot};
@@ -67,13 +67,13 @@ impl Sender {
     pub async fn pass(
         self: &Arc<Self>,
         request: MayPass<Arc<Outbound>>,
-        snapshot: Option<PlannedSnapshot>,
+        on_send: OnSend,
     ) -> Result<SendResult, Refusal> {
         let sender = Arc::clone(self);
         let task = tokio::spawn(async move {
             let _in_flight = sender.recorder.begin_request()?;
             let permitted = sender.recorder.permit(request).await?;
-            Ok(sender.send(permitted, snapshot.as_ref()).await)
+            Ok(sender.send(permitted, on_send).await)
         });
         task.await.unwrap_or_else(|_| Err(Refusal::stopping()))
     }
@@ -82,13 +82,15 @@ impl Sender {
     pub async fn send(
         &self,
         (permit, receipt): (Permit<Arc<Outbound>>, Receipt),
-        snapshot: Option<&PlannedSnapshot>,
+        on_send: OnSend,
     ) -> SendResult {
+        let snapshot = on_send.snapshot.as_ref();
         let request = Arc::clone(permit.request());
         let facts = Arc::clone(receipt.facts());
         let before = self.take_snapshot(snapshot, &request).await;
-        let sending = async { record_reply(receipt, self.upstream.send(permit).await) };
-        let (result, written) = tokio::join!(sending, self.judge.written(&request, &facts));
+        let result = record_reply(receipt, self.upstream.send(permit).await);
+        let has_pages = self.judge.pages.has_any(&request.task);
+        let written = on_send.written.filter(|_| has_pages);
         if let Some(written) = &written {
             self.judge.pages.note_write(&request, written);
         }

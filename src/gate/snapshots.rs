@@ -122,6 +122,7 @@ fn outbound(read: SnapshotRequest, write: &Outbound) -> Result<Outbound, String>
     }
     Ok(Outbound {
         task: write.task.clone(),
+        test: None,
         method: read.method,
         origin: write.origin.clone(),
         target: read.target.parse().map_err(|_| "its URL is not valid")?,

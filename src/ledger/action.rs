@@ -42,10 +42,11 @@ pub(crate) fn change_task(
 pub(crate) fn change_all_tasks(
     store: &Store,
     command: &TaskCommand,
+    includes: impl Fn(&Task) -> bool,
     signer: &Signer,
 ) -> Result<Vec<Task>> {
     with_actions(store, signer, |actions| {
-        store.apply_command_to_all(command, actions)
+        store.apply_command_to_all(command, includes, actions)
     })
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
-use super::{Action, HoldId, PublicKey, RedactedField, RunId, TaskEvent, TaskId, Tier};
+use super::{Action, HoldId, PublicKey, RedactedField, RunId, StepMatch, TaskEvent, TaskId, Tier};
 
 /// A plain read with no answer after this long is recorded without waiting for one.
 pub(crate) const SLOW_READ: Duration = Duration::from_millis(500);
@@ -85,6 +85,15 @@ pub(crate) struct RequestFacts {
     pub task: TaskId,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<Arc<str>>,
+    /// None if its step has no `requests`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step_match: Option<StepMatch>,
+    /// Its step is from a plan that the client submitted itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub agent_step: bool,
+    /// The test that sent it, as the client claims.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<Arc<str>>,
     pub method: String,
     pub url: String,
     pub host: Arc<str>,
@@ -104,6 +113,9 @@ pub(crate) struct RequestFacts {
     pub page: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub navigation: bool,
+    /// It has no `Referer`, but its `Origin` shows that a page sent it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unnamed_page: bool,
     /// A keyed hash of the method, URL, headers and body. Plain reads have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
@@ -113,6 +125,9 @@ pub(crate) struct RequestFacts {
     pub body_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preview: Vec<RedactedField>,
+    /// How many fields the preview leaves out.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub more_fields: usize,
     /// Listed only if they add to the method and URL. The JSON name differs because a card has its
     /// own `operations`.
     #[serde(rename = "judged", default, skip_serializing_if = "Vec::is_empty")]
@@ -131,6 +146,8 @@ pub(crate) enum SummarySource {
 
 /// The `source` of a verdict that no rule gave.
 pub(crate) const FALLBACK: &str = "fallback";
+/// The `source` of a verdict that a step of an agent's own plan gave.
+pub(crate) const AGENT_PLAN: &str = "plan:agent";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct OperationFacts {
@@ -149,7 +166,8 @@ pub(crate) struct OperationFacts {
 pub(crate) struct Event {
     pub decision: Decision,
     pub outcome: Outcome,
-    /// How many times the gate has tried to send it. Only a plain read is ever tried twice.
+    /// How many times the gate has tried to send it. Only a plain read, or a request that the site
+    /// wants over HTTP/1.1, is ever tried twice.
     pub attempt: u8,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<HoldId>,
@@ -168,6 +186,10 @@ pub(crate) struct Event {
     /// From the permit to the head of the site's answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub millis: Option<u64>,
+    /// Why the site's answer counts as a failure. Never stored: a reader copies it from the
+    /// `Failure` entry that follows.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -199,10 +221,14 @@ pub(crate) enum Outcome {
     Sending,
     /// The site answered, with whatever status.
     Sent,
-    /// No connection was made, so nothing left.
+    /// Nothing left, or the site refused the stream without acting.
     Failed,
     /// It left, and no answer came.
     Unknown,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 fn not_a_decision(word: &str) -> anyhow::Error {
@@ -245,6 +271,7 @@ impl Event {
             status: None,
             location: None,
             millis: None,
+            failure: None,
         }
     }
 

@@ -5,9 +5,16 @@ use http::{HeaderMap, HeaderName};
 
 pub(crate) const SEC_FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
 pub(crate) const SEC_FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
+/// Names the test that sent a request. It is meant for the gate, and no site gets it.
+pub(crate) const TEST_LABEL: HeaderName = HeaderName::from_static("writegate-test");
 
 pub(crate) fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
+}
+
+/// The client's own claim, so it may change only the form of an answer.
+pub(crate) fn is_from_browser(headers: &HeaderMap) -> bool {
+    text(headers, header::USER_AGENT).is_some_and(|agent| agent.starts_with("Mozilla/"))
 }
 
 /// The items of a comma-separated header, over all its lines.

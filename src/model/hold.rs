@@ -47,8 +47,23 @@ pub(crate) enum HoldEvent {
     RunDied,
 }
 
+/// How many of a site's challenges to sign in one approval outlasts. NTLM needs two, and one more
+/// if the client tries Negotiate first.
+pub(crate) const MAX_SIGN_IN_STEPS: u8 = 3;
+
+impl RequestFacts {
+    /// Whether both have the same task, method, URL and body.
+    pub fn is_same_request(&self, other: &Self) -> bool {
+        self.task == other.task
+            && self.method == other.method
+            && self.url == other.url
+            && self.body_digest == other.body_digest
+    }
+}
+
 impl HoldState {
-    /// Every transition of a hold. An event that does not apply leaves the state as it is.
+    /// Every transition of a hold, but for `Sent` to `Sending` after a challenge to sign in.
+    /// An event that does not apply leaves the state as it is.
     pub fn after(self, event: HoldEvent) -> Self {
         use HoldEvent::*;
         use HoldState::*;
@@ -114,6 +129,9 @@ pub(crate) struct Hold {
     pub reason: Option<String>,
     /// The site's status code, once it has answered.
     pub status: Option<u16>,
+    /// Why the site's answer counts as a failure, which it may do whatever its status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
     /// Oldest first.
     pub notes: Vec<Note>,
 }
@@ -140,9 +158,37 @@ pub(crate) struct Card {
     /// The rule that an approver may save with the approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proposal: Option<Proposal>,
+    /// The last time that a person denied this task the same request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denied_before: Option<Denial>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Denial {
+    pub hold: HoldId,
+    pub by: Option<String>,
+    pub at: Option<Timestamp>,
+    pub reason: Option<String>,
 }
 
 impl Card {
+    /// Whether two requests with one method and URL ask for the same thing. Masked values may
+    /// differ, since a form often has a new token each time.
+    pub fn has_same_content(&self, other: &Self) -> bool {
+        let has_same_body = self.facts.body_digest == other.facts.body_digest;
+        let is_same = |(ours, theirs): (&CardOperation, &CardOperation)| {
+            let is_shown =
+                ours.unread.is_none() && ours.more_fields == 0 && !ours.fields.is_empty();
+            // A header may name the operation, so an equal body does not settle it.
+            let (one, other) = (&ours.facts, &theirs.facts);
+            (&one.method, &one.path, &one.name) == (&other.method, &other.path, &other.name)
+                && (has_same_body || is_shown && ours.fields == theirs.fields)
+        };
+        (has_same_body || self.more_operations == 0)
+            && self.operations.len() == other.operations.len()
+            && self.operations.iter().zip(&other.operations).all(is_same)
+    }
+
     /// Whether it is held only because no rule names it.
     pub fn is_question(&self) -> bool {
         self.facts.rule.is_none()

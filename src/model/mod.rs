@@ -2,6 +2,7 @@
 //! entries, and the states of a hold and a task. No I/O.
 
 mod action;
+mod attempt;
 mod chain;
 mod content;
 mod entry;

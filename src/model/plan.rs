@@ -15,6 +15,16 @@ pub(crate) enum PlanOwner {
     Agent,
 }
 
+/// Whether a step's `requests` name a request that was made during the step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StepMatch {
+    No,
+    /// It depends on a part of the request that cannot be read.
+    Unknown,
+    Yes,
+}
+
 /// A step as people read it and the ledger keeps it. The client performs it; the gate does not.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct StepOutline {

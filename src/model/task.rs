@@ -57,6 +57,8 @@ pub(crate) struct Task {
     pub reason: Option<String>,
     pub changed_by: Option<String>,
     pub changed_at: Option<Timestamp>,
+    /// It is paused only because every task was.
+    pub paused_with_all: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
@@ -84,6 +86,13 @@ pub(crate) struct Note {
     /// None if the client added it.
     pub by: Option<String>,
     pub text: Option<String>,
+}
+
+impl Task {
+    /// Whether it is stopped for a reason of its own, and not only because every task is.
+    pub fn has_own_stop(&self) -> bool {
+        self.state != TaskState::Active && !self.paused_with_all
+    }
 }
 
 impl TaskId {

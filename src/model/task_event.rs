@@ -29,7 +29,7 @@ pub(crate) enum TaskEvent {
         before: SnapshotValues,
         after: SnapshotValues,
     },
-    /// The site's answer to a write of the same run means that it failed.
+    /// The site's answer to a write, or to a step's read, of the same run means that it failed.
     Failure { request: u64, reason: String },
 }
 
@@ -41,6 +41,14 @@ pub(crate) struct SnapshotValues {
 }
 
 impl SnapshotValues {
+    /// None unless both were read and can be compared.
+    pub fn differs_from(&self, other: &Self) -> Option<bool> {
+        let was_read = self.error.is_none() && other.error.is_none();
+        let differs = self.values != other.values;
+        let shows_a_value = self.values.iter().any(|field| !field.masked);
+        (was_read && (differs || shows_a_value)).then_some(differs)
+    }
+
     fn summary(&self) -> String {
         if let Some(error) = &self.error {
             return error.clone();

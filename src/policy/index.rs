@@ -9,6 +9,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use super::HostPattern;
 use super::matcher::{RequestMatcher, Segments, fold};
+use super::prefilter::Prefilter;
 use super::reading::{PathReading, Readings, inner};
 use super::rule::Rule;
 use crate::model::Operation;
@@ -41,6 +42,7 @@ pub(crate) struct Index {
     root: Node,
     /// One for each rule.
     shapes: Vec<Shape>,
+    prefilter: Prefilter,
 }
 
 /// A few bits that sum up an operation, or what a rule needs of one. They cheaply rule out most of
@@ -73,6 +75,7 @@ impl Index {
         Self {
             root: Node::build((0..rules.len()).collect(), &keys, MAX_DEPTH),
             shapes: rules.iter().map(shape).collect(),
+            prefilter: Prefilter::new(rules),
         }
     }
 
@@ -89,6 +92,7 @@ impl Index {
         let words = request_words(&operation.origin.host, &readings.paths, name);
         let mut found = Vec::with_capacity(64);
         (self.root).collect(&words, &|at| may_match(&self.shapes[at]), &mut found);
+        self.prefilter.narrow(&mut found, operation, readings);
         distinct(found)
     }
 

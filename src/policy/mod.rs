@@ -1,7 +1,8 @@
 //! Turns operations into a verdict. No I/O: `rules` reads the files and builds a `Policy`.
 //!
-//! For each operation, `reading` lists the ways that a server might read it, `index` finds the few
-//! rules worth trying, `candidates` tries them on each reading, and `judge` takes the strictest.
+//! For each operation, `reading` lists the ways that a server might read it, `index` and
+//! `prefilter` find the few rules worth trying, `candidates` tries them on each reading, and
+//! `judge` takes the strictest.
 
 mod candidates;
 pub(crate) mod explain;
@@ -11,6 +12,7 @@ mod lint;
 pub(crate) mod matcher;
 mod page;
 pub(crate) mod plan;
+mod prefilter;
 pub(crate) mod reading;
 pub(crate) mod response;
 pub(crate) mod rule;

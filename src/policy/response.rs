@@ -43,7 +43,8 @@ pub(crate) struct SiteResponse<'a> {
 impl Policy {
     /// The most severe response rule that matches and is not overridden.
     pub fn meaning(&self, response: &SiteResponse<'_>) -> Option<&ResponseRule> {
-        let matching = self.responses.iter().filter(|rule| rule.matches(response));
+        let readings = Readings::of(response.exchange).ok()?;
+        let matching = (self.responses.iter()).filter(|rule| rule.matches(response, &readings));
         let matching: Vec<_> = matching.collect();
         let mut in_force = matching.clone();
         in_force.retain(|rule| !matching.iter().any(|other| other.overrides(rule)));
@@ -59,15 +60,13 @@ impl ResponseRule {
         self.id != other.id && self.overrides.iter().any(names_other)
     }
 
-    fn matches(&self, response: &SiteResponse<'_>) -> bool {
+    fn matches(&self, response: &SiteResponse<'_>, readings: &Readings) -> bool {
         let exchange = response.exchange;
         let is_status = |status: &Glob| status.matches(response.status.as_str(), Case::Exact);
         (self.status.is_empty() || self.status.iter().any(is_status))
             && self.navigation.is_none_or(|own| own == response.navigation)
             && (self.text.is_empty() || self.text.iter().any(|text| response.text.contains(text)))
             && (!self.matcher.needs_fields() || exchange.may_have_fields())
-            && Readings::of(exchange).is_ok_and(|readings| {
-                self.matcher.evaluate(exchange, &readings, Mode::Wide) == MatchResult::Yes
-            })
+            && self.matcher.evaluate(exchange, readings, Mode::Wide) == MatchResult::Yes
     }
 }

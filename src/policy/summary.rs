@@ -1,7 +1,7 @@
 //! A rule's `summary`, filled in from a request.
 
 use super::matcher::{BadPattern, FieldKey, RequestMatcher};
-use crate::model::{Field, Operation};
+use crate::model::{Field, Operation, cut};
 use crate::redact;
 
 const MAX_VALUE_CHARS: usize = 120;
@@ -156,8 +156,5 @@ fn values(key: &FieldKey, among: &[Field], beside: &[Field]) -> Option<String> {
 }
 
 fn truncated(text: &str) -> String {
-    match text.char_indices().nth(MAX_VALUE_CHARS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
+    cut(text, MAX_VALUE_CHARS)
 }

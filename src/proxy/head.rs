@@ -75,11 +75,13 @@ pub(super) fn target(head: &Parts) -> Result<PathAndQuery, Refusal> {
         .ok_or_else(|| Refusal::blocked("The request's target is not a path."))
 }
 
+/// An offer to go on in HTTP/2 or in TLS changes nothing about the request, so it is just dropped.
 pub(super) fn opens_websocket(head: &Parts) -> Result<bool, Refusal> {
-    let mut protocols = headers::items(&head.headers, header::UPGRADE).peekable();
-    if protocols.peek().is_none() {
+    let mut offers = headers::items(&head.headers, header::UPGRADE);
+    if offers.all(is_optional_upgrade) {
         return Ok(false);
     }
+    let mut protocols = headers::items(&head.headers, header::UPGRADE);
     if head.method == Method::GET
         && head.version == Version::HTTP_11
         && protocols.all(|protocol| protocol.eq_ignore_ascii_case(b"websocket"))
@@ -91,12 +93,21 @@ pub(super) fn opens_websocket(head: &Parts) -> Result<bool, Refusal> {
     ))
 }
 
+fn is_optional_upgrade(protocol: &[u8]) -> bool {
+    let name = protocol.split(|byte| *byte == b'/').next();
+    let name = name.unwrap_or_default();
+    [&b"h2c"[..], b"h2", b"HTTP", b"TLS"]
+        .iter()
+        .any(|known| name.eq_ignore_ascii_case(known))
+}
+
 /// Makes the headers those that the site will get. It runs before judging, so that the gate
 /// judges what it sends.
 pub(super) fn prepare(head: &mut Parts, body_bytes: u64) {
     let headers = &mut head.headers;
     let takes_trailers = headers::lists(headers, header::TE, "trailers");
     headers::remove_hop_by_hop(headers);
+    headers.remove(headers::TEST_LABEL);
     // The gate has already taken the whole body, and cannot read compressed WebSocket messages.
     for name in [
         header::HOST,

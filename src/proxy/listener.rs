@@ -23,7 +23,7 @@ use super::Proxy;
 use crate::system::body::{self, Body};
 use crate::system::limits::descriptors::Purpose;
 use crate::system::payload::Upload;
-use crate::system::tls;
+use crate::system::{parse_failures, tls};
 use crate::upstream::SiteConnections;
 
 /// Each stalled upload can keep a few buffers of this size. A request's head must fit in one.
@@ -35,15 +35,18 @@ impl Proxy {
         #[cfg(target_os = "linux")]
         super::stalls::end_after(self.limits.answer_timeout, &listener)?;
         let closed = self.closing.clone().cancelled_owned();
-        let mut server = super::http_server(self.limits.client_timeout.0);
+        let mut server = super::http_server(&self);
         server.http1().max_buf_size(READ_BUFFER);
+        let proxy = Arc::new(self);
+        let recording = Arc::clone(&proxy).record_parse_failures(parse_failures::subscribe());
+        proxy.connections.spawn(recording);
         let proxy = hudsucker::Proxy::builder()
             .with_listener(listener)
             .with_ca(NoCertificates::new()?)
             .with_http_connector(NoConnector)
             .with_server(server)
             .with_http_handler(Handler {
-                proxy: Arc::new(self),
+                proxy,
                 client: None,
             })
             .with_graceful_shutdown(closed)

@@ -3,6 +3,7 @@
 mod activity;
 pub(crate) mod ca;
 mod head;
+mod label_preflight;
 mod listener;
 mod metered;
 mod small_reads;
@@ -10,11 +11,13 @@ mod small_reads;
 mod stalls;
 mod task_auth;
 mod tunnel;
+mod unreadable;
 mod websocket;
+mod workers;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
 
+use bytes::Bytes;
 use http::header::{CONNECTION, EXPECT};
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, Version};
@@ -25,11 +28,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use task_auth::{Passwords, TaskAuth};
+pub(crate) use workers::Workers;
 
 use crate::agent::internal::{self, Internal};
 use crate::gate::{Gate, Refusal, ReplyFormat};
-use crate::model::{Content, Origin, TaskId};
-use crate::policy::HostPattern;
+use crate::model::{self, Content, Origin, TaskId, Tier};
 use crate::proxy::ca::Ca;
 use crate::redact;
 use crate::system::body::Body;
@@ -37,6 +40,7 @@ use crate::system::limits::Limits;
 use crate::system::limits::memory::Budget;
 use crate::system::payload::{Intake, Upload};
 use crate::upstream::{Outbound, SiteConnections};
+use label_preflight::LabelPreflight;
 
 const LARGEST_HEAD: u32 = 256 << 10;
 /// What an HTTP/2 client may send ahead of the gate, which has to keep it in memory.
@@ -53,9 +57,10 @@ pub(crate) struct Proxy {
     pub limits: Limits,
     pub task_auth: TaskAuth,
     pub internal: Internal,
-    pub only_hosts: Vec<HostPattern>,
     pub closing: CancellationToken,
     pub connections: TaskTracker,
+    /// Not owned, since their tasks hold this proxy.
+    pub workers: Weak<Workers>,
 }
 
 impl Proxy {
@@ -68,6 +73,25 @@ impl Proxy {
         request: Request<Body>,
     ) -> Response<Body> {
         let (mut head, body) = request.into_parts();
+        let preflight = LabelPreflight::take(&mut head);
+        if let Some(answer) = preflight.as_ref().and_then(LabelPreflight::own_answer) {
+            return answer;
+        }
+        let mut response = self.serve_parts(task, tunnel, sites, head, body).await;
+        if preflight.is_some() {
+            label_preflight::allow_label(&mut response);
+        }
+        response
+    }
+
+    async fn serve_parts(
+        &self,
+        task: &TaskId,
+        tunnel: Option<&Origin>,
+        sites: &SiteConnections,
+        mut head: Parts,
+        body: Body,
+    ) -> Response<Body> {
         let mut upload = Upload::new(body, &self.limits);
         let checked = head::origin(&head, tunnel).and_then(|origin| {
             self.check_host(&origin)?;
@@ -92,10 +116,12 @@ impl Proxy {
                 return early_answer(answer, &head, upload);
             }
         };
+        let test = redact::test_name(&head.headers);
         head::prepare(&mut head, body.size());
         let upgrade = head.extensions.remove::<OnUpgrade>();
         let outbound = Arc::new(Outbound {
             task: task.clone(),
+            test,
             method: head.method,
             origin,
             target,
@@ -117,8 +143,7 @@ impl Proxy {
     }
 
     fn check_host(&self, origin: &Origin) -> Result<(), Refusal> {
-        let is_listed = self.only_hosts.iter().any(|host| host.matches(origin));
-        if is_listed || self.only_hosts.is_empty() || &*origin.host == internal::HOST {
+        if self.gate.serves(origin) || &*origin.host == internal::HOST {
             return Ok(());
         }
         Err(Refusal::blocked(format!(
@@ -139,11 +164,27 @@ impl Proxy {
         let target = head.uri.path_and_query().map_or("", |it| it.as_str());
         let site = origin.as_ref().map(Origin::to_string).unwrap_or_default();
         let url = format!("{site}{}", redact::target(target));
-        let host = origin.map(|origin| origin.host).unwrap_or_default();
-        self.gate
-            .refuse_unjudged(task, head.method.as_str(), url, host, &refusal)
-            .await;
-        refusal.answer(None, &ReplyFormat::of(&head.headers))
+        let method = head.method.as_str();
+        let judge = &self.gate.judge;
+        let host = origin.as_ref().map(|origin| Arc::clone(&origin.host));
+        let mut facts =
+            judge.unjudged_facts(task, method, url, host.unwrap_or_default(), &head.headers);
+        facts.test = redact::test_name(&head.headers);
+        // Telemetry for a host outside `--only-host` is no attempt to write.
+        if let Some(origin) = &origin
+            && self.check_host(origin).is_err()
+            && judge.would_drop(model::Request {
+                method,
+                origin,
+                target,
+                headers: &head.headers,
+                body: &Bytes::new(),
+            })
+        {
+            facts.tier = Tier::Drop;
+        }
+        let facts = self.gate.refuse_unjudged(facts, &refusal).await;
+        refusal.answer(Some(&facts), &ReplyFormat::of(&head.headers))
     }
 }
 
@@ -157,12 +198,16 @@ fn early_answer(mut answer: Response<Body>, head: &Parts, upload: Upload) -> Res
     answer
 }
 
-fn http_server(client_timeout: Duration) -> auto::Builder<TokioExecutor> {
+fn http_server(proxy: &Proxy) -> auto::Builder<TokioExecutor> {
+    let client_timeout = proxy.limits.client_timeout.0;
     let mut server = auto::Builder::new(TokioExecutor::new());
     server
         .http1()
         .timer(TokioTimer::new())
         .header_read_timeout(client_timeout)
+        // Otherwise hyper drops a request whose client hangs up at once, and a read-only gate would
+        // miss the attempt. Any other gate must notice when a held request's client leaves.
+        .half_close(proxy.gate.judge.is_read_only())
         .preserve_header_case(true)
         .title_case_headers(true)
         .auto_date_header(false);

@@ -1,6 +1,7 @@
 //! CONNECT. A tunnel leads to the gate, never to the site: what is inside is HTTP or is refused.
 
 use std::convert::Infallible;
+use std::error::Error;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,15 +12,20 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+use hyper_util::server::conn::auto::upgrade::downcast;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
 
 use super::activity::Activity;
+use super::unreadable::Unreadable;
 use super::{Proxy, head, small_reads};
 use crate::gate::Refusal;
-use crate::model::{Origin, TaskId};
+use crate::model::{Origin, TaskId, headers};
 use crate::system::body::{self, Body};
+use crate::system::parse_failures;
 use crate::upstream::SiteConnections;
 
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -31,6 +37,7 @@ struct Tunnel {
     proxy: Arc<Proxy>,
     task: TaskId,
     origin: Origin,
+    is_for_browser: bool,
     sites: SiteConnections,
     carried_http: AtomicBool,
 }
@@ -47,17 +54,31 @@ impl Proxy {
             let refusal = Refusal::blocked("CONNECT names no valid host and port.");
             return self.refuse(&task, None, &head, refusal).await;
         };
-        if let Err(refusal) = self.check_host(&origin) {
+        let is_for_browser = headers::is_from_browser(&head.headers);
+        // A browser shows no answer to a CONNECT, so each request in its tunnel is refused instead.
+        if let Err(refusal) = self.check_host(&origin)
+            && !is_for_browser
+        {
             return self.refuse(&task, None, &head, refusal).await;
         }
-        let tunnel = Arc::clone(self).open_tunnel(task, origin, upgrade);
-        self.connections.spawn(tunnel);
+        let tunnel = Arc::clone(self).open_tunnel(task, origin, is_for_browser, upgrade);
+        if let Some(workers) = self.workers.upgrade() {
+            self.connections.spawn_on(tunnel, workers.next());
+        }
         Response::new(Body::default())
     }
 
-    async fn open_tunnel(self: Arc<Self>, task: TaskId, mut origin: Origin, upgrade: OnUpgrade) {
-        let Ok(io) = upgrade.await else { return };
-        let Some((first, io)) = self.first_byte(TokioIo::new(io)).await else {
+    async fn open_tunnel(
+        self: Arc<Self>,
+        task: TaskId,
+        mut origin: Origin,
+        is_for_browser: bool,
+        upgrade: OnUpgrade,
+    ) {
+        let Some(io) = take_socket(upgrade).await else {
+            return;
+        };
+        let Some((first, io)) = self.first_byte(io).await else {
             return;
         };
         origin.secure = first == TLS_HANDSHAKE;
@@ -65,6 +86,7 @@ impl Proxy {
             proxy: self,
             task,
             origin,
+            is_for_browser,
             sites: SiteConnections::default(),
             carried_http: AtomicBool::new(false),
         });
@@ -73,12 +95,10 @@ impl Proxy {
         } else {
             tunnel.serve_http(io).await
         };
-        if let Err(refusal) = served {
-            let url = tunnel.origin.to_string();
-            let host = Arc::clone(&tunnel.origin.host);
-            let gate = &tunnel.proxy.gate;
-            gate.refuse_unjudged(&tunnel.task, "CONNECT", url, host, &refusal)
-                .await;
+        if let Err(what) = served {
+            let origin = Some(&tunnel.origin);
+            let proxy = &tunnel.proxy;
+            proxy.record_unreadable(&tunnel.task, origin, what).await;
         }
     }
 
@@ -92,16 +112,34 @@ impl Proxy {
     }
 }
 
+/// Moves the client's socket to the runtime that calls this.
+async fn take_socket(upgrade: OnUpgrade) -> Option<impl AsyncRead + AsyncWrite + Unpin + Send> {
+    let parts = match downcast::<TokioIo<TcpStream>>(upgrade.await.ok()?) {
+        Ok(parts) => parts,
+        // A CONNECT over HTTP/2 is one stream of a socket.
+        Err(stream) => return Some(Either::Left(TokioIo::new(stream))),
+    };
+    let socket = parts.io.into_inner().into_std().ok()?;
+    let (reader, writer) = TcpStream::from_std(socket).ok()?.into_split();
+    let reader = io::Cursor::new(parts.read_buf).chain(reader);
+    Some(Either::Right(tokio::io::join(reader, writer)))
+}
+
 impl Tunnel {
     async fn serve_tls(
         self: &Arc<Self>,
         io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Unreadable> {
         let config = self.proxy.ca.server_config(self.origin.bare_host());
-        let config = config.map_err(|error| {
+        let mut config = config.map_err(|error| {
             let reason = format!("No certificate can be made for the host: {error:#}.");
-            Refusal::blocked(reason)
+            Unreadable::Tunnel(reason)
         })?;
+        // Only HTTP/1.1 carries the spelling of header names and a reason phrase. A browser keeps
+        // HTTP/2, since its held requests would use up its few HTTP/1.1 connections.
+        if !self.is_for_browser && self.proxy.gate.is_http1_only(&self.origin) {
+            Arc::make_mut(&mut config).alpn_protocols = vec![b"http/1.1".into(), b"h2".into()];
+        }
         let limit = self.proxy.limits.client_timeout.0;
         let tls = match timeout(limit, TlsAcceptor::from(config).accept(io)).await {
             Ok(Ok(tls)) => tls,
@@ -109,7 +147,7 @@ impl Tunnel {
                 let reason = format!(
                     "TLS with the client failed ({error}). It may not trust the gate's CA: see `writegate ca`."
                 );
-                return Err(Refusal::blocked(reason));
+                return Err(Unreadable::Tunnel(reason));
             }
             Ok(Err(_)) | Err(_) => return Ok(()),
         };
@@ -122,7 +160,7 @@ impl Tunnel {
     async fn serve_http(
         self: &Arc<Self>,
         io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Unreadable> {
         let tunnel = Arc::clone(self);
         let activity = Activity::new();
         let service_activity = activity.clone();
@@ -140,12 +178,13 @@ impl Tunnel {
             }
         });
         let limits = &self.proxy.limits;
-        let server = super::http_server(limits.client_timeout.0);
+        let server = super::http_server(&self.proxy);
         let io = TokioIo::new(small_reads::limit(io));
         let mut connection = pin!(server.serve_connection_with_upgrades(io, service));
+        let source = (self.task.clone(), self.origin.clone());
         let ended = tokio::select! {
             biased;
-            ended = connection.as_mut() => Some(ended),
+            ended = parse_failures::TUNNEL.scope(source, connection.as_mut()) => Some(ended),
             () = self.proxy.closing.cancelled() => None,
             // hyper's own timeouts fire sooner, but never for an HTTP/2 client that replies to pings.
             () = activity.idle_for(limits.client_timeout.0 * 2) => None,
@@ -160,14 +199,19 @@ impl Tunnel {
         };
         let Err(error) = ended else { return Ok(()) };
         let carried_http = self.carried_http.load(Ordering::Relaxed);
-        let is_unreadable = |error: &hyper::Error| {
+        if let Some(error) = error.downcast_ref::<hyper::Error>() {
             let is_cut_short = error.is_incomplete_message() || error.is_timeout();
-            error.is_parse() || (is_cut_short && !carried_http)
-        };
-        if error.downcast_ref().is_some_and(is_unreadable) {
-            return Err(Refusal::blocked(format!(
-                "What came through the tunnel is not HTTP that the gate can read ({error})."
-            )));
+            if error.is_parse() {
+                return Err(Unreadable::unparsed(&error.to_string()));
+            }
+            if is_cut_short && !carried_http {
+                return Err(Unreadable::not_http(&error.to_string()));
+            }
+            let http2 = error.source().and_then(|it| it.downcast_ref::<h2::Error>());
+            if http2.is_some_and(|error| error.is_library() && error.is_go_away()) {
+                let cause = "an invalid HTTP/2 frame, such as one whose URL is not UTF-8";
+                return Err(Unreadable::unparsed(cause));
+            }
         }
         tracing::debug!(origin = %self.origin, "a tunnel ended: {error}");
         Ok(())

@@ -14,6 +14,7 @@ mod pairs;
 mod paths;
 mod preview;
 mod shapes;
+mod test_name;
 #[cfg(test)]
 mod tests;
 mod urls;
@@ -23,6 +24,7 @@ pub(crate) use free_text::text;
 pub(crate) use headers::headers;
 pub(crate) use paths::path;
 pub(crate) use preview::{fields, fields_beside};
+pub(crate) use test_name::test_name;
 pub(crate) use urls::{target, url};
 pub(crate) use values::field_value;
 

@@ -25,6 +25,7 @@ pub(super) enum Kind {
     SecretStem,
     LookalikeStem,
     SensitiveStem,
+    OpensClause,
 }
 
 #[derive(Default)]

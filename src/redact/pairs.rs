@@ -48,6 +48,10 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
             (0, rest.find("</").unwrap_or(rest.len()))
         } else {
             let whole_line = header.ends_with("cookie") || header.ends_with("authorization");
+            let is_prose = text[at..].starts_with(": ") && opens_clause(rest);
+            if is_prose && !whole_line && !starts_line {
+                continue;
+            }
             value_span(rest, whole_line || starts_line)
         };
         let start = text.len() - rest.len() + skipped;
@@ -55,6 +59,15 @@ pub(super) fn scrub(text: &str) -> Cow<'_, str> {
         edits.replace(start..done, MASK);
     }
     edits.finish()
+}
+
+/// Whether words such as `don't delete it` follow. Of a value within a line only the first word is
+/// masked, and one as common as these hides nothing.
+fn opens_clause(rest: &str) -> bool {
+    let start = &rest[..rest.floor_char_boundary(MAX_NAME_CHARS)];
+    start
+        .split_once(' ')
+        .is_some_and(|(word, _)| names::Kind::OpensClause.has(&word.to_lowercase()))
 }
 
 /// Whether the name is two words, as in `API key: x`.

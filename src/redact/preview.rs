@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::edits::{apply_pass, mask_all};
 use super::values::FieldContext;
 use super::{free_text, names, shapes};
-use crate::model::{Field, RedactedField};
+use crate::model::{Field, RedactedField, cut};
 
 /// Names are never cut shorter than this, whatever the limit on values.
 const MIN_NAME_LIMIT: usize = 200;
@@ -53,9 +53,9 @@ pub(crate) fn fields_beside(
         // Cutting first could leave half of a secret that is no longer recognised.
         let value = context.value(field);
         shown.push(RedactedField {
-            name: truncate(&name(&field.name), longest.max(MIN_NAME_LIMIT)),
+            name: cut(&name(&field.name), longest.max(MIN_NAME_LIMIT)),
             masked: value != field.value,
-            value: truncate(&value, longest),
+            value: cut(&value, longest),
             sensitive: ranks[at] != Rank::Ordinary,
         });
     }
@@ -69,11 +69,4 @@ fn name(name: &str) -> Cow<'_, str> {
         let tokens = names::parts(name).filter(|part| shapes::is_bare_token(part));
         mask_all(name, tokens)
     })
-}
-
-fn truncate(text: &str, longest: usize) -> String {
-    match text.char_indices().nth(longest) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

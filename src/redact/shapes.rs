@@ -68,7 +68,9 @@ pub(super) fn sql_passwords(text: &str) -> Cow<'_, str> {
         let mut windows = text.as_bytes().windows(word.len());
         windows.any(|window| window.eq_ignore_ascii_case(word))
     };
-    if !text.contains(['\'', '"']) || !has(b"identified") && !has(b"passw") {
+    if memchr::memchr2(b'\'', b'"', text.as_bytes()).is_none()
+        || !has(b"identified") && !has(b"passw")
+    {
         return text.into();
     }
     let insert =

@@ -101,6 +101,8 @@ fn text_loses_secrets_and_keeps_prose() {
             "order 4242424242424241 for task-management-and-planning-tools",
             "paid with «4242 4242 4242 4242».",
             "send Bearer «abc123» along",
+            "Wrong API key: don't delete it, nor the password: «hunter» there",
+            "password: «the quick brown fox»",
             "my API key: «abc123» and the sort key: date",
             "curl -H 'x'\nAuthorization: «Basic dTpw»\nnext",
             r#"login(user: "li", password: "«a \" b»")"#,

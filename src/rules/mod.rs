@@ -20,4 +20,4 @@ mod writers;
 
 pub(crate) use live::{Change, LiveRules, taught_file};
 pub(crate) use load::{LoadError, load_plan, load_policy, parse_agent_plan, parse_policy};
-pub(crate) use words::words;
+pub(crate) use words::{VOCABULARY, meanings, words};

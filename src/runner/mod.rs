@@ -8,6 +8,9 @@ pub(crate) mod profile;
 mod proxy_address;
 pub(crate) mod shims;
 pub(crate) mod signals;
+pub(crate) mod test_labels;
+#[cfg_attr(not(target_os = "linux"), path = "watch/unsupported.rs")]
+pub(crate) mod watch;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;

@@ -10,6 +10,7 @@ const net = require("node:net");
 const path = require("node:path");
 const { setImmediate } = require("node:timers");
 const tls = require("node:tls");
+const { promisify } = require("node:util");
 
 /** @typedef {(error: Error | null, socket?: net.Socket) => void} Connected */
 
@@ -17,7 +18,10 @@ const tls = require("node:tls");
 const read = (name) => fs.readFileSync(path.join(module.path, name), "utf8");
 
 const BROWSER = new RegExp(read("browser-names"), "i");
-const DRIVER = /^(chrome|msedge)driver$/;
+const PRELOAD = read("node-option");
+const NODE_WRAPPER = read("node-folder");
+const DRIVER = /(chrome|msedge)driver/;
+const NEW_CONTEXT = /^{.*"method":"Target\.createBrowserContext".*}$/;
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 
 const wrapper = path.join(module.path, "chromium.sh");
@@ -26,23 +30,82 @@ const gate = JSON.parse(read("gate.json"));
 /** Where the drivers and browsers that this process started take commands. They are no sites. */
 const controlPorts = new Set();
 
+/** @typedef {{ file: string, args: string[], envPairs?: string[] }} SpawnOptions */
+
 const spawn = ChildProcess.prototype.spawn;
-/** @param {{ file: string, args: string[] }} options */
-ChildProcess.prototype.spawn = function (options) {
+/** @param {SpawnOptions} asked */
+ChildProcess.prototype.spawn = function (asked) {
+  const options = { ...asked, envPairs: asked.envPairs?.map(keepPreload) };
   const name = path.basename(options.file);
   const args = options.args?.slice(1) ?? [];
-  const isBrowser = BROWSER.test(name);
-  const port = Number(args.join(" ").match(/--(?:remote-debugging-)?port=(\d+)/)?.[1]);
-  if (port && (isBrowser || DRIVER.test(name))) {
-    controlPorts.add(port);
-    this.once("exit", () => controlPorts.delete(port));
-  }
   // A browser that is missing must fail as it would have. A bare name finds a wrapper on PATH.
-  if (isBrowser && name !== options.file && fs.existsSync(options.file)) {
-    return spawn.call(this, { ...options, file: wrapper, args: [wrapper, options.file, ...args] });
+  if (BROWSER.test(name) && name !== options.file && fs.existsSync(options.file)) {
+    options.args = [wrapper, options.file, ...args];
+    options.file = wrapper;
   }
-  return spawn.call(this, options);
+  const result = spawn.call(this, options);
+
+  // A browser is known here by its switches, since a wrapper can have any name.
+  const portSwitch = DRIVER.test(name) ? /^--port=(\d+)$/ : /^--remote-debugging-port=(\d+)$/;
+  const port = args.map((arg) => portSwitch.exec(arg)?.[1]).find(Boolean);
+  if (port) exemptControlPort(this, Number(port));
+  if (args.includes("--remote-debugging-pipe")) gateContexts(this.stdio?.[3]);
+  return result;
 };
+
+/**
+ * Puts this script back into a child's NODE_OPTIONS, which tools such as cross-env replace. For a
+ * shell script that replaces it, the wrapper for `node` stays ahead of the one that Yarn adds.
+ * @param {string} variable
+ */
+function keepPreload(variable) {
+  if (variable.startsWith("PATH=")) {
+    const folders = variable.slice("PATH=".length).split(":");
+    const others = folders.filter((folder) => folder !== NODE_WRAPPER);
+    if (others.length < folders.length) return `PATH=${[NODE_WRAPPER, ...others].join(":")}`;
+  }
+  const isLost = variable.startsWith("NODE_OPTIONS=") && !variable.includes(PRELOAD);
+  return isLost ? `${variable} ${PRELOAD}` : variable;
+}
+
+/** @type {(child: ChildProcess, port: number) => void} */
+function exemptControlPort(child, port) {
+  if (port) {
+    controlPorts.add(port);
+    child.once("exit", () => controlPorts.delete(port));
+    return;
+  }
+  // Given port 0, a browser picks one and prints it. Unlike `on`, this does not start the stream.
+  child.stderr?.prependListener("data", (text) => {
+    const chosen = Number(/DevTools listening on ws:\S+:(\d+)\//.exec(text)?.[1]);
+    if (chosen) exemptControlPort(child, chosen);
+  });
+}
+
+/**
+ * A context's own proxy outranks the browser's flags, so the command that sets one gets the gate.
+ * @param {any} commands The pipe on which a browser takes DevTools commands.
+ */
+function gateContexts(commands) {
+  if (!commands) return;
+  const write = commands.write;
+  commands.write = (/** @type {unknown} */ chunk, /** @type {unknown[]} */ ...rest) => {
+    const isContext = typeof chunk === "string" && NEW_CONTEXT.test(chunk);
+    if (!isContext) return write.call(commands, chunk, ...rest);
+    const command = JSON.parse(chunk);
+    if (command.params?.proxyServer) {
+      command.params.proxyServer = `http://${authority(gate.host, gate.port)}`;
+      command.params.proxyBypassList = "<-loopback>";
+    }
+    return write.call(commands, JSON.stringify(command), ...rest);
+  };
+}
+
+/** @type {(host: string, port: number) => string} */
+const authority = (host, port) => `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
+
+/** @type {(host: string) => string} */
+const serverName = (host) => (net.isIP(host) ? "" : host);
 
 /** @type {(host: string, port: number) => boolean} */
 const isDirect = (host, port) =>
@@ -66,7 +129,7 @@ function connect(host, port, secure, done) {
   };
   if (isDirect(host, port)) return ready(net.connect(port, host));
 
-  const target = `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const target = authority(host, port);
   const createConnection = () => net.connect(gate);
   http
     .request({ method: "CONNECT", path: target, headers: { host: target }, createConnection })
@@ -99,6 +162,23 @@ function createGatedSocket(request, options, done) {
 }
 http.Agent.prototype.createSocket = createGatedSocket;
 
+// The usual proxy agents, Playwright's among them, have a `proxy` and open sockets in `connect`.
+// One that names another proxy is sent to the gate instead.
+const addRequest = http.Agent.prototype.addRequest;
+/** @type {(this: any, ...args: unknown[]) => void} */
+http.Agent.prototype.addRequest = function (...args) {
+  if (this.proxy && this.connect && Number(this.proxy.port) !== gate.port) {
+    this.connect = connectForProxyAgent;
+  }
+  addRequest.apply(this, args);
+};
+
+/** @type {(request: unknown, to: { host: string, port: number, secureEndpoint: boolean }) => Promise<unknown>} */
+function connectForProxyAgent(_request, to) {
+  const secure = to.secureEndpoint ? { servername: serverName(to.host), ...to } : null;
+  return promisify(connect)(to.host, Number(to.port), secure);
+}
+
 // A newer Node's own proxy support would send a driver's commands to the gate.
 for (const client of [http, https]) {
   const { proxyEnv, ...options } = client.globalAgent.options;
@@ -113,7 +193,7 @@ if (Dispatcher?.name === "Agent") {
     /** @type {(to: { hostname: string, protocol: string, port: string }, done: Connected) => void} */
     connect({ hostname, protocol, port }, done) {
       const host = hostname.replace(/^\[|\]$/g, "");
-      const secure = protocol === "https:" ? { servername: net.isIP(host) ? "" : host } : null;
+      const secure = protocol === "https:" ? { servername: serverName(host) } : null;
       connect(host, Number(port) || (secure ? 443 : 80), secure, done);
     },
   });

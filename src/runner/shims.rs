@@ -41,12 +41,15 @@ pub(crate) fn install(folder: &Path, proxy: SocketAddr, spki_hash: &str) -> Resu
     fs::create_dir(&bin).with_context(|| format!("cannot write in {}", folder.display()))?;
     symlink(env::current_exe()?, bin.join("writegate"))?;
     let inherited = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    let path = env::join_paths(std::iter::once(bin.clone()).chain(env::split_paths(&inherited)))?;
+    // A folder apart, since the preload moves it to the front of a child's `PATH`.
+    let node_bin = folder.join("node-bin");
+    let own = [node_bin.clone(), bin.clone()];
+    let path = env::join_paths(own.into_iter().chain(env::split_paths(&inherited)))?;
 
     let mut variables = browsers(folder, &bin, proxy, spki_hash)?;
     variables.extend([
         ("PATH", path),
-        ("NODE_OPTIONS", node(folder, proxy)?),
+        ("NODE_OPTIONS", node(folder, &node_bin, proxy)?),
         ("PYTHONPATH", python(folder)?),
     ]);
     Ok(variables)
@@ -93,13 +96,26 @@ fn browsers(folder: &Path, bin: &Path, proxy: SocketAddr, spki_hash: &str) -> Re
 }
 
 /// The value for `NODE_OPTIONS`, which keeps the user's own.
-fn node(folder: &Path, proxy: SocketAddr) -> Result<OsString> {
+fn node(folder: &Path, bin: &Path, proxy: SocketAddr) -> Result<OsString> {
     let preload = folder.join("preload.cjs");
     fs::write(&preload, include_str!("preload.cjs"))?;
     let gate = serde_json::json!({"host": proxy.ip(), "port": proxy.port()});
     fs::write(folder.join("gate.json"), gate.to_string())?;
+    let option = format!("--require {}", serde_json::to_string(&preload)?);
+    fs::write(folder.join("node-option"), &option)?;
+    fs::write(
+        folder.join("node-folder"),
+        bin.as_os_str().as_encoded_bytes(),
+    )?;
+    if which::which("node").is_ok() {
+        fs::create_dir(bin)?;
+        // dash would drop variables with names such as `a.b`.
+        let shell = which::which("bash").unwrap_or_else(|_| "/bin/sh".into());
+        let script = include_str!("node.sh").replacen("/bin/sh", &shell.to_string_lossy(), 1);
+        write_program(&bin.join("node"), &script)?;
+    }
     let mut options = env::var_os("NODE_OPTIONS").unwrap_or_default();
-    options.push(format!(" --require {}", serde_json::to_string(&preload)?));
+    options.push(format!(" {option}"));
     Ok(options)
 }
 

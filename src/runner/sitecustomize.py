@@ -26,8 +26,8 @@ def lines(name: str) -> "list[str]":
 BROWSER_NAMES = lines("browser-names")[0]
 
 
-def exempt_control_port(args: "Any") -> None:
-    for port in re.findall(r"--(?:remote-debugging-)?port=(\d+)", " ".join(map(str, args))):
+def exempt_control_port(switch: str, args: "Any") -> None:
+    for port in re.findall(switch + r"=(\d+)", " ".join(map(str, args))):
         exempt = os.environ.get("no_proxy", "")
         os.environ["no_proxy"] = f"{exempt},localhost:{port},127.0.0.1:{port}"
 
@@ -44,6 +44,9 @@ def gate_selenium() -> None:
         browser, replaced = asked[self.KEY], lines("replaced")
         own = [arg for arg in browser["args"] if arg.lstrip("-").split("=")[0] not in replaced]
         browser["args"] = own + lines("flags")
+        # Chromium does not start as root with its sandbox on.
+        if os.geteuid() == 0:
+            browser["args"].append("--no-sandbox")
         asked.pop("proxy", None)
         return asked
 
@@ -55,14 +58,15 @@ def start_gated(self: "Any", args: "Any", *rest: "Any", **options: "Any") -> Non
     if isinstance(args, (list, tuple)) and args and not options.get("executable"):
         program = os.fsdecode(args[0])
         name = os.path.basename(program)
-        if name in ("chromedriver", "msedgedriver"):
+        if re.search("(chrome|msedge)driver", name):
             gate_selenium()
-            exempt_control_port(args)
-        elif re.match(BROWSER_NAMES, name, re.IGNORECASE):
-            exempt_control_port(args)
-            # A missing browser must fail as it would have. A bare name finds a wrapper on PATH.
-            if name != program and os.path.isfile(program):
-                args = [os.path.join(FOLDER, "chromium.sh"), *args]
+            exempt_control_port("--port", args)
+        # A browser is known here by its switch, since a wrapper can have any name.
+        exempt_control_port("--remote-debugging-port", args)
+        is_browser = re.match(BROWSER_NAMES, name, re.IGNORECASE)
+        # A missing browser must fail as it would have. A bare name finds a wrapper on PATH.
+        if is_browser and name != program and os.path.isfile(program):
+            args = [os.path.join(FOLDER, "chromium.sh"), *args]
     start(self, args, *rest, **options)
 
 

@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Labels;
+use super::packing::pack;
 use super::value::{Row, ToValue, Value};
-use crate::model::{ChainHead, HoldId, RunId};
+use crate::model::{ChainHead, Decision, HoldId, RunId};
 
 /// The longest wait for a lock after `shorten_lock_waits`.
 pub(crate) const SHORT_LOCK_WAIT: Duration = Duration::from_millis(50);
@@ -94,14 +95,25 @@ pub(crate) struct NewEntry {
 }
 
 impl NewEntry {
+    /// Requests that passed are nearly all of a ledger. The rest stay plain, for SQL to look into.
+    pub(super) fn packed_body(&self) -> Option<String> {
+        let labels = &self.labels;
+        let names = [
+            self.run.as_str(),
+            labels.task.as_ref()?.as_str(),
+            labels.host.as_ref()?,
+        ];
+        (labels.decision == Some(Decision::Passed.as_str())).then(|| pack(&self.body, names))
+    }
+
     /// In the order of both databases' INSERT statements.
-    pub(super) fn columns(&self) -> [Value<'_>; ENTRY_COLUMNS] {
+    pub(super) fn columns<'a>(&'a self, body: &'a str) -> [Value<'a>; ENTRY_COLUMNS] {
         let labels = &self.labels;
         [
             self.id.to_value(),
             self.run.to_value(),
             self.head.seq.to_value(),
-            self.body.to_value(),
+            Value::Text(body),
             self.head.hash.to_value(),
             self.signature.to_value(),
             labels.request.to_value(),

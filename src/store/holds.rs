@@ -1,6 +1,7 @@
 //! The approval queue.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use super::database::Lock;
 use super::{Row, Store, Value};
 use crate::model::{
-    Card, GateSettings, Hold, HoldEvent, HoldId, HoldState, OnTimeout, RunId, TaskId,
+    Card, Denial, GateSettings, Hold, HoldEvent, HoldId, HoldState, OnTimeout, RunId, TaskId,
 };
 use crate::redact;
 
@@ -45,13 +46,33 @@ impl Store {
         let endpoint = format!("{} {}", facts.method, facts.url);
         let due = now.checked_add(settings.timeout.min(LONGEST_TIMEOUT))?;
         let aborts = settings.on_timeout == OnTimeout::Abort;
-        let card = serde_json::to_string(card)?;
+        let card = serde_json::to_string(&Card {
+            denied_before: self.last_denial(&endpoint, card)?,
+            ..card.clone()
+        })?;
         self.execute(
             sql!("add_hold"),
             params![id, run, facts.task, endpoint, now, due, aborts, card],
         )?;
         self.hold(id)?
             .context("a new hold is missing from the store")
+    }
+
+    /// None if the same request may have left since, which the card then warns of instead.
+    fn last_denial(&self, endpoint: &str, card: &Card) -> Result<Option<Denial>> {
+        let earlier = self.holds(
+            "WHERE endpoint = ?1 AND task = ?2 AND state IN ('denied', 'sending', 'sent', 'unknown')
+             ORDER BY created DESC LIMIT 20",
+            params![endpoint, card.facts.task],
+        )?;
+        let same = (earlier.into_iter()).find(|hold| card.has_same_content(&hold.card));
+        let denied = same.filter(|hold| hold.state == HoldState::Denied);
+        Ok(denied.map(|hold| Denial {
+            hold: hold.id,
+            by: hold.decided_by,
+            at: hold.decided_at,
+            reason: hold.reason,
+        }))
     }
 
     pub fn hold(&self, id: &HoldId) -> Result<Option<Hold>> {
@@ -137,6 +158,14 @@ impl Store {
         self.execute(sql!("close_hold"), params![id, state, status])
     }
 
+    /// Points a hold at the retry that it covers, since a failure is found by the request's number.
+    pub fn renumber_hold(&self, hold: &Hold, request: u64) -> Result<()> {
+        let mut card = hold.card.clone();
+        Arc::make_mut(&mut card.facts).request = request;
+        let card = serde_json::to_string(&card)?;
+        self.execute(sql!("set_card"), params![hold.id, card])
+    }
+
     pub fn set_client_present(&self, id: &HoldId, present: bool) -> Result<()> {
         self.execute(sql!("set_client_present"), params![id, present])
     }
@@ -167,6 +196,10 @@ impl Store {
                 self.notes_of_hold(&id)?
             } else {
                 Vec::new()
+            },
+            failure: match state {
+                HoldState::Sent => self.failure_of(&run, card.facts.request)?,
+                _ => None,
             },
             id,
             state,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Outcome, Record, TaskId};
+use crate::model::{Outcome, Record, TaskEvent, TaskId};
 
 #[derive(Clone, Default)]
 pub(crate) struct Labels {
@@ -30,7 +30,12 @@ impl Labels {
                 labels.decision = Some(event.decision.as_str());
                 labels.outcome = Some(event.outcome.as_str());
             }
-            Record::Progress { task, .. } => labels.task = Some(task.clone()),
+            Record::Progress { task, progress } => {
+                labels.task = Some(task.clone());
+                if let TaskEvent::Failure { request, .. } = progress {
+                    labels.request = Some(*request);
+                }
+            }
             Record::Action(action) => labels.task = action.task.clone(),
             Record::Lost { .. } => labels.outcome = Some("lost"),
             Record::Start(_) | Record::Witness { .. } | Record::Close => {}

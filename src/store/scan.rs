@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+use super::packing::unpack;
 use super::{Access, Labels, Row, Store, Value};
 use crate::model::{Entry, Record, RunId, TaskId};
 
@@ -77,8 +78,11 @@ impl Columns<'_> {
             expected.decision,
             expected.outcome,
         ];
-        // A missing number hides nothing. A wrong one hides another request's `sending` entry.
-        let is_own_number = |number| matches!(&entry.record, Record::Request { facts, .. } if facts.request == number);
+        // A missing number hides no entry. A wrong one hides another request's `sending` entry.
+        let is_own_number = |number| match &entry.record {
+            Record::Request { facts, .. } => facts.request == number,
+            _ => expected.request == Some(number),
+        };
         self.run == entry.run.as_str()
             && self.seq == entry.seq
             && self.labels == labels.map(Option::unwrap_or_default)
@@ -118,7 +122,7 @@ impl Store {
             let mut next = Some(first);
             while let Some(from) = next {
                 let ids: Vec<i64> = store.rows(&query, params![only, from, PAGE], |row| {
-                    visitor.entry(read_entry(row)?)?;
+                    visit_entry(row, visitor)?;
                     row.get("id")
                 })?;
                 let last_of_full_page = ids.get(PAGE as usize - 1);
@@ -153,7 +157,7 @@ fn read_run(row: &Row<'_>, dead: &[RunId]) -> Result<RunSummary> {
 }
 
 /// A value of the wrong type is read as an empty one, which then fails verification.
-fn read_entry<'a>(row: &Row<'a>) -> Result<StoredEntry<'a>> {
+fn visit_entry<'a>(row: &Row<'a>, visitor: &mut dyn Visitor) -> Result<()> {
     let &[_id, body, hash, signature, run, seq, ref rest @ ..] = row.values else {
         bail!(DAMAGED);
     };
@@ -161,9 +165,9 @@ fn read_entry<'a>(row: &Row<'a>) -> Result<StoredEntry<'a>> {
         bail!(DAMAGED);
     };
     let text = |value: Value<'a>| value.text().unwrap_or_default();
-    Ok(StoredEntry {
+    visitor.entry(StoredEntry {
         id: row.get("id")?,
-        body: text(body),
+        body: &unpack(text(body), [run, task, host].map(text)),
         hash: hash.bytes().unwrap_or_default(),
         signature: signature.bytes(),
         columns: Some(Columns {

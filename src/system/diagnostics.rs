@@ -5,9 +5,10 @@ use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::{FilterExt, filter_fn};
+use tracing_subscriber::filter::{FilterExt, LevelFilter, filter_fn};
 use tracing_subscriber::prelude::*;
 
+use super::parse_failures;
 use super::terminal::say;
 
 /// The target of messages for the user. JSON logs include them whatever `RUST_LOG` says.
@@ -25,18 +26,23 @@ pub(crate) fn start(as_json: bool) {
         .log_internal_errors(false);
     let lines = match as_json {
         false => (lines.with_ansi(io::stderr().is_terminal()))
-            .with_filter(wanted)
+            .with_filter(ours.and(wanted))
             .boxed(),
         true => {
             IS_JSON.store(true, Ordering::Relaxed);
             std::panic::set_hook(Box::new(|panic| fail(format_args!("{panic}"))));
             let notices = filter_fn(|event| event.target() == NOTICE);
             (lines.json().flatten_event(true))
-                .with_filter(wanted.or(notices))
+                .with_filter(ours.and(wanted.or(notices)))
                 .boxed()
         }
     };
-    tracing_subscriber::registry().with(lines).with(ours).init();
+    let reports = filter_fn(parse_failures::may_report_one).with_max_level_hint(LevelFilter::DEBUG);
+    let listener = parse_failures::Listener.with_filter(reports);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(listener)
+        .init();
 }
 
 pub(crate) fn is_json() -> bool {

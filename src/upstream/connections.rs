@@ -92,6 +92,14 @@ impl ClientHandle {
         idle.push((connection, Instant::now()));
     }
 
+    /// Drops the client's HTTP/2 connection to the request's site. Its streams in progress go on.
+    pub(super) fn forget_http2(&self, request: &Outbound) {
+        if let Some(shared) = self.0.upgrade() {
+            let mut idle = shared.idle.lock();
+            idle.retain(|(kept, _)| !(kept.is_http2() && kept.serves(request)));
+        }
+    }
+
     /// The first caller gets a guard to hold while it dials. The others wait for that one dial,
     /// since an HTTP/2 connection will serve them all.
     pub(super) async fn first_to_dial(&self) -> Option<tokio::sync::OwnedMutexGuard<()>> {

@@ -1,6 +1,5 @@
 //! Opens a verified connection to an origin, and never to the gate's own addresses.
 
-use std::error::Error;
 use std::future::{Ready, ready};
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
@@ -14,14 +13,13 @@ use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::rt::TokioIo;
-use rustls::ClientConfig;
+use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 use tower_service::Service;
 
-use super::{ParentProxy, root_cause};
+use super::{ParentProxy, RunNetwork, SiteTls, cause};
 use crate::model::Origin;
 use crate::system::console_addresses::Registry;
 use crate::system::limits::descriptors::Purpose;
@@ -41,10 +39,42 @@ pub(super) enum DialError {
     Untrusted(String, rustls::CertificateError),
     #[error("TLS with {0} failed ({1})")]
     Tls(String, io::Error),
+    #[error(
+        "TLS with {0} failed ({1}): no cipher suite is shared, as when a site has only CBC or RSA key exchange, or else it wants a client certificate (--upstream-cert)"
+    )]
+    Handshake(String, io::Error),
+    #[error("TLS with {0} failed ({1}): no version is shared, and the gate needs TLS 1.2 or 1.3")]
+    TlsVersion(String, io::Error),
+    #[error(
+        "{0} closed the connection during the TLS handshake, as some sites do when no cipher suite is shared"
+    )]
+    ClosedInHandshake(String),
     #[error("no connection to {0} within {1} (--connect-timeout)")]
     TimedOut(String, Timeout),
     #[error("no file descriptor came free for {0} within {1}; raise `ulimit -n`")]
     NoDescriptor(String, Timeout),
+}
+
+impl DialError {
+    fn of_handshake(site: String, error: io::Error) -> Self {
+        use rustls::Error::{AlertReceived, InvalidCertificate, PeerIncompatible};
+        use rustls::PeerIncompatible::ServerDoesNotSupportTls12Or13;
+        let was_closed = matches!(
+            error.kind(),
+            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset
+        );
+        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(InvalidCertificate(why)) => Self::Untrusted(site, why.clone()),
+            Some(AlertReceived(HandshakeFailure | InsufficientSecurity)) => {
+                Self::Handshake(site, error)
+            }
+            Some(
+                AlertReceived(ProtocolVersion) | PeerIncompatible(ServerDoesNotSupportTls12Or13),
+            ) => Self::TlsVersion(site, error),
+            None if was_closed => Self::ClosedInHandshake(site),
+            _ => Self::Tls(site, error),
+        }
+    }
 }
 
 /// Where this gate listens, and every console that is running.
@@ -89,34 +119,36 @@ fn reaches(address: SocketAddr, own: SocketAddr) -> bool {
 }
 
 pub(super) struct Dialer {
-    tls: TlsConnector,
+    tls: SiteTls,
     own: Arc<OwnAddresses>,
     parent_proxy: Option<Arc<ParentProxy>>,
     limits: Limits,
     /// Clients' requests may not use the reserve of file descriptors. The gate's own calls may.
     for_clients: bool,
+    run: Option<Arc<RunNetwork>>,
 }
 
 impl Dialer {
     pub fn new(
-        tls: ClientConfig,
+        tls: SiteTls,
         own: Arc<OwnAddresses>,
         parent_proxy: Option<Arc<ParentProxy>>,
         limits: Limits,
     ) -> Self {
-        let tls = Arc::new(tls).into();
         Self {
             tls,
             own,
             parent_proxy,
             limits,
             for_clients: false,
+            run: None,
         }
     }
 
-    pub fn for_clients(self) -> Self {
+    pub fn for_clients(self, run: Option<Arc<RunNetwork>>) -> Self {
         Self {
             for_clients: true,
+            run,
             ..self
         }
     }
@@ -127,16 +159,24 @@ impl Dialer {
         }
     }
 
-    pub async fn dial(&self, site: &Origin) -> Result<SiteConnection, DialError> {
+    pub async fn dial(
+        &self,
+        site: &Origin,
+        offers_http2: bool,
+    ) -> Result<SiteConnection, DialError> {
         let limit = self.limits.connect_timeout;
         let dial = async {
             // A look-up takes a descriptor too.
             self.wait_for_descriptor().await;
             match &self.parent_proxy {
                 Some(proxy) if proxy.carries(site) => {
-                    self.open(self.tunnel(proxy, site).await?, site).await
+                    self.open(self.tunnel(proxy, site).await?, site, offers_http2)
+                        .await
                 }
-                _ => self.open(self.connect(site).await?, site).await,
+                _ => {
+                    self.open(self.connect(site).await?, site, offers_http2)
+                        .await
+                }
             }
         };
         let dialled = tokio::time::timeout(limit.0, dial).await;
@@ -146,25 +186,49 @@ impl Dialer {
         })
     }
 
-    async fn connect(&self, to: &Origin) -> Result<TcpStream, DialError> {
-        let failed =
-            |error: &(dyn Error + 'static)| DialError::Connect(to.authority(), root_cause(error));
-        let addresses = resolve_avoiding(to, &self.own.on_port_of(to)?).await?;
+    async fn connect(&self, site: &Origin) -> Result<TcpStream, DialError> {
+        let addresses = resolve_avoiding(site, &self.own.on_port_of(site)?).await?;
+        let on_host = self.connect_on_host(site, &addresses);
+        let connected = match &self.run {
+            Some(run) => run.connect(&addresses, on_host).await,
+            None => on_host.await,
+        };
+        connected.map_err(|why| DialError::Connect(site.authority(), why))
+    }
+
+    /// Never inside a confinement, where the command could pose as the proxy to learn its password.
+    async fn connect_to_proxy(&self, proxy: &Origin) -> Result<TcpStream, DialError> {
+        let addresses = resolve_avoiding(proxy, &self.own.on_port_of(proxy)?).await?;
+        let connected = self.connect_on_host(proxy, &addresses).await;
+        connected.map_err(|why| DialError::Connect(proxy.authority(), why))
+    }
+
+    async fn connect_on_host(
+        &self,
+        to: &Origin,
+        addresses: &[SocketAddr],
+    ) -> Result<TcpStream, String> {
         // The addresses that were checked are the ones dialled, whatever DNS says next.
         #[expect(
             clippy::disallowed_methods,
             reason = "this is the one place that dials"
         )]
-        let mut connector = HttpConnector::new_with_resolver(Resolved(addresses));
+        let mut connector = HttpConnector::new_with_resolver(Resolved(addresses.to_vec()));
         connector.enforce_http(false);
         connector.set_nodelay(true);
         connector.set_keepalive(Some(Duration::from_secs(45)));
         #[cfg(target_os = "linux")]
         connector.set_tcp_user_timeout(Some(self.limits.answer_timeout.0));
-        let uri = Uri::try_from(to.to_string()).map_err(|error| failed(&error))?;
+        let uri = Uri::try_from(to.to_string()).map_err(|error| cause(&error))?;
         self.wait_for_descriptor().await;
         let connected = connector.call(uri).await;
-        Ok(connected.map_err(|error| failed(&error))?.into_inner())
+        let stream = connected.map_err(|error| cause(&error))?.into_inner();
+        // Without the mark a watched run could fail needlessly, but could not pass wrongly.
+        #[cfg(target_os = "linux")]
+        if self.run.is_some() {
+            super::gate_mark::set(&stream).ok();
+        }
+        Ok(stream)
     }
 
     async fn tunnel(
@@ -185,7 +249,7 @@ impl Dialer {
             best.ok_or_else(none)?.to_string()
         };
         let failed = |why| DialError::ParentProxy(site.authority(), why);
-        let proxy = self.connect(&parent_proxy.proxy).await;
+        let proxy = self.connect_to_proxy(&parent_proxy.proxy).await;
         let proxy = proxy.map_err(|error| failed(error.to_string()))?;
         let tunnel = parent_proxy.tunnel(proxy, &target).await;
         tunnel.map_err(|error| failed(format!("{error:#}")))
@@ -195,6 +259,7 @@ impl Dialer {
         &self,
         tcp: impl Stream + 'static,
         origin: &Origin,
+        offers_http2: bool,
     ) -> Result<SiteConnection, DialError> {
         if !origin.secure {
             return Ok(SiteConnection {
@@ -205,14 +270,13 @@ impl Dialer {
         let site = &origin.authority();
         let name = ServerName::try_from(origin.bare_host().to_owned())
             .map_err(|error| DialError::Tls(site.into(), io::Error::other(error)))?;
-        let tls = self.tls.connect(name, tcp).await.map_err(|error| {
-            match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-                Some(rustls::Error::InvalidCertificate(why)) => {
-                    DialError::Untrusted(site.into(), why.clone())
-                }
-                _ => DialError::Tls(site.into(), error),
-            }
-        })?;
+        let mut protocols = vec![b"http/1.1".to_vec()];
+        if offers_http2 {
+            protocols.insert(0, b"h2".to_vec());
+        }
+        let connector = self.tls.connector(origin).with_alpn(protocols);
+        let connected = connector.connect(name, tcp).await;
+        let tls = connected.map_err(|error| DialError::of_handshake(site.into(), error))?;
         let is_http2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
         Ok(SiteConnection {
             io: TokioIo::new(Box::new(tls)),

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use http::header::HOST;
-use http::{HeaderValue, Request, Response, Uri};
+use http::{HeaderValue, Method, Request, Response, Uri};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-use super::Outbound;
 use super::dial::SiteConnection;
+use super::{Outbound, spelling};
 use crate::model::{Origin, TaskId};
 use crate::system::body::Body;
 use crate::system::limits::descriptors::Purpose;
@@ -51,6 +51,8 @@ impl HttpConnection {
             tokio::spawn(connection);
             Sender::Http2(sender)
         } else {
+            // As in Chromium. On another port, any service's greeting would pass for a page.
+            let takes_bare_body = request.method == Method::GET && request.origin.port == 80;
             let (sender, connection) = http1::Builder::new()
                 .preserve_header_case(true)
                 .title_case_headers(true)
@@ -58,6 +60,7 @@ impl HttpConnection {
                 .allow_obsolete_multiline_headers_in_responses(true)
                 .allow_spaces_after_header_name_in_responses(true)
                 .ignore_invalid_headers_in_responses(true)
+                .http09_responses(takes_bare_body)
                 .max_headers(MAX_RESPONSE_HEADERS)
                 .handshake(io)
                 .await?;
@@ -137,6 +140,12 @@ impl HttpConnection {
         } else {
             let host = HeaderValue::try_from(authority)?;
             request.headers_mut().insert(HOST, host);
+            // A client of HTTP/1.1 gave its own spelling, which is in the extensions.
+            if to.extensions.is_empty()
+                && let Some(spelling) = spelling::of(&to.headers)
+            {
+                *request.extensions_mut() = spelling;
+            }
             to.target.clone().into()
         };
         Ok(())

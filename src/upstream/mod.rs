@@ -3,44 +3,53 @@
 
 mod connections;
 mod dial;
+mod error;
+#[cfg(target_os = "linux")]
+pub(crate) mod gate_mark;
 mod http_connection;
 mod lookup;
 mod outbound;
 mod parent_proxy;
 mod response_body;
+mod run_network;
 mod socket;
+mod spelling;
 mod trust;
+mod versions;
 mod webhook_client;
 
-use std::error::Error;
 use std::sync::Arc;
 
-use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, UPGRADE};
+use http::header::{CONNECTION, TRANSFER_ENCODING, UPGRADE};
 use http::{HeaderValue, Request, Response, StatusCode, Version};
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 use rustls::pki_types::CertificateDer;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use connections::{ClientHandle, SiteConnections};
 pub(crate) use dial::OwnAddresses;
+pub(crate) use error::SendError;
 pub(crate) use outbound::{Outbound, OutboundMessage, Sendable, Subject};
 pub(crate) use parent_proxy::ParentProxy;
+pub(crate) use run_network::RunNetwork;
 pub(crate) use socket::{SiteSocket, socket_config};
-pub(crate) use trust::read_roots;
+pub(crate) use trust::{ClientCertificate, read_roots};
 pub(crate) use webhook_client::WebhookClient;
 
 use crate::ledger::{Permit, Route};
-use crate::model::{Outcome, headers};
+use crate::model::{Origin, headers};
 use crate::system::body::{self, Body};
 use crate::system::limits::Limits;
-use dial::{DialError, Dialer};
+use dial::Dialer;
+use error::cause;
 use http_connection::HttpConnection;
+use trust::SiteTls;
+use versions::{Http1, Http1Sites};
 
 pub(crate) struct Upstream {
     dialer: Dialer,
-    /// An upgrade needs HTTP/1.1.
-    socket_dialer: Dialer,
+    http1_sites: Http1Sites,
     limits: Limits,
     given_up: CancellationToken,
 }
@@ -50,45 +59,27 @@ pub(crate) struct Reply {
     pub attempts: u8,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum SendError {
-    #[error("The site is the gate's own proxy or console, which no client may reach through it.")]
-    OwnAddress,
-    #[error("Nothing was sent: {0}.")]
-    NotConnected(String),
-    #[error("The request left, but no usable answer came: {0}. The site may have acted on it.")]
-    Unanswered(String),
-}
-
-impl SendError {
-    pub fn outcome(&self) -> Outcome {
-        match self {
-            Self::OwnAddress | Self::NotConnected(_) => Outcome::Failed,
-            Self::Unanswered(_) => Outcome::Unknown,
-        }
-    }
-}
-
 impl Upstream {
     pub fn new(
         extra_roots: &[CertificateDer<'static>],
+        certificates: &[ClientCertificate],
         own: OwnAddresses,
         parent_proxy: Option<Arc<ParentProxy>>,
+        run: Option<Arc<RunNetwork>>,
         limits: Limits,
     ) -> anyhow::Result<Self> {
-        let tls = trust::client_config(extra_roots)?;
-        let own = Arc::new(own);
-        let dialer = |alpn: &[&[u8]]| {
-            let mut tls = tls.clone();
-            tls.alpn_protocols = alpn.iter().map(|protocol| protocol.to_vec()).collect();
-            Dialer::new(tls, Arc::clone(&own), parent_proxy.clone(), limits).for_clients()
-        };
+        let tls = SiteTls::new(extra_roots, certificates)?;
         Ok(Self {
-            dialer: dialer(&[b"h2", b"http/1.1"]),
-            socket_dialer: dialer(&[b"http/1.1"]),
+            dialer: Dialer::new(tls, Arc::new(own), parent_proxy, limits).for_clients(run),
+            http1_sites: Http1Sites::new(),
             limits,
             given_up: CancellationToken::new(),
         })
+    }
+
+    /// Whether the site is known to speak only HTTP/1.1 inside TLS.
+    pub fn is_http1_only(&self, site: &Origin) -> bool {
+        self.http1_sites.get(site).is_some()
     }
 
     /// Ends every wait for a site, now and later, so that a stopping gate can answer its clients.
@@ -107,18 +98,18 @@ impl Upstream {
         if route != Route::Read && self.given_up.is_cancelled() {
             return Reply::once(Err(SendError::NotConnected("the gate stopped".into())));
         }
-        let first = async { Reply::once(self.exchange(&request, route).await) };
-        if route != Route::Read {
-            return self.with_answer_timeout(first).await;
-        }
-        let reply = first.await;
-        if request.opens_websocket || !matches!(reply.response, Err(SendError::Unanswered(_))) {
-            return reply;
-        }
-        // A site may close an idle connection just as it is reused. A browser would try again.
-        Reply {
-            response: Box::pin(self.exchange(&request, Route::Fresh)).await,
-            attempts: 2,
+        let sending = async {
+            match self.exchange(&request, route).await {
+                Err(error) if may_try_again(&error, &request, route) => Reply {
+                    response: Box::pin(self.exchange(&request, Route::Fresh)).await,
+                    attempts: 2,
+                },
+                response => Reply::once(response),
+            }
+        };
+        match route {
+            Route::Read => sending.await,
+            Route::Reused | Route::Fresh => self.with_answer_timeout(sending).await,
         }
     }
 
@@ -164,14 +155,18 @@ impl Upstream {
     }
 
     async fn connect(&self, request: &Outbound) -> Result<HttpConnection, SendError> {
-        let dialer = match request.opens_websocket {
-            true => &self.socket_dialer,
-            false => &self.dialer,
-        };
-        let io = dialer.dial(&request.origin).await?;
+        let site = &request.origin;
+        // An upgrade needs HTTP/1.1.
+        let offers_http2 = site.secure
+            && !request.opens_websocket
+            && self.http1_sites.get(site) != Some(Http1::Required);
+        let io = self.dialer.dial(site, offers_http2).await?;
+        if offers_http2 {
+            self.http1_sites.record_choice(site, io.is_http2);
+        }
         let connection = HttpConnection::open(io, request)
             .await
-            .map_err(|error| SendError::NotConnected(root_cause(&error)))?;
+            .map_err(|error| SendError::NotConnected(cause(&error)))?;
         if let Some(shared) = connection.share() {
             request.client.keep(shared);
         }
@@ -203,10 +198,14 @@ impl Upstream {
         }
         let response = connection.send(request).await.map_err(|mut error| {
             let is_unsent = error.take_message().is_some();
-            let cause = root_cause(&error.into_error());
+            let error = error.into_error();
+            if error::asks_for_http1(&error) {
+                self.http1_sites.record_required(&outbound.origin);
+                client.forget_http2(outbound);
+            }
             match is_unsent {
-                true => SendError::NotConnected(cause),
-                false => SendError::Unanswered(cause),
+                true => SendError::NotConnected(cause(&error)),
+                false => SendError::after_sending(&error),
             }
         })?;
         let response = for_client(response, outbound.opens_websocket)?;
@@ -227,12 +226,15 @@ impl Reply {
     }
 }
 
-impl From<DialError> for SendError {
-    fn from(error: DialError) -> Self {
-        match error {
-            DialError::OwnAddress => Self::OwnAddress,
-            failure => Self::NotConnected(failure.to_string()),
+fn may_try_again(error: &SendError, request: &Outbound, route: Route) -> bool {
+    match error {
+        // The site says that it did not act, and asks for the request again.
+        SendError::NeedsHttp1 => true,
+        // A site may close an idle connection just as it is reused. A browser would try again.
+        SendError::Unanswered(_) | SendError::Refused => {
+            route == Route::Read && !request.opens_websocket
         }
+        _ => false,
     }
 }
 
@@ -241,15 +243,15 @@ fn for_client(
     mut response: Response<Incoming>,
     opens_websocket: bool,
 ) -> Result<Response<Incoming>, SendError> {
+    if !response.body().is_end_stream() {
+        check_framing(response.headers())?;
+    }
     let switches = response.status() == StatusCode::SWITCHING_PROTOCOLS;
     let headers = response.headers_mut();
     if switches && !(opens_websocket && socket::is_readable(headers)) {
         return Err(SendError::Unanswered(
             "the site switched to a protocol that the gate cannot read".into(),
         ));
-    }
-    if headers.contains_key(TRANSFER_ENCODING) {
-        headers.remove(CONTENT_LENGTH);
     }
     headers::remove_hop_by_hop(headers);
     if switches {
@@ -259,14 +261,27 @@ fn for_client(
     Ok(response)
 }
 
+/// hyper undoes only `chunked`. With another coding it ignores `Content-Length` and reads until the
+/// connection closes, so the client would wait for as long as the site kept it open.
+fn check_framing(headers: &http::HeaderMap) -> Result<(), SendError> {
+    let ends_clearly = || {
+        headers::lists(headers, TRANSFER_ENCODING, "chunked")
+            || headers::lists(headers, CONNECTION, "close")
+    };
+    let is_readable = |coding: &&[u8]| {
+        coding.eq_ignore_ascii_case(b"chunked")
+            || (coding.eq_ignore_ascii_case(b"identity") && ends_clearly())
+    };
+    match headers::items(headers, TRANSFER_ENCODING).find(|coding| !is_readable(coding)) {
+        Some(coding) => Err(SendError::Unreadable(format!(
+            "its Transfer-Encoding is `{:.32}`, not chunked",
+            coding.escape_ascii().to_string()
+        ))),
+        None => Ok(()),
+    }
+}
+
 fn set_upgrade_headers(headers: &mut http::HeaderMap) {
     headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
     headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
 }

@@ -16,6 +16,8 @@ use crate::system::payload::Payload;
 
 pub(crate) struct Outbound {
     pub task: TaskId,
+    /// The test that the client says it belongs to, already redacted.
+    pub test: Option<Arc<str>>,
     pub method: Method,
     pub origin: Origin,
     pub target: PathAndQuery,

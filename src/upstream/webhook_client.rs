@@ -11,7 +11,7 @@ use hyper::client::conn::http1;
 use rustls::pki_types::CertificateDer;
 
 use super::dial::Dialer;
-use super::{ParentProxy, SendError, root_cause, trust};
+use super::{ParentProxy, SendError, SiteTls, cause};
 use crate::model::Origin;
 use crate::system::body;
 use crate::system::limits::Limits;
@@ -27,7 +27,7 @@ impl WebhookClient {
         extra_roots: &[CertificateDer<'static>],
         parent_proxy: Option<Arc<ParentProxy>>,
     ) -> Result<Self> {
-        let tls = trust::client_config(extra_roots)?;
+        let tls = SiteTls::new(extra_roots, &[])?;
         let dialer = Dialer::new(tls, Arc::default(), parent_proxy, Limits::default());
         // The URL is often the receiver's only secret, so no message repeats it.
         let url = (url.trim().parse().ok())
@@ -51,8 +51,12 @@ impl WebhookClient {
         let request = request
             .header(HOST, origin.authority())
             .body(body::full(body))?;
-        let io = self.dialer.dial(&origin).await.map_err(SendError::from)?;
-        let unanswered = |error: hyper::Error| SendError::Unanswered(root_cause(&error));
+        let io = self
+            .dialer
+            .dial(&origin, false)
+            .await
+            .map_err(SendError::from)?;
+        let unanswered = |error: hyper::Error| SendError::Unanswered(cause(&error));
         let (mut sender, connection) = http1::handshake(io).await.map_err(unanswered)?;
         tokio::spawn(connection);
         Ok(sender.send_request(request).await.map_err(unanswered)?)

@@ -7,7 +7,10 @@ import signal
 import socket
 import sys
 import termios
+import threading
 import time
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 
@@ -36,6 +39,34 @@ def network(resolver_port):
 
     with socket.create_server(("127.0.0.1", 0)) as own:
         socket.create_connection(own.getsockname()).close()
+
+
+class NoContent(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(204)
+        self.end_headers()
+
+
+def shadow(used, unused):
+    """Listens where two of the host's sites do, and prints each status that the gate gives."""
+    gate = os.environ["WRITEGATE_PROXY"].removeprefix("http://")
+
+    def get(site):
+        connection = HTTPConnection(gate)
+        connection.request("GET", f"http://{site}/")
+        print(connection.getresponse().status)
+        connection.close()
+
+    for site in [used, unused]:
+        if site == used:
+            get(site)
+        host, port = site.split(":")
+        with HTTPServer((host, int(port)), NoContent) as server:
+            threading.Thread(target=server.serve_forever).start()
+            get(site)
+            server.shutdown()
+    get(unused)
+    get(gate)
 
 
 def connect(address):

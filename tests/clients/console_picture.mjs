@@ -10,7 +10,6 @@ import { fileURLToPath } from "node:url";
 import { launch } from "./console_browser.mjs";
 
 const PICTURE = fileURLToPath(new URL("../../docs/images/card.png", import.meta.url));
-const MARGIN = 16;
 
 async function signInLink(output) {
   for await (const line of createInterface({ input: output })) {
@@ -25,12 +24,11 @@ const exited = once(demo, "exit");
 const link = await signInLink(demo.stdout);
 const browser = await launch();
 try {
-  const page = await browser.newPage({ viewport: { width: 900, height: 1000 }, deviceScaleFactor: 2 });
+  const page = await browser.newPage({ viewport: { width: 1120, height: 790 }, deviceScaleFactor: 2 });
   await page.goto(link);
-  await page.waitForSelector(".approve[aria-disabled=false]");
-  const { x, y, width, height } = await page.locator(".card").first().boundingBox();
-  const clip = { x: x - MARGIN, y: y - MARGIN, width: width + 2 * MARGIN, height: height + 2 * MARGIN };
-  await page.screenshot({ path: PICTURE, clip, animations: "disabled" });
+  await page.waitForSelector(".approve");
+  await page.evaluate(() => (document.documentElement.style.scrollbarGutter = "auto"));
+  await page.screenshot({ path: PICTURE, animations: "disabled" });
 } finally {
   await browser.close();
   demo.kill();

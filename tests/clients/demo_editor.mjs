@@ -2,12 +2,15 @@
 import { execSync } from "node:child_process";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
+import { onceAttached } from "./history.mjs";
 
 const [proxy, spki, site] = process.argv.slice(2);
 const find = "command -v chromium || command -v chromium-browser || command -v google-chrome";
 const browser = await chromium.launch({
   executablePath: process.env.WRITEGATE_BROWSER ?? execSync(find, { encoding: "utf8" }).trim(),
   chromiumSandbox: process.getuid() !== 0,
+  // A person's browser has this cache.
+  ignoreDefaultArgs: ["--disable-back-forward-cache"],
   args: [
     `--proxy-server=${proxy}`,
     "--proxy-bypass-list=<-loopback>",
@@ -45,6 +48,14 @@ const steps = {
     return notice("waiting");
   },
   refused: () => notice("refused"),
+  async backToList() {
+    while (!page.url().endsWith("/admin/articles")) await onceAttached(() => page.goBack({ waitUntil: "commit" }));
+    return page.innerText("tr[data-id='123'] .status.published");
+  },
+  async deleteAll() {
+    await press("delete-all");
+    return page.innerText("main:has(.from) h1");
+  },
 };
 
 for await (const name of createInterface({ input: process.stdin })) {

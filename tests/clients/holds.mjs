@@ -3,6 +3,8 @@ import { execSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
+import { inspect } from "./console_browser.mjs";
+import { onceAttached } from "./history.mjs";
 
 const [server, spki] = process.argv.slice(2);
 const find = "command -v chromium || command -v chromium-browser || command -v google-chrome";
@@ -23,7 +25,9 @@ async function visit(context, url) {
 }
 
 async function seen(frame, text) {
-  await frame.locator("body", { hasText: text }).waitFor();
+  // The site echoes a request's line, which the gate's own pages show too.
+  const hasNotText = /^[A-Z]+ \//.test(text) ? "wrote this page" : undefined;
+  await frame.locator("body", { hasText: text, hasNotText }).waitFor();
   return frame.locator("body").innerText();
 }
 
@@ -40,7 +44,10 @@ const steps = {
   fill: (selector, text) => page.fill(selector, text),
   select: (selector, value) => page.selectOption(selector, value),
   dblclick: (selector) => page.dblclick(selector),
-  reload: async () => void (await page.reload()),
+  reload: () => onceAttached(() => page.reload()),
+  back: () => onceAttached(() => page.goBack()),
+  forward: () => onceAttached(() => page.goForward()),
+  inspect: (name) => inspect(page, name),
   close: () => page.close(),
   run: (source) => page.evaluate(source),
   sees: (text) => seen(page, text),

@@ -17,6 +17,11 @@ async function click(browser) {
 if (tool === "playwright") {
   const { chromium } = await import("playwright-core");
   await click(await chromium.launch({ executablePath, args }));
+} else if (tool === "playwright-over-a-port") {
+  // As Playwright MCP 0.0.70 does: the path is from a variable, and DevTools is on a port.
+  const { chromium } = await import("playwright-core");
+  const path = process.env.PLAYWRIGHT_MCP_EXECUTABLE_PATH;
+  await click(await chromium.launch({ executablePath: path, args: ["--remote-debugging-port=0"] }));
 } else if (tool === "puppeteer") {
   const { launch } = await import("puppeteer-core");
   const path = executablePath ?? process.env.PUPPETEER_EXECUTABLE_PATH;

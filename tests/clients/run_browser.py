@@ -19,7 +19,7 @@ else:
     from selenium.webdriver.support.wait import WebDriverWait
 
     options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--no-proxy-server"):
+    for argument in ("--headless", "--no-proxy-server"):
         options.add_argument(argument)
     if named:
         options.binary_location = named[0]

@@ -73,6 +73,17 @@ impl Scene {
             .ok();
     }
 
+    /// The page has these words, and still has them after Reload, Back and Forward.
+    async fn shows_again(&mut self, words: &str) {
+        self.step("sees", words).await;
+        self.step("reload", "").await;
+        self.step("sees", words).await;
+        self.step("back", "").await;
+        self.step("forward", "").await;
+        self.step("sees", words).await;
+        assert!(self.gate.pending().await.is_empty());
+    }
+
     async fn answers(&mut self) -> Value {
         self.step("run", "Promise.all(answers.splice(0))").await
     }
@@ -191,11 +202,13 @@ async fn a_cached_page_that_posts_to_itself_shows_the_answer_and_not_the_cache()
     scene.approve(&[]).await;
     scene.step("sees", "Published").await;
     scene.step("reload", "").await;
+    scene.step("sees", "Published").await;
+    scene.step("goto", &scene.site.url("/")).await;
+    scene.step("goto", &scene.site.url("/edit")).await;
     scene.step("sees", "Go").await;
-    assert_eq!(
-        scene.site.requests(),
-        ["GET /", "GET /edit", "POST /edit", "GET /edit"]
-    );
+    let mut requests = scene.site.requests();
+    requests.retain(|request| request.ends_with("/edit"));
+    assert_eq!(requests, ["GET /edit", "POST /edit", "GET /edit"]);
     scene.ends_with(&[]).await;
 }
 
@@ -206,20 +219,119 @@ async fn a_waiting_page_tells_of_a_site_that_hung_up_and_of_a_gate_that_died() {
     scene.site.hangs_up("/act/upload");
     scene.submit("#upload").await;
     scene.approve(&[]).await;
-    scene.step("sees", "The site did not answer").await;
+    scene.shows_again("The site did not answer").await;
+
+    scene.tab().await;
+    scene.submit("#redirect").await;
+    scene.approve(&["POST /act/upload"]).await;
+    scene.step("sees", "POST /act/1/redirect").await;
 
     scene.tab().await;
     scene.submit("#page").await;
     scene.gate.stop(Signal::KILL).await;
-    scene.step("sees", "The gate cannot be reached").await;
+    let page = scene.step("sees", "The gate cannot be reached").await;
+    assert!(!page.to_string().contains("Waiting"), "{page}");
     scene.gate = scene
         .gate
         .again()
         .args(&["--listen", &scene.gate.proxy])
         .start()
         .await;
-    scene.step("sees", "no longer knows this hold").await;
-    scene.ends_with(&["POST /act/upload"]).await;
+    scene.shows_again("The hold was interrupted").await;
+    scene.ask(json!(["turnTo", 1])).await;
+    scene.step("reload", "").await;
+    scene.shows_again("Approved and sent").await;
+    scene
+        .ends_with(&["POST /act/upload", "POST /act/1/redirect"])
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn reload_back_and_forward_show_the_same_outcome_and_send_nothing() {
+    let mut scene = Scene::at(Origin::tls().await).await;
+    scene.submit("#page").await;
+    scene.deny().await;
+    scene.shows_again("Not today").await;
+
+    // Whoever leaves before the denial sees it on sending the form again.
+    scene.tab().await;
+    scene.submit("#page").await;
+    scene.step("back", "").await;
+    scene.deny().await;
+    scene.step("click", "#page").await;
+    scene.shows_again("Not today").await;
+
+    let sent = [
+        "POST /act/page?notify=all",
+        "GET /act/link",
+        "POST /act/download",
+    ];
+    let file = [("content-disposition", "attachment; filename=all.csv")];
+    scene.site.answers("/act/download", 200, &file, b"a,b");
+    let shown = [sent[0], sent[1], "Approved and sent"];
+    for (round, button) in ["#page", "#link", "#download"].into_iter().enumerate() {
+        scene.tab().await;
+        scene.submit(button).await;
+        scene.approve(&sent[..round]).await;
+        scene.shows_again(shown[round]).await;
+    }
+
+    scene.tab().await;
+    scene.submit("#upload").await;
+    scene.gate.cli(&["cancel", "default"]).await.ok();
+    scene.shows_again("The task is cancelled").await;
+    scene.ends_with(&sent).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_hold_that_timed_out_is_shown_again() {
+    let rules = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
+    std::fs::write(&rules, "[gate]\ntimeout = '1s'\non_timeout = 'abort'").unwrap();
+    let flags = ["--rules", rules.path().to_str().unwrap()];
+    let mut scene = Scene::unopened(Origin::tls().await, &flags).await;
+    scene.open(json!({})).await;
+    scene.step("click", "#page").await;
+    scene.shows_again("in time").await;
+    scene.ends_with(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Node and axe-core"]
+async fn the_gates_pages_name_the_request_and_the_next_step_and_fit_a_phone() {
+    let mut scene = Scene::at(Origin::tls().await).await;
+    let console = scene.gate.admin.clone();
+    let says = async |scene: &mut Scene, name: &str, words: &[&str]| {
+        let page = scene.step("sees", words[0]).await.to_string();
+        for word in words.iter().chain(&["Nothing was sent"]) {
+            assert!(page.contains(word), "no {word} in {page}");
+        }
+        scene.step("inspect", name).await;
+    };
+    scene.submit("#page").await;
+    says(
+        &mut scene,
+        "gate-waiting",
+        &[WAITING, "/act/page", &console],
+    )
+    .await;
+    let reason = "x".repeat(200);
+    let hold = scene.gate.hold().await;
+    let deny = ["deny", &hold, "--reason", &reason];
+    scene.gate.cli(&deny).await.ok();
+    says(&mut scene, "gate-denied", &["who denied it", "/act/page"]).await;
+
+    scene.step("click", "#back").await;
+    scene.step("click", "#unknown").await;
+    let unknown = ["Blocked by writegate", "/frobnicate", "teach", &console];
+    says(&mut scene, "gate-blocked", &unknown).await;
+
+    scene.step("goto", "https://other.localhost/report").await;
+    let outside = ["--only-host", "other.localhost/report"];
+    says(&mut scene, "gate-other-host", &outside).await;
+    assert!(!format!("{:?}", scene.site.requests()).contains("frobnicate"));
+    scene.ends_with(&[]).await;
 }
 
 #[tokio::test]

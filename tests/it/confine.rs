@@ -139,6 +139,41 @@ async fn there_is_no_route_and_no_resolver_but_its_own_servers_work() {
 }
 
 #[tokio::test]
+#[ignore = "needs user namespaces, curl and Python"]
+async fn a_port_stays_with_the_side_that_first_answered_and_the_gates_own_stay_closed() {
+    for home in homes().await {
+        let used = Origin::plain().await;
+        let unused = Origin::plain().await;
+        let script = format!(
+            "python3 confined.py shadow {} {}",
+            used.authority(),
+            unused.authority()
+        );
+        let answers = run(&mut home.confined(&script)).await.ok();
+        assert_eq!(answers, "200\n200\n204\n502\n403\n");
+        assert_eq!(used.requests(), ["GET /", "GET /"]);
+        assert!(unused.requests().is_empty());
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs user namespaces and curl"]
+async fn a_console_is_out_of_reach_directly_and_through_the_gate() {
+    let home = Home::of(None).await;
+    let mut console = home.shell("exec ./writegate console --admin 127.0.0.1:0", "");
+    let console = Process::spawn(&mut console);
+    let address = console.banner_address("console").await;
+    let ask = |host: &str| {
+        let address = address.replace("127.0.0.1", host);
+        format!("curl -s -o /dev/null -w '%{{http_code}} ' http://{address}/healthz")
+    };
+    let [by_address, by_name] = ["127.0.0.1", "localhost"].map(ask);
+    assert_eq!(run(&mut home.shell(&by_address, "")).await.ok(), "200 ");
+    let script = format!("{by_address}; {by_name}; {by_address} --noproxy '*' || true");
+    assert_eq!(run(&mut home.confined(&script)).await.ok(), "403 403 000 ");
+}
+
+#[tokio::test]
 #[ignore = "needs user namespaces and curl"]
 async fn the_state_and_the_store_are_out_of_reach_and_the_project_is_not() {
     let line = r#"mkdir deep; ln -s deep link; ./writegate --state .local/state/writegate ca >&2
@@ -338,6 +373,12 @@ async fn without_user_namespaces_nothing_runs_and_no_run_is_recorded() {
         );
         let mut log = home.shell("./writegate log --format json", "");
         assert_eq!(run(&mut log).await.ok(), "");
+
+        let mut doctor = home.shell("./writegate doctor --browser ./writegate", "");
+        let advice = run(without(libc::SYS_unshare, libc::EPERM, &mut doctor)).await;
+        for part in ["forbids user namespaces", "sysctl", "--security-opt"] {
+            assert!(advice.stdout.contains(part), "{advice:?}");
+        }
     }
 }
 

@@ -227,8 +227,12 @@ async fn chromium_saves_a_draft_publishes_once_approved_and_never_deletes_when_d
     assert!(browser.ask("delete").await.starts_with("Waiting"));
     demo.cli(&["deny", &demo.hold_on(&delete).await]).await.ok();
     assert!(browser.ask("refused").await.starts_with("Not done (403)"));
+    assert_eq!(browser.ask("backToList").await.to_lowercase(), "published");
+    assert_eq!(browser.ask("deleteAll").await, "Blocked by writegate");
     browser.finish().await;
 
+    let delete_all = demo.received("/admin/articles/delete-all").await;
+    assert!(delete_all.is_empty());
     assert!(demo.received(&delete).await.is_empty());
     demo.assert_one_signed_in_post(&publish).await;
     let article = demo.article(123).await.unwrap();

@@ -82,7 +82,9 @@ fn keep_busy(gate: &Gate, site: &Origin, round: usize) -> JoinSet<()> {
 async fn after_a_hundred_kills_every_arrival_is_in_the_ledger_and_none_came_twice() {
     let site = Origin::plain().await;
     let setup = Gate::with().rules(RULES);
-    for (round, random) in noise(100).into_iter().enumerate() {
+    // docs/performance.md has the result of a longer run.
+    let kills = std::env::var("KILLS").map_or(100, |count| count.parse().unwrap());
+    for (round, random) in noise(kills).into_iter().enumerate() {
         let gate = setup.clone().start().await;
         let before = site.connections();
         let mut busy = keep_busy(&gate, &site, round);
@@ -131,7 +133,7 @@ async fn after_a_hundred_kills_every_arrival_is_in_the_ledger_and_none_came_twic
     assert_eq!(found["ok"], true, "{:#}", found["checks"]);
     assert_eq!(
         states(&found),
-        [&["crashed"; 100][..], &["closed"]].concat()
+        [vec!["crashed"; kills], vec!["closed"]].concat()
     );
     assert_eq!(found["left"]["count"], arrivals.len() + unused.len());
     let unknown = found["unknown"]["count"].as_u64().unwrap() as usize;

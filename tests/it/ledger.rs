@@ -107,7 +107,7 @@ async fn a_locked_ledger_refuses_writes_and_recovers() {
     assert!(gate.pending().await.is_empty());
     gate.stop(Signal::TERM).await;
     assert_eq!(site.requests(), ["GET /list", "POST /save"]);
-    assert_chains_are_whole(&gate);
+    assert_chains_are_whole(&gate).await;
 }
 
 #[tokio::test]
@@ -136,7 +136,7 @@ async fn gates_that_share_a_ledger_record_every_request_each_on_its_own_chain() 
         assert_eq!(line["method"], request.method.as_str());
         assert_eq!(line["outcome"], "sent");
     }
-    assert_eq!(assert_chains_are_whole(&first), 2);
+    assert_eq!(assert_chains_are_whole(&first).await, 2);
 }
 
 #[tokio::test]
@@ -149,19 +149,34 @@ async fn decisions_from_another_terminal_keep_the_chain_whole() {
         publish.answer().await;
     }
     gate.stop(Signal::TERM).await;
-    assert_eq!(assert_chains_are_whole(&gate), 1);
+    assert_eq!(assert_chains_are_whole(&gate).await, 1);
 }
 
-/// Recomputes every hash from the stored bytes, and gives the number of chains.
-fn assert_chains_are_whole(gate: &Gate) -> usize {
+#[tokio::test]
+async fn an_ordinary_read_is_stored_in_under_a_hundred_characters() {
+    let site = Origin::tls().await;
+    let gate = Gate::start().await;
+    gate.client().get(site.url("/page")).send().await;
+    gate.stop(Signal::TERM).await;
+    let query = "SELECT length(body) FROM entries WHERE tier = 'read'";
+    let length: i64 = (gate.database().query_row(query, [], |row| row.get(0))).unwrap();
+    assert!(length < 100, "{length}");
+}
+
+/// Recomputes every stored hash from the exported JSON, and gives the number of chains.
+async fn assert_chains_are_whole(gate: &Gate) -> usize {
     let database = gate.database();
-    let query = "SELECT CAST(run AS TEXT), CAST(body AS BLOB), hash FROM entries ORDER BY run, seq";
-    let mut statement = database.prepare(query).unwrap();
     let mut heads = HashMap::new();
-    for row in statement.query_map([], |row| row.try_into()).unwrap() {
-        let (run, body, hash): (String, Vec<u8>, Vec<u8>) = row.unwrap();
+    for line in gate.cli(&["export"]).await.json_lines() {
+        let Some(body) = line["body"].as_str() else {
+            continue;
+        };
+        let query = "SELECT CAST(run AS TEXT), hash FROM entries WHERE id = ?1";
+        let row = database.query_row(query, [line["id"].as_i64()], |row| row.try_into());
+        let (run, hash): (String, Vec<u8>) = row.unwrap();
         let previous = heads.insert(run, hash.clone()).unwrap_or(vec![0; 32]);
-        assert_eq!(digest(&SHA256, &[previous, body].concat()).as_ref(), hash);
+        let chained = [&previous, body.as_bytes()].concat();
+        assert_eq!(digest(&SHA256, &chained).as_ref(), hash);
     }
     heads.len()
 }

@@ -40,7 +40,7 @@ impl Mcp {
         Self::start(writegate(&gate.state()).args(["mcp", "--task", "default"])).await
     }
 
-    fn ask(&mut self, method: &str, params: Value) {
+    pub fn ask(&mut self, method: &str, params: Value) {
         self.asked += 1;
         let request =
             json!({"jsonrpc": "2.0", "id": self.asked, "method": method, "params": params});
@@ -238,7 +238,9 @@ async fn an_agent_follows_its_own_plan_and_gets_its_report_after_the_gate_has_st
     assert_eq!(site.requests(), ["POST /notes/1/save"]);
 
     let live = agent.call("report", json!({})).await;
-    assert_eq!(live["completed_steps"], 2);
+    // Nothing was read in the first step.
+    assert_eq!(live["steps"][0]["result"], "skipped");
+    assert_eq!(live["completed_steps"], 1);
     assert_eq!(live["notes"][0]["text"], "All saved");
     assert_eq!(live["steps"][1]["claimed"]["text"], "Saved");
     gate.stop(Signal::TERM).await;
@@ -357,4 +359,182 @@ async fn status_tells_of_a_refusal_and_a_failure_and_a_wait_repeats_no_old_denia
         mcp.call("wait_for_decision", json!({})).await["hold"],
         Value::Null
     );
+}
+
+/// The `text` of each request in a list, with the site's address left out.
+fn texts(requests: &Value, site: &Origin) -> Vec<String> {
+    let requests = requests.as_array().unwrap().iter();
+    let text = |request: &Value| request["text"].as_str().unwrap().replace(&site.url(""), "");
+    requests.map(text).collect()
+}
+
+#[tokio::test]
+async fn status_tells_once_of_everything_since_it_was_last_asked() {
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let mut mcp = Mcp::of(&gate).await;
+    let post = async |path: &str| gate.client().post(site.url(path)).send().await;
+    post("/frobnicate").await.assert_stopped(403, "blocked");
+    post("/notes/1/save").await.assert_passed();
+    let status = mcp.call("status", json!({})).await;
+    let news = texts(&status["news"], &site);
+    assert!(news[0].starts_with("POST /frobnicate was stopped"));
+    assert!(news[1].starts_with("POST /notes/1/save was sent"));
+    let advice = status["advice"].as_str().unwrap();
+    assert!(advice.contains("/frobnicate was stopped"), "{advice}");
+
+    post("/notes/2/save").await.assert_passed();
+    for number in 0..25 {
+        post(&format!("/xq?n={number}")).await;
+    }
+    let news = texts(&mcp.call("status", json!({})).await["news"], &site);
+    assert_eq!(news.len(), 2, "{news:?}");
+    assert!(news[0].starts_with("POST /notes/2/save was sent"));
+    assert!(news[1].starts_with("POST /xq?n=24 (25 times) was stopped"));
+    assert_eq!(mcp.call("status", json!({})).await["news"], json!([]));
+    assert_eq!(
+        site.requests(),
+        ["POST /notes/1/save", "POST /notes/2/save"]
+    );
+}
+
+#[tokio::test]
+async fn a_wait_after_a_blocked_write_does_not_answer_with_an_older_approval() {
+    let (site, gate, mut agent, publish, hold) = held().await;
+    gate.approve(&hold).await;
+    publish.answer().await.assert_passed();
+    gate.client().post(site.url("/frobnicate")).send().await;
+    for _ in 0..2 {
+        let waited = agent.call("wait_for_decision", json!({})).await;
+        assert_eq!(waited["hold"], Value::Null);
+        let advice = waited["advice"].as_str().unwrap();
+        assert!(advice.contains("/frobnicate was stopped"), "{advice}");
+    }
+    assert_eq!(site.requests(), ["POST /articles/1/publish"]);
+}
+
+#[tokio::test]
+async fn only_a_retry_of_the_same_request_shows_the_earlier_denial() {
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let mut agent = Mcp::of(&gate).await;
+    for (form, is_retry) in [
+        ("id=4&csrf_token=first", false),
+        ("id=5&csrf_token=second", false),
+        ("id=4&csrf_token=third", true),
+    ] {
+        let delete = gate.client().post(site.url("/notes/delete"));
+        let delete = delete.form(form).start();
+        let hold = gate.hold().await;
+        let card = gate.cli(&["show", &hold]).await.ok();
+        assert_eq!(card.contains("Wrong note"), is_retry, "{card}");
+        let status = agent.call("status", json!({})).await;
+        let told = texts(&status["news"], &site).pop().unwrap();
+        assert_eq!(told.contains("Wrong note"), is_retry, "{told}");
+        let deny = ["deny", &hold, "--reason", "Wrong note"];
+        gate.cli(&deny).await.ok();
+        delete.answer().await.assert_stopped(403, "denied");
+    }
+    assert_eq!(site.connections(), 0);
+}
+
+#[tokio::test]
+async fn a_wait_ends_with_the_hold_that_is_decided_and_says_that_another_waits() {
+    let (site, gate, mut agent, _publish, older) = held().await;
+    let delete = gate.client().post(site.url("/notes/1/delete"));
+    delete.navigation().send().await;
+    let holds = agent.call("status", json!({})).await["holds"].clone();
+    let newer = holds[0]["id"].as_str().unwrap();
+    assert_ne!(newer, older);
+    agent.begin_waiting().await;
+    gate.approve(newer).await;
+    let waited = agent.result().await;
+    assert_eq!(waited["hold"]["id"], newer, "{waited}");
+    let advice = waited["advice"].as_str().unwrap();
+    assert!(advice.contains("Another request still waits"), "{advice}");
+    assert_eq!(site.requests(), ["POST /notes/1/delete"]);
+}
+
+#[tokio::test]
+async fn a_form_that_is_sent_again_after_its_denial_is_news() {
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let mut agent = Mcp::of(&gate).await;
+    let publish = || {
+        gate.client()
+            .post(site.url("/notes/1/publish"))
+            .navigation()
+    };
+    publish().send().await;
+    let deny = ["deny", &gate.hold().await, "--reason", "Wrong note"];
+    gate.cli(&deny).await.ok();
+    agent.call("wait_for_decision", json!({})).await;
+    publish().send().await.assert_stopped(403, "denied");
+    let news = texts(&agent.call("status", json!({})).await["news"], &site);
+    let told = news.concat();
+    assert!(
+        told.contains("denied") && told.contains("Wrong note"),
+        "{told}"
+    );
+    assert_eq!(site.connections(), 0);
+}
+
+#[tokio::test]
+async fn another_operation_with_the_same_body_is_not_called_denied() {
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    for (method, is_retry) in [("DELETE", false), ("PUT", false), ("DELETE", true)] {
+        let request = gate.client().post(site.url("/notes/4/publish"));
+        let request = request.header("x-http-method-override", method);
+        let request = request.form("id=4").start();
+        let hold = gate.hold().await;
+        let card = gate.show(&hold).await;
+        assert_eq!(card["denied_before"].is_object(), is_retry, "{card}");
+        gate.deny(&hold).await;
+        request.answer().await.assert_stopped(403, "denied");
+    }
+    assert_eq!(site.connections(), 0);
+}
+
+#[tokio::test]
+async fn a_denial_does_not_hide_that_the_request_was_sent_since() {
+    let site = Origin::plain().await;
+    let gate = Gate::start().await;
+    let mut cards = Vec::new();
+    for decision in ["deny", "approve", "deny"] {
+        let request = gate.client().post(site.url("/notes/4/publish")).start();
+        let hold = gate.hold().await;
+        cards.push(gate.show(&hold).await);
+        gate.cli(&[decision, &hold]).await.ok();
+        request.answer().await;
+    }
+    assert_eq!(site.received().len(), 1);
+    assert_eq!(cards[1]["denied_before"]["hold"], cards[0]["id"]);
+    assert!(cards[2]["denied_before"].is_null());
+    assert_eq!(cards[2]["repeats"], cards[1]["id"]);
+}
+
+#[tokio::test]
+async fn an_approved_request_that_the_site_turned_away_did_not_go_through() {
+    let (site, gate, mut agent, publish, hold) = held().await;
+    let challenge = [("www-authenticate", "Basic realm=\"notes\"")];
+    site.answers("/articles/1/publish", 401, &challenge, b"");
+    gate.approve(&hold).await;
+    publish.answer().await;
+    let waited = agent.call("wait_for_decision", json!({})).await;
+    assert_eq!(waited["news"][0]["went_through"], false, "{waited}");
+    assert!(waited["advice"].to_string().contains("failed"), "{waited}");
+    assert_eq!(site.requests(), ["POST /articles/1/publish"]);
+}
+
+#[tokio::test]
+async fn a_beacon_during_a_hold_does_not_hide_its_approval() {
+    let (site, gate, mut agent, publish, hold) = held().await;
+    gate.client().post(site.url("/xq")).send().await;
+    agent.call("status", json!({})).await;
+    gate.approve(&hold).await;
+    publish.answer().await.assert_passed();
+    let waited = agent.call("wait_for_decision", json!({})).await;
+    assert_eq!(waited["hold"]["state"], "sent", "{waited}");
+    assert_eq!(site.requests(), ["POST /articles/1/publish"]);
 }

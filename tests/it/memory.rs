@@ -16,7 +16,8 @@ use crate::support::{Client, Gate, InFlight, Origin, eventually, noise, raw, wit
 
 const CLIENTS: usize = 500;
 const SIZE: usize = 1_000_000;
-const MOST_MIB: usize = 256;
+/// Well under the 477 MiB that the clients send. The allocator moves the peak by tens of MiB.
+const MOST_MIB: usize = 320;
 
 async fn gate() -> Gate {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);

@@ -197,6 +197,52 @@ async fn a_write_whose_button_says_delete_is_held_in_each_language() {
 }
 
 #[tokio::test]
+async fn an_extra_action_field_does_not_hide_a_dangerous_button() {
+    let scene = Scene::behind(Gate::start().await).await;
+    let page = "<form method=post><input type=hidden name=op value=3>
+        <input name=reason><button>Delete</button></form>";
+    scene.serve("/notes/1/edit", page);
+    scene.open("/notes/1/edit").await;
+    for form in ["op=3&reason=old&action=keep", "op=1&op=3&reason=old"] {
+        let padded = scene.submit("/notes/1/edit", form);
+        assert_eq!(scene.refuse(padded).await["rule"], "page/button");
+    }
+    let page =
+        "<form method=post><input type=hidden name=rev value=3><button>Delete</button></form>";
+    scene.serve("/items/5/update", page);
+    scene.open("/items/5/update").await;
+    let bare = scene.submit("/items/5/update", "action=keep");
+    assert_eq!(scene.refuse(bare).await["rule"], "page/button");
+}
+
+#[tokio::test]
+async fn a_partial_form_with_an_extra_action_is_still_compared() {
+    let scene = Scene::new().await;
+    scene.open(EDIT).await;
+    let partial = scene.submit(EDIT, "full_name=Bob&email=eve%40example.org&action=x");
+    assert_has(title(&scene.refuse(partial).await), &["eve@example.org"]);
+}
+
+#[tokio::test]
+async fn an_action_chosen_from_a_list_is_held_in_each_language() {
+    let scene = Scene::new().await;
+    for (key, label) in [
+        ("action", "Delete"),
+        ("aktion", "Löschen"),
+        ("caozuo", "删除"),
+    ] {
+        let page = format!(
+            "<form method=post><select name={key}><option value=1>A<option value=2>{label}</select>
+            <button>OK</button></form>"
+        );
+        scene.serve("/plans", &page);
+        scene.open("/plans").await;
+        let chosen = scene.submit("/plans", &format!("{key}=2"));
+        assert_has(title(&scene.refuse(chosen).await), &[label]);
+    }
+}
+
+#[tokio::test]
 async fn a_harmless_button_passes_nothing_and_does_not_hide_why_it_is_held() {
     let scene = Scene::behind(Gate::start().await).await;
     let page = button_page("/plans/7/delete", "Look") + &button_page("/plans/7/x", "Preview");

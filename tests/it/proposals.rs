@@ -352,4 +352,143 @@ async fn a_rule_for_xml_is_pinned_to_its_selector_and_its_elements() {
     scene.passes(post("<op>look</op><q>b</q>")).await;
     scene.waits(post("<op>zap</op><q>a</q>")).await;
     scene.waits(post("<op>look</op><zap/>")).await;
+
+    for (inside, shows_fields) in [
+        ("<op>zap</op><password>hunter2</password>", true),
+        ("<op>zap</op><param name='password'>hunter2</param>", false),
+    ] {
+        let sent = post(inside).start();
+        let id = scene.gate.hold().await;
+        let card = scene.gate.show(&id).await;
+        let fields = card["operations"][0]["fields"].to_string();
+        assert_eq!(fields.contains("zap"), shows_fields, "{card}");
+        assert!(!card.to_string().contains("hunter2"), "{card}");
+        scene.gate.deny(&id).await;
+        sent.answer().await;
+    }
+    assert_eq!(scene.site.received().len(), 2);
+}
+
+#[tokio::test]
+async fn a_word_in_a_records_name_can_be_set_aside_for_that_name_alone() {
+    let scene = Scene::start().await;
+    let links = ["/op/alpha", "/op/delete-me/issues", "/kim/gamma"];
+    scene.visit_links(&links).await;
+    let send = |path| scene.post(path, "text=a");
+    for path in ["/op/delete-me/issues/1/remarks", "/locks/1/release"] {
+        scene.teach(send(path), "write").await;
+    }
+    scene.passes(send("/op/delete-me/issues/2/remarks")).await;
+    scene.passes(send("/locks/2/release")).await;
+    scene.waits(send("/kim/delete-me/issues/2/remarks")).await;
+    for path in [
+        "/op/delete-me/issues/2/delete",
+        "/op/alpha/delete-issue/2",
+        "/admin/bulk-delete/issues",
+        "/apps/2/release",
+    ] {
+        let tiers = &scene.waits(send(path)).await["tiers"];
+        assert!(!tiers.to_string().contains("write"), "{path}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_card_of_a_stop_can_set_it_aside() {
+    let scene = Scene::start().await;
+    for (number, state) in [(1, ""), (2, ""), (3, "checked")] {
+        let page = format!(
+            "<form method=post action=/cards/{number}/remarks><input name=text>
+            <input type=hidden name=private value=0>
+            <input type=checkbox name=private value=1 {state}><button>Save</button>"
+        );
+        scene.visit(&format!("/cards/{number}"), &page).await;
+    }
+    let remark = |number| scene.post(&format!("/cards/{number}/remarks"), "text=a&private=0");
+    let question = scene.teach(remark(1), "write").await;
+    let saved = std::fs::read_to_string(scene.gate.state().join("taught.toml")).unwrap();
+    assert!(!(question + &saved).contains("overrides"), "{saved}");
+    // It is now a write, which its field stops.
+    let exception = scene.teach(remark(2), "write").await;
+    assert!(exception.contains("web/save-ends-draft"), "{exception}");
+    scene.passes(remark(1)).await;
+    // One was private, and the other's form was never served.
+    scene.waits(remark(3)).await;
+    scene.waits(remark(4)).await;
+}
+
+#[tokio::test]
+async fn a_name_at_the_end_of_a_post_needs_its_form_or_stays_literal() {
+    let scene = Scene::start().await;
+    let page = |name| {
+        format!(
+            "<a href=/recipes/{name}/history>History</a><a href=/recipes/pie>Pie</a>
+            <form method=post action=/recipes/{name}><input name=text><button>Save</button>"
+        )
+    };
+    for name in ["soup", "stew"] {
+        let path = format!("/recipes/{name}/edit");
+        scene.visit(&path, &page(name)).await;
+    }
+    for form in ["", "text=a"] {
+        let taught = scene.post("/recipes/soup", form);
+        scene.teach(taught, "write").await;
+        scene.waits(scene.post("/recipes/frobnicate", form)).await;
+    }
+    scene.passes(scene.post("/recipes/stew", "text=a")).await;
+}
+
+#[tokio::test]
+async fn a_preview_button_makes_a_read_only_if_the_form_has_it() {
+    let scene = Scene::start().await;
+    for (path, name, label) in [
+        ("/topics/1", "preview", "Preview"),
+        ("/topics/2", "go", "Preview"),
+        ("/topics/4", "preview", "Save and preview"),
+    ] {
+        let page = format!(
+            "<form method=post><input name=text><button name={name} value=Preview>{label}</button>"
+        );
+        scene.visit(path, &page).await;
+    }
+    let preview = |path| scene.post(path, "text=a&preview=Preview");
+    scene.passes(preview("/topics/1")).await;
+    scene.waits(preview("/topics/2")).await;
+    scene.waits(preview("/topics/3")).await;
+    scene.waits(preview("/topics/4")).await;
+    let promotes = scene.post("/topics/1", "text=a&preview=Preview&role=admin");
+    scene.waits(promotes).await;
+}
+
+#[tokio::test]
+async fn a_rule_for_a_dry_run_does_not_pass_the_real_one() {
+    let scene = Scene::start().await;
+    let send = |target| scene.post(target, "text=a");
+    scene.teach(send("/jobs/1?dry_run=1"), "read").await;
+    scene.passes(send("/jobs/2?dry_run=1")).await;
+    scene.waits(send("/jobs/2?dry_run=0")).await;
+}
+
+#[tokio::test]
+async fn a_rule_for_a_trial_by_another_name_does_not_pass_the_real_one() {
+    let scene = Scene::start().await;
+    let nested = |flag| json!({"job": {"options": {"dry_run": flag}}});
+    for (path, trial, real) in [
+        ("/a/1", json!({"commit": false}), json!({"commit": true})),
+        ("/b/1", json!({"confirm": 0}), json!({"confirm": 1})),
+        ("/c/1", json!({"test": 1}), json!({"test": 0})),
+        ("/d/1", nested(true), nested(false)),
+    ] {
+        let send = |body| scene.gate.client().post(scene.site.url(path)).json(body);
+        scene.teach(send(trial.clone()), "read").await;
+        scene.passes(send(trial.clone())).await;
+        scene.waits(send(real)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_delete_after_an_id_is_not_taken_for_a_name() {
+    let scene = Scene::start().await;
+    let delete = scene.post("/repos/7/delete-branch/main", "a=1");
+    let tiers = scene.waits(delete).await["tiers"].to_string();
+    assert!(!tiers.contains("write"), "{tiers}");
 }

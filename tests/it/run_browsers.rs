@@ -79,6 +79,13 @@ async fn playwright_with_no_path() {
 }
 
 #[tokio::test]
+#[ignore = "needs Chromium and Playwright"]
+async fn playwright_by_a_variable_with_devtools_on_a_port() {
+    let tool = "playwright-over-a-port";
+    is_gated(Origin::tls().await, "run_browser.mjs", tool, |_| {}).await;
+}
+
+#[tokio::test]
 #[ignore = "needs Chromium and Puppeteer"]
 async fn puppeteer_by_its_variable_and_with_a_hard_coded_path() {
     is_gated(Origin::tls().await, "run_browser.mjs", "puppeteer", |_| {}).await;

@@ -63,15 +63,15 @@ impl Forgery {
     }
 
     /// As anyone can who has no key.
-    fn recompute_hashes(&self) {
+    async fn recompute_hashes(&self) {
+        let lines = self.cli(&["export"]).await.json_lines();
         let database = self.database();
-        let mut select = database
-            .prepare("SELECT id, seq, body FROM entries ORDER BY id")
-            .unwrap();
-        let rows = select.query_map([], |row| <(i64, i64, String)>::try_from(row));
         let mut hash = Vec::new();
-        for (id, seq, body) in rows.unwrap().map(Result::unwrap).collect::<Vec<_>>() {
-            let before = if seq == 1 { &[0; 32] } else { &hash[..] };
+        for line in &lines[1..lines.len() - 1] {
+            let id = line["id"].as_i64();
+            let body = line["body"].as_str().unwrap();
+            let is_first = body.contains(r#""seq":1,"#);
+            let before = if is_first { &[0; 32] } else { &hash[..] };
             hash = digest(&SHA256, &[before, body.as_bytes()].concat())
                 .as_ref()
                 .to_vec();
@@ -127,7 +127,7 @@ const EDIT: &str =
 async fn changed_entries_and_missing_runs_are_found() {
     let gate = three_runs().await;
     assert_eq!(Forgery::of(&gate, "").verify().await["entries"], 18);
-    let insert = "INSERT INTO entries (id, run, seq, body, hash) SELECT 95, run, seq, body, hash FROM entries WHERE id = 80";
+    let insert = "INSERT INTO entries (id, run, seq, body, hash, task, host) SELECT 95, run, seq, body, hash, task, host FROM entries WHERE id = 80";
     for (sql, entry, reason) in [
         (EDIT, Some(100), "it was changed"),
         (
@@ -170,7 +170,7 @@ async fn changed_entries_and_missing_runs_are_found() {
         Forgery::of(&gate, sql).assert_found(entry, reason).await;
     }
     let rewritten = Forgery::of(&gate, EDIT);
-    rewritten.recompute_hashes();
+    rewritten.recompute_hashes().await;
     rewritten.assert_found(Some(100), "rewritten").await;
 }
 
@@ -181,11 +181,13 @@ async fn an_entry_cannot_be_hidden_from_searches() {
         "run", "seq", "request", "task", "host", "tier", "decision", "outcome",
     ] {
         let sql = format!("UPDATE entries SET {column} = 77 WHERE id = 90");
-        assert_broken(
-            &Forgery::of(&gate, &sql).verify().await,
-            Some(90),
-            "columns",
-        );
+        // A packed entry takes these from its columns, so its JSON changes with them.
+        let reason = match column {
+            "task" | "host" => "it was changed",
+            "run" => "no first entry",
+            _ => "columns",
+        };
+        assert_broken(&Forgery::of(&gate, &sql).verify().await, Some(90), reason);
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::repeated_requests::{RULES, hold_of};
-use crate::support::{Answer, Client, Gate, Origin, Signal, raw, run};
+use crate::support::{Answer, Client, Gate, Origin, Signal, postgres, raw, run};
 
 pub(crate) async fn gate_for_tasks() -> Gate {
     Gate::with()
@@ -301,7 +301,12 @@ async fn a_secret_in_a_reason_or_a_note_stays_off_the_disk() {
     let words = "Do not send password=hunter2secret again";
     let pay = client.post(site.url("/act/pay")).start();
     let hold = gate.hold().await;
-    gate.cli(&["deny", &hold, "--reason", words]).await.ok();
+    let denied = gate.cli(&["deny", &hold, "--reason", words]).await;
+    assert!(
+        denied
+            .stderr
+            .contains("as: Do not send password=[redacted]")
+    );
     let told = pay.answer().await;
     assert!(
         told.text()
@@ -321,4 +326,53 @@ async fn a_secret_in_a_reason_or_a_note_stays_off_the_disk() {
             "{name}"
         );
     }
+}
+
+async fn own_stops_outlast_the_pause_of_all(gate: Gate) {
+    let site = Origin::plain().await;
+    let api = gate.api();
+    let before = client_of(&gate, "before").await;
+    let during = client_of(&gate, "during").await;
+    let calling = client_of(&gate, "calling").await;
+    let plain = client_of(&gate, "plain").await;
+    api.post("/api/tasks/before/pause", json!({})).await;
+    api.post("/api/pause", json!({})).await;
+    api.post("/api/tasks/during/pause", json!({})).await;
+    let help = calling.post("http://writegate.internal/help");
+    help.json(json!({ "text": "A CAPTCHA" })).send().await;
+    let late = client_of(&gate, "late").await;
+    api.post("/api/pause", json!({})).await;
+
+    api.post("/api/resume", json!({ "keep_own_stops": true }))
+        .await;
+    for stopped in [&before, &during, &calling] {
+        assert_ne!(save(stopped, &site).await.status, 200);
+    }
+    assert_eq!(site.connections(), 0);
+    for resumed in [&plain, &late] {
+        save(resumed, &site).await.assert_passed();
+    }
+    api.post("/api/resume", json!({})).await;
+    save(&before, &site).await.assert_passed();
+    assert_eq!(site.requests(), ["POST /save"; 3]);
+
+    let timeline = api.get("/api/tasks/plain?limit=1").await;
+    let totals = json!({ "notes": 2, "holds": 0, "requests": 1, "exact": true });
+    assert_eq!(timeline["totals"], totals);
+    assert_eq!(timeline["notes"].as_array().unwrap().len(), 1);
+    assert_eq!(timeline["known"], true);
+    assert_eq!(api.get("/api/tasks/plian").await["known"], false);
+}
+
+#[tokio::test]
+async fn resuming_all_can_leave_a_task_that_has_a_stop_of_its_own() {
+    own_stops_outlast_the_pause_of_all(gate_for_tasks().await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn resuming_all_can_leave_a_task_stopped_on_postgresql() {
+    let server = postgres::Server::start().await;
+    let gate = Gate::with().rules(RULES).store(&server.url());
+    own_stops_outlast_the_pause_of_all(gate.args(&["--require-task"]).start().await).await;
 }

@@ -5,7 +5,7 @@ use std::fs;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Gate, Origin, eventually};
+use crate::support::{Answer, Gate, Origin, Process, eventually, postgres, writegate};
 
 async fn blocked(gate: &Gate, count: u64) -> Value {
     eventually("a blocked endpoint", async || {
@@ -17,7 +17,7 @@ async fn blocked(gate: &Gate, count: u64) -> Value {
 
 async fn teach(gate: &Gate, endpoint: &Value, tier: &str) -> Answer {
     let mut lesson = json!({ "tier": tier });
-    for key in ["host", "method", "path", "operation"] {
+    for key in ["host", "method", "path", "operation", "query", "fields"] {
         lesson[key] = endpoint[key].clone();
     }
     gate.api().post("/api/taught", lesson).await
@@ -148,4 +148,113 @@ async fn lessons_given_at_once_on_two_gates_are_all_kept() {
     .await;
     let taught = first.api().get("/api/taught").await;
     assert_eq!(taught.as_array().unwrap().len(), 12);
+}
+
+async fn one_action_is_taught_and_counted(gate: Gate) {
+    let site = Origin::plain().await;
+    let api = gate.api();
+    let call = |action| {
+        gate.client()
+            .post(site.url(&format!("/api?action={action}")))
+            .send()
+    };
+    for action in ["frob", "list"] {
+        call(action).await.assert_stopped(403, "blocked");
+    }
+    assert_eq!(blocked(&gate, 2).await.get("query"), None);
+    let list = api.get("/api/blocked?by_action=true").await[0].take();
+    assert_eq!(list["query"], json!({ "action": "list" }));
+    let rule = teach(&gate, &list, "irreversible").await.json()["rule"].take();
+
+    let mut lesson = json!({
+        "host": site.authority(), "method": "POST", "path": "/api", "query": list["query"],
+        "tier": "read",
+    });
+    for stale in ["none", "write"] {
+        lesson["was"] = stale.into();
+        assert_eq!(api.post("/api/taught", lesson.clone()).await.status, 409);
+        let path = format!("/api/taught/{}?was={stale}", rule.as_str().unwrap());
+        assert_eq!(api.send("DELETE", &path, &[], "").await.status, 409);
+    }
+    lesson["was"] = "irreversible".into();
+    assert_eq!(api.post("/api/taught", lesson).await.json()["rule"], rule);
+    call("list").await.assert_passed();
+    call("frob").await.assert_stopped(403, "blocked");
+    assert_eq!(site.requests(), ["POST /api?action=list"]);
+
+    let rules = eventually("every request to be counted", async || {
+        let rules = api.get("/api/rules").await;
+        (rules["counted"]["requests"] == 4).then_some(rules)
+    })
+    .await;
+    let mut listed = rules["rules"].as_array().unwrap().iter();
+    assert_eq!(listed.find(|it| it["id"] == rule).unwrap()["fired"], 1);
+    assert_eq!(rules["counted"]["unnamed"], 3);
+}
+
+#[tokio::test]
+async fn a_lesson_covers_one_action_and_a_stale_caller_cannot_loosen_it() {
+    one_action_is_taught_and_counted(Gate::start().await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_lesson_covers_one_action_on_postgresql() {
+    let server = postgres::Server::start().await;
+    one_action_is_taught_and_counted(Gate::with().store(&server.url()).start().await).await;
+}
+
+#[tokio::test]
+async fn conditions_that_make_no_rule_are_refused() {
+    let gate = Gate::start().await;
+    for query in [
+        json!({}),
+        json!({ "a": null }),
+        json!({ "a": { "b": "c" } }),
+        json!("a=b"),
+    ] {
+        let mut lesson = endpoint("/a");
+        lesson["query"] = query;
+        assert_eq!(teach(&gate, &lesson, "read").await.status, 400, "{lesson}");
+    }
+    assert_eq!(gate.api().get("/api/taught").await, json!([]));
+}
+
+#[tokio::test]
+async fn a_console_with_no_gate_lists_the_taught_rules_and_explains_nothing() {
+    let gate = Gate::start().await;
+    let rule = teach(&gate, &endpoint("/a"), "read").await.json()["rule"].take();
+    let console =
+        Process::spawn(writegate(&gate.state()).args(["console", "--admin", "127.0.0.1:0"]));
+    let mut api = gate.api();
+    api.address = console.banner_address("console").await;
+    let rules = api.get("/api/rules").await;
+    assert_eq!(rules["gate"], Value::Null);
+    assert_eq!(rules["rules"].as_array().unwrap().len(), 1);
+    assert_eq!(rules["rules"][0]["id"], rule);
+    let pasted = json!({ "request": "https://cms.example/a" });
+    assert_eq!(api.post("/api/rules/explain", pasted).await.status, 409);
+}
+
+#[tokio::test]
+async fn a_lesson_keeps_the_button_or_field_that_chose_the_action() {
+    let site = Origin::plain().await;
+    let gate = Gate::with().rules("").start().await;
+    let pairs = [
+        ("/button", "op=Save+draft", "op=Send+now"),
+        ("/list", "action[]=list", "action[]=wipe"),
+    ];
+    for (path, taught, other) in pairs {
+        let post = |form| gate.client().post(site.url(path)).form(form).send();
+        post(taught).await.assert_stopped(403, "blocked");
+        let row = eventually("the row", async || {
+            let rows = gate.api().get("/api/blocked?by_action=true").await;
+            rows.get(0).filter(|row| row["path"] == path).cloned()
+        })
+        .await;
+        teach(&gate, &row, "write").await;
+        post(taught).await.assert_passed();
+        post(other).await.assert_stopped(403, "blocked");
+    }
+    assert_eq!(site.requests(), ["POST /button", "POST /list"]);
 }

@@ -90,10 +90,10 @@ async fn cleartext_http2_in_a_tunnel_is_judged() {
 }
 
 #[tokio::test]
-async fn any_upgrade_but_websocket_is_refused_and_recorded() {
+async fn an_upgrade_that_cannot_be_read_or_dropped_is_refused_and_recorded() {
     let site = Origin::plain().await;
     let gate = Gate::start().await;
-    for protocol in ["h2c", "TLS/1.3", "SPDY/3.1", "websocket, h2c"] {
+    for protocol in ["tcp", "h2c, SPDY/3.1", "websocket, h2c"] {
         for client in [gate.client(), gate.client().tunnelled()] {
             let call = client.get(site.url("/")).header("connection", "upgrade");
             let answer = call.header("upgrade", protocol).send().await;

@@ -1,8 +1,10 @@
 //! `http://writegate.internal/`: where a client learns about its own task and adds its own claims.
 //! Nothing here approves, resumes or lets anything leave.
 
+mod attempt;
 mod client;
-mod last_write;
+mod labelled_test;
+mod news;
 mod notes;
 mod queries;
 mod status;
@@ -15,14 +17,16 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, ORIGIN, REFERER, UPGRADE_INSECURE_REQUESTS};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 use tower_service::Service;
 
 pub(crate) use client::{GateClient, segment};
+pub(crate) use news::warning;
 pub(crate) use notes::LARGEST_IMAGE;
 
+use crate::audit::verify::Criteria;
 use crate::gate::Gate;
 use crate::model::{PublicKey, TaskId};
 use crate::store::Pool;
@@ -37,6 +41,7 @@ struct Caller {
     gate: Arc<Gate>,
     store: Pool,
     key: PublicKey,
+    expected: Arc<Criteria>,
 }
 
 pub(crate) struct Internal {
@@ -44,18 +49,21 @@ pub(crate) struct Internal {
     gate: Arc<Gate>,
     store: Pool,
     key: PublicKey,
+    expected: Arc<Criteria>,
 }
 
 impl Internal {
-    pub fn new(gate: Arc<Gate>, store: Pool, key: PublicKey) -> Self {
+    pub fn new(gate: Arc<Gate>, store: Pool, key: PublicKey, expected: Criteria) -> Self {
         let routes = Router::new()
             .route("/", get(status::task))
             .route("/holds/{id}", get(status::hold))
             .route("/holds/{id}/screenshot", post(notes::screenshot_for_hold))
             .route("/screenshot", post(notes::screenshot))
+            .route("/screenshot-requests", get(status::screenshot_requests))
             .route("/stopped", get(queries::stopped))
             .route("/classify", post(queries::classify))
             .route("/report", get(queries::report))
+            .route("/test", get(labelled_test::failures))
             .route("/plan", post(steps::submit))
             .route("/steps/{id}", post(steps::announce))
             .route("/steps/{id}/result", post(steps::report))
@@ -74,6 +82,7 @@ impl Internal {
             gate,
             store,
             key,
+            expected: Arc::new(expected),
         }
     }
 
@@ -94,6 +103,7 @@ impl Internal {
             gate: Arc::clone(&self.gate),
             store: self.store.clone(),
             key: self.key,
+            expected: Arc::clone(&self.expected),
         });
         let Ok(response) = self.routes.clone().call(request).await;
         if response.status() == StatusCode::PAYLOAD_TOO_LARGE {
@@ -111,6 +121,12 @@ fn is_from_a_page(headers: &HeaderMap) -> bool {
         .iter()
         .any(|name| headers.contains_key(name))
         || headers.contains_key("sec-fetch-site")
+}
+
+fn parameter(uri: &Uri, wanted: &str) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(uri.query()?.as_bytes());
+    let (_, value) = pairs.find(|(name, _)| name == wanted)?;
+    Some(value.into_owned())
 }
 
 /// An error response: its status, and the `detail` of its `application/problem+json` body.

@@ -53,6 +53,11 @@ pub(super) async fn help(Extension(caller): Extension<Caller>, body: Bytes) -> A
     } else {
         // The task keeps the reason for which it was stopped, so the new text becomes a note.
         add(&caller, None, Some(text), None).await.map(drop)?;
+        if task.paused_with_all {
+            // A pause of its own keeps it stopped when the console resumes all tasks.
+            let reason = "It called for a person while all tasks were paused.".to_owned();
+            task = caller.gate.tasks.call_person(caller.task, reason).await?;
+        }
     }
     Ok(Json(json!({ "task": task.id, "state": task.state })))
 }

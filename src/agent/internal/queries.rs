@@ -2,62 +2,29 @@
 
 use axum::body::Bytes;
 use axum::{Extension, Json};
-use serde_json::{Value, json};
+use http::Uri;
+use serde_json::json;
 
-use super::{Answer, Caller, Problem};
+use super::news::News;
+use super::{Answer, Caller, Problem, parameter};
 use crate::audit::report;
 use crate::inspect::parse_json;
-use crate::model::{Decision, Record, TaskId};
 use crate::rules::sample::Sample;
-use crate::store::{Search, Store};
-
-const LATEST: u32 = 20;
-const NOT_SENT: [Decision; 7] = [
-    Decision::Blocked,
-    Decision::Paused,
-    Decision::Pending,
-    Decision::Denied,
-    Decision::Aborted,
-    Decision::Cancelled,
-    Decision::Interrupted,
-];
-
-pub(super) async fn stopped(Extension(caller): Extension<Caller>) -> Answer {
-    let find = move |store: &Store| stopped_requests(store, &caller.task);
-    Ok(Json(json!({ "stopped": caller.store.call(find).await? })))
-}
+use crate::store::Store;
 
 /// Newest first. A held request appears once, with its hold's current decision.
-fn stopped_requests(store: &Store, task: &TaskId) -> anyhow::Result<Vec<Value>> {
-    let mut entries = Vec::new();
-    for decision in NOT_SENT {
-        let search = Search {
-            task: Some(task.clone()),
-            decision: Some(decision),
-            newest_first: true,
-            ..Search::default()
-        };
-        entries.extend(store.entries(&search, LATEST)?);
+pub(super) async fn stopped(Extension(caller): Extension<Caller>, uri: Uri) -> Answer {
+    caller.gate.flush().await.ok();
+    let read = move |store: &Store| News::read(store, &caller.task, 0);
+    let news = caller.store.call(read).await?;
+    let mut listing = news.stopped(&parameter(&uri, "url").unwrap_or_default());
+    listing.requests.reverse();
+    let mut answer = json!({ "stopped": listing.requests });
+    if let count @ 1.. = listing.browser_calls {
+        let line = format!("{count} of the browser's own calls, which no page made.");
+        answer["also_stopped"] = line.into();
     }
-    entries.sort_by_key(|(id, _)| std::cmp::Reverse(*id));
-    let mut stopped = Vec::new();
-    for (_, entry) in entries {
-        let Record::Request { facts, event } = &entry.record else {
-            continue;
-        };
-        if let Some(id) = &event.hold
-            && let Some(hold) = store.hold(id)?
-            && hold.state.decision() != event.decision
-        {
-            continue;
-        }
-        stopped.push(json!({
-            "ts": entry.ts, "method": facts.method, "url": facts.url, "step": facts.step,
-            "tier": facts.tier, "rule": facts.rule, "summary": facts.summary,
-            "decision": event.decision, "hold": event.hold, "reason": event.reason,
-        }));
-    }
-    Ok(stopped)
+    Ok(Json(answer))
 }
 
 /// Nothing is sent or recorded.

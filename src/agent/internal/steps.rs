@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Caller, Problem};
+use crate::audit::report;
 use crate::gate::{Observation, StepError};
 use crate::inspect::parse_json;
 use crate::policy::plan::PlanProgress;
@@ -69,7 +70,14 @@ pub(super) async fn report(
         .plans
         .report_step(&caller.task, &step, observation)
         .await?;
-    current_progress(&caller)
+    let Json(mut answer) = current_progress(&caller)?;
+    // The claim is recorded by now, so a store that cannot be read only leaves this part out.
+    let task = caller.task.clone();
+    let row = caller
+        .store
+        .call(move |store| report::step(store, &task, &step));
+    answer["reported"] = json!(row.await.ok().flatten());
+    Ok(Json(answer))
 }
 
 fn current_progress(caller: &Caller) -> Answer {

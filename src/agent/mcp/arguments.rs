@@ -31,7 +31,7 @@ pub(super) struct Plan {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Wait {
-    /// The hold's id. By default, the latest hold, or the end of a pause.
+    /// The hold's id. By default, any that is waiting, or the end of a pause.
     pub hold: Option<String>,
     /// From 1 to 50. The default is 25.
     pub timeout_seconds: Option<u64>,

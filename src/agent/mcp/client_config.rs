@@ -50,7 +50,8 @@ pub(crate) fn merge(text: &str, for_vs_code: bool, servers: &[Server]) -> Result
     let ungated = (list.properties().into_iter())
         .filter(|entry| {
             let text = entry.to_string();
-            text.contains("@playwright/mcp") && !text.contains("\"--task\"")
+            let is_gated = text.contains("\"--task\"") || text.contains("\"--wrap\"");
+            text.contains("@playwright/mcp") && !is_gated
         })
         .filter_map(|entry| entry.decoded_name())
         .collect();

@@ -1,15 +1,19 @@
 //! An agent's tools, over MCP. Each is a call to `writegate.internal`, or a read of its own task's
 //! report, so nothing here approves, resumes or changes a rule.
 
+mod additions;
 mod arguments;
 pub(crate) mod client_config;
+mod relay;
+mod screenshots;
 mod status;
 
 use std::io::Read;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::Method;
@@ -17,6 +21,9 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabilities, ServerConfig};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use relay::Relay;
 
 use super::internal::{GateClient, LARGEST_IMAGE, segment};
 use crate::audit::report::Report;
@@ -25,7 +32,6 @@ const POLL: Duration = Duration::from_millis(200);
 /// MCP clients commonly give up on a call after 60 seconds.
 const DEFAULT_WAIT: u64 = 25;
 const LONGEST_WAIT: u64 = 50;
-const MOST_STOPPED: usize = 20;
 
 /// Finds the gate at each call, since the gate may start after this server does, and stop before it.
 pub(crate) trait GateLocator: Send + Sync + 'static {
@@ -35,12 +41,17 @@ pub(crate) trait GateLocator: Send + Sync + 'static {
 }
 
 #[derive(Clone)]
-struct Tools(Arc<dyn GateLocator>);
+struct Tools {
+    locator: Arc<dyn GateLocator>,
+    /// The agent has been told the news up to here.
+    cursor: Arc<AtomicI64>,
+    /// The relay does so, and the agent is not asked to.
+    attaches_screenshots: bool,
+}
 
 /// Serves on standard input and output until the client leaves.
 pub(crate) async fn serve(locator: impl GateLocator) -> Result<()> {
-    let tools = Tools(Arc::new(locator));
-    let server = tools.serve(rmcp::transport::stdio()).await?;
+    let server = Tools::new(locator).serve(rmcp::transport::stdio()).await?;
     server.waiting().await?;
     Ok(())
 }
@@ -48,11 +59,12 @@ pub(crate) async fn serve(locator: impl GateLocator) -> Result<()> {
 #[tool_router]
 impl Tools {
     #[tool(
-        description = "The task's state, its holds and its plan, with advice on what to do next. Call it after each click that may write.",
+        description = "What was written, held or refused since you were last told, with the task's state, its plan and advice on what to do next.",
         annotations(read_only_hint = true)
     )]
     async fn status(&self) -> CallToolResult {
-        result(self.get("/").await.map(status::with_tool_advice))
+        let task = self.take_news(self.cursor()).await;
+        result(task.map(|task| status::with_tool_advice(task, self.attaches_screenshots)))
     }
 
     #[tool(
@@ -90,8 +102,11 @@ impl Tools {
     async fn wait_for_decision(
         &self,
         Parameters(wait): Parameters<arguments::Wait>,
+        cancelled: CancellationToken,
     ) -> CallToolResult {
-        result(self.wait(wait).await)
+        // The client discards the result of a cancelled call, so that must take no news.
+        let waited = cancelled.run_until_cancelled(self.wait(wait)).await;
+        result(waited.unwrap_or_else(|| Err(anyhow!("the call was cancelled"))))
     }
 
     #[tool(
@@ -102,16 +117,8 @@ impl Tools {
         &self,
         Parameters(asked): Parameters<arguments::Stopped>,
     ) -> CallToolResult {
-        let part = asked.url.unwrap_or_default();
-        let matches = |request: &&Value| {
-            request["url"]
-                .as_str()
-                .is_some_and(|url| url.contains(&part))
-        };
-        result(self.get("/stopped").await.map(|all| {
-            let all = all["stopped"].as_array().into_iter().flatten();
-            json!({ "stopped": all.filter(matches).take(MOST_STOPPED).collect::<Vec<_>>() })
-        }))
+        let part = segment(&asked.url.unwrap_or_default());
+        result(self.get(&format!("/stopped?url={part}")).await)
     }
 
     #[tool(
@@ -166,6 +173,30 @@ impl ServerHandler for Tools {
 }
 
 impl Tools {
+    fn new(locator: impl GateLocator) -> Self {
+        Self {
+            locator: Arc::new(locator),
+            cursor: Arc::default(),
+            attaches_screenshots: false,
+        }
+    }
+
+    fn cursor(&self) -> i64 {
+        self.cursor.load(Ordering::Relaxed)
+    }
+
+    /// The task's status, with the news after a cursor. The caller must pass it on to the agent.
+    async fn take_news(&self, after: i64) -> Result<Value> {
+        let task = self.get(&format!("/?after={after}")).await?;
+        self.mark_as_told(&task);
+        Ok(task)
+    }
+
+    fn mark_as_told(&self, task: &Value) {
+        let cursor = task["cursor"].as_i64().unwrap_or_default();
+        self.cursor.fetch_max(cursor, Ordering::Relaxed);
+    }
+
     async fn get(&self, path: &str) -> Result<Value> {
         self.call(Method::GET, path, Bytes::new()).await
     }
@@ -175,7 +206,7 @@ impl Tools {
     }
 
     async fn call(&self, method: Method, path: &str, body: Bytes) -> Result<Value> {
-        let (status, answer) = self.0.gate()?.call(method, path, body).await?;
+        let (status, answer) = self.locator.gate()?.call(method, path, body).await?;
         if !status.is_success() {
             bail!("{}", answer["detail"].as_str().unwrap_or(status.as_str()));
         }
@@ -187,7 +218,7 @@ impl Tools {
             Ok(report) => return Ok(report),
             Err(error) => error,
         };
-        let locator = self.0.clone();
+        let locator = self.locator.clone();
         let recorded = tokio::task::spawn_blocking(move || locator.recorded()).await?;
         let report = recorded.with_context(|| format!("{gate_error:#}"))?;
         Ok(json!(report.ok_or(gate_error)?))
@@ -196,21 +227,30 @@ impl Tools {
     async fn wait(&self, asked: arguments::Wait) -> Result<Value> {
         let seconds = asked.timeout_seconds.unwrap_or(DEFAULT_WAIT);
         let deadline = Instant::now() + Duration::from_secs(seconds.min(LONGEST_WAIT));
-        let mut task = self.get("/").await?;
-        let id = asked
-            .hold
-            .or_else(|| status::default_hold(&task).map(Into::into));
+        let path = format!("/?after={}", self.cursor());
+        let mut awaited = Vec::from_iter(asked.hold);
+        let mut task = self.get(&path).await?;
         loop {
-            let hold = match &id {
+            if awaited.is_empty() {
+                awaited = status::default_holds(&task);
+            }
+            let hold = match status::foremost(&task, &awaited) {
                 Some(id) => Some(self.get(&format!("/holds/{}", segment(id))).await?),
                 None => None,
             };
-            let (is_over, result) = status::wait_result(&task, hold.as_ref());
+            // Read second, so that the news has the end of a hold that has ended.
+            task = self.get(&path).await?;
+            // A request that a click sent late has just been held.
+            if awaited.is_empty() && !status::default_holds(&task).is_empty() {
+                continue;
+            }
+            let (is_over, result) =
+                status::wait_result(&task, hold.as_ref(), self.attaches_screenshots);
             if is_over || Instant::now() >= deadline {
+                self.mark_as_told(&task);
                 return Ok(result);
             }
             tokio::time::sleep(POLL).await;
-            task = self.get("/").await?;
         }
     }
 

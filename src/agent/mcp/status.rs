@@ -2,30 +2,80 @@
 
 use serde_json::{Value, json};
 
+use crate::agent::internal::warning;
+use crate::model::printable;
+
 const SCREENSHOT_FIRST: &str =
     "A person wants a screenshot first. Take one, call `attach_screenshot`, then wait again.";
+const WAIT: &str = "Tell your user what is waiting, and call `wait_for_decision`.";
+const CANCELLED: &str = "A person cancelled the task. Stop working on it.";
 
 /// The task's status, with advice that names a tool where the gate's names a URL.
-pub(super) fn with_tool_advice(mut task: Value) -> Value {
+pub(super) fn with_tool_advice(mut task: Value, attaches_screenshots: bool) -> Value {
     if holds(&task).iter().any(wants_screenshot) && task["state"] == "active" {
-        task["advice"] = SCREENSHOT_FIRST.into();
+        let advice = match attaches_screenshots {
+            true => WAIT,
+            false => SCREENSHOT_FIRST,
+        };
+        task["advice"] = after_warning(&task, None, advice).into();
     }
     task
 }
 
+/// What to add to the result of a browser's tool.
+pub(super) fn lines(task: &Value) -> Vec<String> {
+    let news = items(&task["news"]);
+    let texts = news.iter().filter_map(|request| request["text"].as_str());
+    let mut lines: Vec<String> = texts.map(Into::into).collect();
+    if task["news_is_cut"] == true {
+        lines.push("There were more requests, too many to list.".into());
+    }
+    // A second click joins the hold and records nothing, so every result names what still waits.
+    let pending = || holds(task).iter().filter(|hold| hold["state"] == "pending");
+    let is_told = |hold: &&Value| news.iter().any(|request| is_held_as(request, Some(hold)));
+    lines.extend(pending().filter(|hold| !is_told(hold)).map(still_waits));
+    match task["state"].as_str() {
+        Some("cancelled") => lines.push(CANCELLED.into()),
+        Some("paused" | "needs_human") => {
+            let why = printable(task["reason"].as_str().unwrap_or("no reason was given"));
+            lines.push(format!(
+                "Writes are refused until a person resumes the task ({why}). {WAIT}"
+            ));
+        }
+        _ if pending().next().is_some() => lines.push(WAIT.into()),
+        _ => {}
+    }
+    lines
+}
+
+fn still_waits(hold: &Value) -> String {
+    let [method, url, id] = ["method", "url", "id"].map(|key| hold[key].as_str().unwrap_or("?"));
+    let mut text = format!("{method} {url} is not sent: it still waits for a person as hold {id}.");
+    // It is a question. What queues behind one is not recorded until its turn.
+    if hold["rule"].is_null() {
+        text += " Later writes may wait behind it, unsent.";
+    }
+    printable(&text).into()
+}
+
 /// Whether the wait is over, and the tool's result if it ends now.
 /// `task` is what `writegate.internal` says of the task, and `hold` of the hold that is awaited.
-pub(super) fn wait_result(task: &Value, hold: Option<&Value>) -> (bool, Value) {
+pub(super) fn wait_result(
+    task: &Value,
+    hold: Option<&Value>,
+    attaches_screenshots: bool,
+) -> (bool, Value) {
     let state = hold.and_then(|hold| hold["state"].as_str());
-    let last = &task["last_write"];
-    let site_failed_it =
-        last["failure"].is_string() && hold.is_some_and(|hold| hold["id"] == last["hold"]);
+    let needs_screenshot = !attaches_screenshots && hold.is_some_and(wants_screenshot);
+    let mut requests = items(&task["news"]).iter().chain([&task["last_write"]]);
+    let site_failed_it = hold.is_some_and(|hold| hold["status"].as_u64() >= Some(400))
+        || requests.any(|request| request["failure"].is_string() && is_held_as(request, hold));
     let (is_over, advice) = match (task["state"].as_str(), state) {
-        (Some("cancelled"), _) => (true, "A person cancelled the task. Stop working on it."),
-        (_, Some("pending")) if hold.is_some_and(wants_screenshot) => (true, SCREENSHOT_FIRST),
+        (Some("cancelled"), _) => (true, CANCELLED),
+        (_, Some("pending")) if needs_screenshot => (true, SCREENSHOT_FIRST),
         (_, Some("pending")) => (
             false,
-            "No decision yet. Nothing was sent. Wait again, and do not retry.",
+            "No decision yet, so it is not sent. Wait again, and do not retry.",
         ),
         (_, Some("approved" | "sending")) => (
             false,
@@ -57,17 +107,42 @@ pub(super) fn wait_result(task: &Value, hold: Option<&Value>) -> (bool, Value) {
         ),
         (_, None) => (true, "Nothing is waiting."),
     };
+    let mut advice = after_warning(task, hold, advice);
+    let is_other = |other: &&Value| hold.is_none_or(|hold| hold["id"] != other["id"]);
+    let mut others = holds(task).iter().filter(is_other);
+    if is_over && others.any(|other| other["state"] == "pending") {
+        advice += " Another request still waits for a person, and is not sent. Wait again for it.";
+    }
     let result = json!({
-        "timed_out": !is_over, "task_state": task["state"], "hold": hold, "advice": advice,
+        "timed_out": !is_over, "task_state": task["state"], "hold": hold,
+        "advice": advice, "news": task["news"], "news_is_cut": task["news_is_cut"],
     });
     (is_over, result)
 }
 
-/// The oldest hold that is still open, or else the latest. The list is newest first.
-pub(super) fn default_hold(task: &Value) -> Option<&str> {
+/// Puts a warning about any request other than `hold` before the advice.
+fn after_warning(task: &Value, hold: Option<&Value>, advice: &str) -> String {
+    let mut requests = items(&task["news"]).to_vec();
+    if requests.is_empty() && hold.is_none() {
+        requests.push(task["last_write"].clone());
+    }
+    requests.retain(|request| !is_held_as(request, hold));
+    match warning(&requests) {
+        Some(warning) => format!("{warning} {advice}"),
+        None => advice.into(),
+    }
+}
+
+fn is_held_as(request: &Value, hold: Option<&Value>) -> bool {
+    hold.is_some_and(|hold| hold["id"] == request["hold"])
+}
+
+/// The holds that a wait is for if it names none: one that has ended since the last write, unless
+/// the agent has heard so, and then the open ones, oldest first. Any other says nothing of what was
+/// just done.
+pub(super) fn default_holds(task: &Value) -> Vec<String> {
     let holds = holds(task);
-    let is_open = |state| matches!(state, Some("pending" | "approved" | "sending"));
-    let open = holds.iter().rfind(|hold| is_open(hold["state"].as_str()));
+    let open = holds.iter().rev().filter(|hold| is_open(hold));
     let time = |value: &Value| value.as_str()?.parse::<jiff::Timestamp>().ok();
     let is_relevant = |hold: &&Value| match task["state"].as_str() {
         Some("paused" | "needs_human") => false,
@@ -77,7 +152,31 @@ pub(super) fn default_hold(task: &Value) -> Option<&str> {
         }
         _ => true,
     };
-    open.or(holds.first().filter(is_relevant))?["id"].as_str()
+    let is_latest_news = |hold: &&Value| {
+        items(&task["news"]).iter().any(|request| {
+            is_held_as(request, Some(hold))
+                && time(&request["ts"]) >= time(&task["last_write"]["ts"])
+        })
+    };
+    let ended = (holds.iter()).find(|it| !is_open(it) && is_latest_news(it) && is_relevant(it));
+    let id = |hold: &Value| hold["id"].as_str().map(String::from);
+    ended.into_iter().chain(open).filter_map(id).collect()
+}
+
+/// Which of the awaited holds to tell of: one that has ended, or else one that needs a screenshot,
+/// or else the first.
+pub(super) fn foremost<'a>(task: &Value, awaited: &'a [String]) -> Option<&'a String> {
+    awaited.iter().min_by_key(|id| {
+        let hold = holds(task).iter().find(|hold| hold["id"] == **id);
+        hold.map(|hold| (is_open(hold), !wants_screenshot(hold)))
+    })
+}
+
+fn is_open(hold: &Value) -> bool {
+    matches!(
+        hold["state"].as_str(),
+        Some("pending" | "approved" | "sending")
+    )
 }
 
 /// The pending hold whose approver asked for a screenshot, or else the latest pending one.
@@ -87,8 +186,13 @@ pub(super) fn hold_for_screenshot(task: &Value) -> Option<&str> {
     asked.or_else(|| pending().next())?["id"].as_str()
 }
 
+/// Newest first.
 fn holds(task: &Value) -> &[Value] {
-    task["holds"].as_array().map_or(&[], Vec::as_slice)
+    items(&task["holds"])
+}
+
+pub(super) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn wants_screenshot(hold: &Value) -> bool {

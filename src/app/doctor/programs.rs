@@ -14,6 +14,11 @@ use crate::runner::browser;
 /// The hidden flag with which `doctor` only sets up a confinement.
 pub(crate) const DRY_RUN_FLAG: &str = "rehearse-confinement";
 const TIMEOUT: Duration = Duration::from_secs(20);
+const ALLOW_CONFINEMENT: &str = "`run --confine` needs Linux with user namespaces allowed. On Ubuntu \
+    24.04, as on GitHub's runners, first run `sudo sysctl \
+    kernel.apparmor_restrict_unprivileged_userns=0`. Start a Docker container with `--security-opt \
+    seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`. \
+    Failing that, run a client that has a shell as another user";
 
 pub(super) async fn browser(named: Option<&Path>) -> Finding {
     let mend = "install Chromium (on Debian: sudo apt install chromium), or set WRITEGATE_BROWSER \
@@ -45,13 +50,9 @@ pub(super) async fn confinement() -> Finding {
         Ok(warning) if warning.is_empty() => Finding::ok("`run --confine` works"),
         Ok(warning) => Warn.because(
             format!("`run --confine` works, but {warning}"),
-            "upgrade the kernel, or confine only commands that need no Unix socket",
+            "use the headless shell, as Playwright does unless a `channel` is set, or a newer kernel",
         ),
-        Err(error) => Warn.because(
-            error,
-            "`run --confine` needs Linux with user namespaces allowed; without it, run a client \
-             that has a shell as another user",
-        ),
+        Err(error) => Warn.because(error, ALLOW_CONFINEMENT),
     }
 }
 

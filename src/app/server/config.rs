@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use rustls::pki_types::CertificateDer;
 
 use super::loopback;
+use crate::audit::verify::Criteria;
 use crate::console::Exposure;
 use crate::model::{TaskId, WhilePending};
 use crate::notify;
@@ -17,7 +18,7 @@ use crate::rules::LiveRules;
 use crate::system::StateDir;
 use crate::system::console_addresses::Registry;
 use crate::system::limits::Limits;
-use crate::upstream::{OwnAddresses, ParentProxy, Upstream};
+use crate::upstream::{ClientCertificate, OwnAddresses, ParentProxy, RunNetwork, Upstream};
 
 pub(crate) struct Config {
     pub state: StateDir,
@@ -33,6 +34,7 @@ pub(crate) struct Config {
     /// Applies to `task`, or else to the task that it names.
     pub plan: Option<Plan>,
     pub upstream_roots: Vec<CertificateDer<'static>>,
+    pub client_certificates: Vec<ClientCertificate>,
     pub parent_proxy: Option<Arc<ParentProxy>>,
     pub ca: CaSource,
     pub only_hosts: Vec<HostPattern>,
@@ -41,6 +43,10 @@ pub(crate) struct Config {
     pub ask: bool,
     /// Whether the caller has confined its client. The ledger records this.
     pub confined: bool,
+    /// What a run expects of its traffic, so that a test can ask whether it broke that.
+    pub expected: Criteria,
+    /// Set for the gate of `writegate run`.
+    pub run_network: Option<Arc<RunNetwork>>,
     pub notify: notify::Options,
     pub limits: Limits,
 }
@@ -59,12 +65,15 @@ impl Config {
             task: Some(TaskId::default()),
             plan: None,
             upstream_roots: Vec::new(),
+            client_certificates: Vec::new(),
             parent_proxy: None,
             ca: CaSource::default(),
             only_hosts: Vec::new(),
             read_only: false,
             ask: false,
             confined: false,
+            expected: Criteria::default(),
+            run_network: None,
             notify: notify::Options::default(),
             limits: Limits::default(),
         }
@@ -87,7 +96,15 @@ impl Config {
             consoles: Some(Registry::of(&self.state)),
         };
         let parent_proxy = self.parent_proxy.clone();
-        Upstream::new(&self.upstream_roots, own, parent_proxy, self.limits)
+        let run = self.run_network.clone();
+        Upstream::new(
+            &self.upstream_roots,
+            &self.client_certificates,
+            own,
+            parent_proxy,
+            run,
+            self.limits,
+        )
     }
 
     pub(super) fn receivers(&self) -> Result<notify::Receivers> {

@@ -23,7 +23,7 @@ use crate::gate::{Gate, Setup, teaching};
 use crate::ledger::{Ledger, Signer};
 use crate::model::{PublicKey, RunId, Start};
 use crate::proxy::ca::Ca;
-use crate::proxy::{Passwords, Proxy, TaskAuth};
+use crate::proxy::{Passwords, Proxy, TaskAuth, Workers};
 use crate::store::{Location, Pool, Store};
 use crate::system::StateDir;
 use crate::system::diagnostics::{self, NOTICE};
@@ -59,6 +59,7 @@ pub(super) struct Server {
     connections: TaskTracker,
     stop_signal: BoxFuture<'static, ()>,
     _store_sync: teaching::StoreSync,
+    _workers: Arc<Workers>,
 }
 
 impl Server {
@@ -82,11 +83,13 @@ impl Server {
             rules: config.rules,
             while_pending: config.while_pending,
             read_only: config.read_only,
+            only_hosts: config.only_hosts,
             ask: config.ask,
             ledger,
             store: pool.clone(),
             state: config.state.clone(),
             upstream,
+            console_url: console.url.clone(),
         };
         let gate = Gate::start(setup).await?;
         if let Some(plan) = config.plan {
@@ -97,20 +100,21 @@ impl Server {
         receivers.start(&gate.notices(), &console.url, &pool);
         announce::start(gate.notices(), &config.state, config.store.as_deref())?;
 
+        let workers = Arc::new(Workers::start().context("cannot start the threads")?);
         let proxy = Proxy {
             gate: Arc::clone(&gate),
             ca: ca.clone(),
             intake: Arc::new(Intake::new(config.state.path().to_owned(), config.limits)),
             messages: Default::default(),
             limits: config.limits,
-            only_hosts: config.only_hosts,
             task_auth: match config.task {
                 Some(task) => TaskAuth::Pinned(task),
                 None => TaskAuth::ByPassword(Passwords::in_store(pool.clone())),
             },
-            internal: Internal::new(Arc::clone(&gate), pool.clone(), key),
+            internal: Internal::new(Arc::clone(&gate), pool.clone(), key, config.expected),
             closing: CancellationToken::new(),
             connections: TaskTracker::new(),
+            workers: Arc::downgrade(&workers),
         };
         let mut server = Self {
             listen,
@@ -126,6 +130,7 @@ impl Server {
             connections: proxy.connections.clone(),
             stop_signal,
             _store_sync: store_sync,
+            _workers: workers,
         };
         let closed = server.closing.clone().cancelled_owned();
         let console = console.serve(Some(Arc::clone(&server.gate)), closed);

@@ -60,8 +60,9 @@ impl Line {
     pub(super) fn sentence(&self) -> String {
         let local = self.entry.ts.to_zoned_datetime(TimeZone::system());
         let time = local.strftime("%F %T");
+        let id = self.id;
         let Some((facts, event)) = self.request() else {
-            return format!("{time}  {}", self.message());
+            return format!("{time}  {}  entry {id}", self.message());
         };
         let rule = facts.rule.as_ref().filter(|_| !facts.is_plain_read());
         let details = [
@@ -70,9 +71,10 @@ impl Line {
             optional("  by ", event.decided_by.as_ref()),
             optional("  ", rule.map(|rule| format!("[{rule}]"))),
             optional("  ", event.reason.as_ref()),
+            optional("  failed: ", event.failure.as_ref()),
         ];
         format!(
-            "{time}  {}  {:<12} {:<11} {} {}{}",
+            "{time}  {}  {:<12} {:<11} {} {}{}  entry {id}",
             facts.task,
             facts.tier,
             state(event),

@@ -18,12 +18,14 @@ pub(crate) fn text(report: &Report) -> String {
     let mut lines = vec![report.headline()];
     for section in report.sections() {
         lines.extend([String::new(), section.title.into()]);
-        let mut rows = section.rows;
-        if !section.columns.is_empty() {
-            let heading = section.columns.iter().map(|name| name.to_uppercase());
-            rows.insert(0, heading.collect());
+        let mut rows: Vec<_> = section.rows.into_iter().map(|row| row.cells).collect();
+        if section.columns.is_empty() {
+            lines.extend(rows.iter().map(|row| format!("  {}", row.join("\n      "))));
+            continue;
         }
-        let mut widths = vec![0; section.columns.len().max(1)];
+        let heading = section.columns.iter().map(|name| name.to_uppercase());
+        rows.insert(0, heading.collect());
+        let mut widths = vec![0; section.columns.len()];
         for row in &rows {
             for (cell, width) in row.iter().zip(&mut widths) {
                 *width = cell.chars().count().clamp(*width, WIDEST_COLUMN);
@@ -48,9 +50,9 @@ pub(crate) fn markdown(report: &Report) -> String {
             lines.push(format!("|{}", "---|".repeat(columns.len())));
         }
         for row in &section.rows {
-            let cells: Vec<_> = row.iter().map(|cell| escaped(cell)).collect();
+            let cells: Vec<_> = row.cells.iter().map(|cell| escaped(cell)).collect();
             lines.push(match columns {
-                [] => format!("- {}", cells.concat()),
+                [] => format!("- {}", cells.join("\n  - ")),
                 _ => format!("| {} |", cells.join(" | ")),
             });
         }
@@ -78,10 +80,14 @@ fn escaped(text: &str) -> String {
 #[template(path = "audit/report/report.html")]
 struct Html {
     headline: String,
-    ok: bool,
     sections: Vec<Section>,
     /// Each with its caption, as a `data:` URL.
     screenshots: Vec<(String, String)>,
+}
+
+/// Splits text at the places where a URL may wrap, so that a line need not break inside a word.
+fn pieces(text: &str) -> Vec<&str> {
+    text.split_inclusive(['/', '?']).collect()
 }
 
 pub(crate) fn html(report: &Report, store: &Store) -> Result<String> {
@@ -95,7 +101,6 @@ pub(crate) fn html(report: &Report, store: &Store) -> Result<String> {
     }
     let html = Html {
         headline: report.headline(),
-        ok: report.verdict.ok && report.follow_up.is_empty(),
         sections: report.sections(),
         screenshots,
     };

@@ -1,19 +1,24 @@
 //! Follows each request through its entries, and checks that it was recorded before it left and
-//! that a held one left only once, after its approval.
+//! that a held one left only after its approval, and again only after a challenge to sign in.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use crate::model::{Decision, Event, HoldId, Outcome, RequestFacts, RunId, Tier};
+use crate::model::{
+    Decision, Event, HoldId, MAX_SIGN_IN_STEPS, Outcome, RequestFacts, RunId, Tier,
+};
+
+/// Well above the time that the gate gives a client to answer a challenge.
+const RETRY_WITHIN: SignedDuration = SignedDuration::from_mins(1);
 
 /// An entry about a request.
 #[derive(Clone, Debug)]
 pub(crate) struct RequestEntry {
-    /// Its position in the store. Once a send has ended, `id` and `ts` are those of its `sending`
-    /// entry.
+    /// Its position in the store.
     pub id: i64,
+    /// Once a send has ended, this is the time of its `sending` entry.
     pub ts: Timestamp,
     pub run: RunId,
     pub facts: Arc<RequestFacts>,
@@ -21,6 +26,26 @@ pub(crate) struct RequestEntry {
 }
 
 impl RequestEntry {
+    /// The request, whether it left, and the rule that judged it.
+    pub fn what_happened(&self) -> String {
+        let Self { facts, event, .. } = self;
+        let fate = match event.outcome {
+            Outcome::NotSent => "was stopped",
+            Outcome::Failed => "could not be sent",
+            Outcome::Sending | Outcome::Sent | Outcome::Unknown => "left",
+        };
+        let why = match (&facts.rule, &event.reason) {
+            (Some(rule), Some(reason)) if facts.tier == Tier::Block => {
+                format!(", by the rule {rule}: {reason}")
+            }
+            (Some(rule), _) => format!(", with the tier {} by the rule {rule}", facts.tier),
+            (None, _) if facts.source.is_some() => ", and no rule names it".into(),
+            (None, Some(reason)) => format!(": {reason}"),
+            (None, None) => format!(", with the tier {}", facts.tier),
+        };
+        format!("{} {} {fate}{why}", facts.method, facts.url)
+    }
+
     fn has_same_bytes(&self, other: &Self) -> bool {
         self.facts.request == other.facts.request
             && self.facts.digest == other.facts.digest
@@ -37,6 +62,17 @@ pub(super) struct OpenRequests {
     holds: HashMap<HoldId, RequestEntry>,
     sending: HashMap<u64, RequestEntry>,
     seen: RangeSet,
+    challenged: HashMap<HoldId, Challenged>,
+    /// In a pruned run: when its first request was recorded, and the holds named soon after.
+    after_cut: Option<(Timestamp, HashSet<HoldId>)>,
+}
+
+/// An approved request that the site answered with a 401.
+#[derive(Default)]
+struct Challenged {
+    /// None once it has been sent again.
+    request: Option<Arc<RequestFacts>>,
+    count: u8,
 }
 
 impl OpenRequests {
@@ -53,6 +89,7 @@ impl OpenRequests {
         {
             return Err("it names a hold of other bytes than its own");
         }
+        let may_follow_cut = pruned && self.is_new_hold_near_cut(&entry);
         let held_as = held.map(|held| held.event.decision);
         match (event.outcome, event.decision) {
             (Outcome::NotSent, Decision::Pending) => self.keep_hold(entry, is_first),
@@ -65,7 +102,10 @@ impl OpenRequests {
                 Err("it refuses a request that had already left")
             }
             (Outcome::NotSent, _) => Ok(Some(entry)),
-            (Outcome::Sending, Decision::Approved) if held_as != Some(Decision::Approved) => {
+            (Outcome::Sending, Decision::Approved)
+                if held_as != Some(Decision::Approved)
+                    && !(is_first && (may_follow_cut || self.answers_challenge(&entry))) =>
+            {
                 Err("it was sent with no unused approval of those same bytes")
             }
             (Outcome::Sending, Decision::Passed) if facts.tier > Tier::Write => {
@@ -86,6 +126,23 @@ impl OpenRequests {
         }
     }
 
+    /// Whether the entry could be the retry after a challenge that was pruned.
+    fn is_new_hold_near_cut(&mut self, entry: &RequestEntry) -> bool {
+        let (cut, named) = self.after_cut.get_or_insert((entry.ts, HashSet::new()));
+        entry.ts.duration_since(*cut) < RETRY_WITHIN
+            && (entry.event.hold.clone()).is_some_and(|hold| named.insert(hold))
+    }
+
+    fn answers_challenge(&mut self, retry: &RequestEntry) -> bool {
+        let hold = retry.event.hold.as_ref();
+        let Some(challenged) = hold.and_then(|hold| self.challenged.get_mut(hold)) else {
+            return false;
+        };
+        let request = challenged.request.take();
+        challenged.count <= MAX_SIGN_IN_STEPS
+            && request.is_some_and(|request| request.is_same_request(&retry.facts))
+    }
+
     fn keep_hold(&mut self, entry: RequestEntry, is_in_order: bool) -> Checked {
         let Some(hold) = entry.event.hold.clone().filter(|_| is_in_order) else {
             return Err("it holds or approves a request that was not waiting for that");
@@ -97,12 +154,14 @@ impl OpenRequests {
     /// `may_be_alone` allows an outcome with no `sending` entry before it.
     fn end_send(&mut self, mut entry: RequestEntry, may_be_alone: bool) -> Checked {
         match self.sending.remove(&entry.facts.request) {
-            Some(sending) if sending.has_same_bytes(&entry) => {
-                entry.id = sending.id;
-                entry.ts = sending.ts;
-            }
+            Some(sending) if sending.has_same_bytes(&entry) => entry.ts = sending.ts,
             None if may_be_alone || entry.event.outcome == Outcome::Failed => {}
             _ => return Err("it was sent without being recorded first"),
+        }
+        if let (Some(hold), Some(401)) = (&entry.event.hold, entry.event.status) {
+            let challenged = self.challenged.entry(hold.clone()).or_default();
+            challenged.request = Some(Arc::clone(&entry.facts));
+            challenged.count = challenged.count.saturating_add(1);
         }
         Ok(Some(entry))
     }

@@ -4,13 +4,15 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::RequestEntry;
-use crate::model::{Tier, is_safe_method};
+use crate::model::{AGENT_PLAN, Tier, is_safe_method};
 
 const METHODS: &str = "GET HEAD OPTIONS POST PUT PATCH DELETE TRACE QUERY WS MERGE PURGE \
     PROPFIND PROPPATCH MKCOL COPY MOVE LOCK UNLOCK";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Expectation {
+    /// Under `run`, it also makes the gate read-only.
+    NoWriteAttempts,
     NoWrites,
     NoIrreversible,
     NoMethod(Vec<String>),
@@ -26,6 +28,7 @@ impl Expectation {
                 || operations.any(|operation| operation.method.eq_ignore_ascii_case(method))
         };
         match self {
+            Self::NoWriteAttempts => facts.is_write_attempt(),
             _ if !event.outcome.may_have_left() => false,
             Self::NoWrites => facts.tier > Tier::Support,
             Self::NoIrreversible => facts.tier.stops(),
@@ -42,16 +45,24 @@ impl Expectation {
         };
         let stopping = facts.operations.iter().filter(|it| it.tier.stops());
         let mut rules = stopping.flat_map(|it| &it.rule).chain(&facts.rule);
-        let is_named = |rule: &str| {
-            rule == name || rule.split_once('/').is_some_and(|(_, short)| short == name)
+        // An agent can give its own step any name, so that name proves nothing.
+        let is_agents = facts.agent_step || facts.source.as_deref() == Some(AGENT_PLAN);
+        let is_named = |rule: &str| match rule.split_once('/') {
+            Some(("plan", _)) if is_agents => false,
+            Some((_, short)) => rule == name || short == name,
+            None => rule == name,
         };
-        facts.tier.stops()
-            && (facts.step.as_deref() == Some(name) || rules.any(|rule| is_named(rule)))
+        let is_in_step = !is_agents && facts.step.as_deref() == Some(name);
+        facts.tier.stops() && (is_in_step || rules.any(|rule| is_named(rule)))
     }
 
-    /// Whether lost entries matter to it. Only plain reads can leave and then go unrecorded.
-    pub(super) fn needs_every_read(&self) -> bool {
-        matches!(self, Self::NoMethod(banned) if banned.iter().any(|method| is_safe_method(method)))
+    /// Whether lost entries matter to it. Only plain reads and refusals can go unrecorded.
+    pub(super) fn needs_every_entry(&self) -> bool {
+        match self {
+            Self::NoWriteAttempts => true,
+            Self::NoMethod(banned) => banned.iter().any(|method| is_safe_method(method)),
+            _ => false,
+        }
     }
 }
 
@@ -61,6 +72,7 @@ impl FromStr for Expectation {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, value) = text.split_once('=').unwrap_or((text, ""));
         match (name.trim().to_ascii_lowercase().as_str(), value.trim()) {
+            ("no-write-attempts", "") => Ok(Self::NoWriteAttempts),
             ("no-writes", "") => Ok(Self::NoWrites),
             ("no-irreversible", "") => Ok(Self::NoIrreversible),
             ("held", name) if !name.is_empty() => Ok(Self::Held(name.into())),
@@ -69,7 +81,7 @@ impl FromStr for Expectation {
                 methods.map(Self::NoMethod)
             }
             _ => Err(
-                "expected no-writes, no-irreversible, no-method=POST,DELETE or held=RULE_OR_STEP"
+                "expected no-write-attempts, no-writes, no-irreversible, no-method=POST,DELETE or held=RULE_OR_STEP"
                     .into(),
             ),
         }
@@ -90,6 +102,7 @@ fn known_method(text: &str) -> Result<String, String> {
 impl fmt::Display for Expectation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::NoWriteAttempts => write!(f, "no-write-attempts"),
             Self::NoWrites => write!(f, "no-writes"),
             Self::NoIrreversible => write!(f, "no-irreversible"),
             Self::NoMethod(methods) => write!(f, "no-method={}", methods.join(",")),

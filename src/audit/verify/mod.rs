@@ -2,6 +2,7 @@
 
 mod approvals;
 mod chain;
+mod direct;
 mod expect;
 mod findings;
 pub(crate) mod origin_log;
@@ -13,6 +14,7 @@ mod verifier;
 use anyhow::Result;
 
 pub(crate) use approvals::RequestEntry;
+pub(crate) use direct::{Bypass, DirectConnection, Sites, Watched};
 pub(crate) use expect::Expectation;
 pub(crate) use findings::*;
 
@@ -33,7 +35,7 @@ pub(crate) struct Criteria {
     pub run: Option<RunId>,
     /// The source holds only `run`, so its links to other runs are not checked.
     pub alone: bool,
-    /// Narrows the expectations, but not the lists.
+    /// Narrows `traffic` and the expectations, but not `no-write-attempts` or the lists.
     pub hosts: Vec<HostPattern>,
     pub expectations: Vec<Expectation>,
     /// Entries that are known to be missing from the source. They count as lost.
@@ -82,12 +84,37 @@ impl Criteria {
         self.run.as_ref().is_none_or(|chosen| chosen == run)
     }
 
-    fn covers_host(&self, facts: &RequestFacts) -> bool {
-        let origin = || {
-            let (scheme, rest) = facts.url.split_once("://")?;
-            Origin::parse(scheme == "https", rest.split(['/', '?']).next()?).ok()
-        };
-        self.hosts.is_empty()
-            || origin().is_some_and(|origin| self.hosts.iter().any(|host| host.matches(&origin)))
+    /// The expectations that the request breaks.
+    pub fn broken_by(&self, request: &RequestEntry) -> impl Iterator<Item = &Expectation> {
+        self.expectations.iter().filter(move |expectation| {
+            let applies = match expectation {
+                // A write to any host counts, since that host may forward it to the site.
+                Expectation::NoWriteAttempts => !self.is_browser_noise(request),
+                _ => self.covers_host(&request.facts),
+            };
+            applies && expectation.is_broken_by(request)
+        })
     }
+
+    /// A call of the browser's own that never left. No call to an expected host is one.
+    fn is_browser_noise(&self, RequestEntry { facts, event, .. }: &RequestEntry) -> bool {
+        !event.outcome.may_have_left() && facts.is_browsers_own() && !self.names_host(facts)
+    }
+
+    fn covers_host(&self, facts: &RequestFacts) -> bool {
+        self.hosts.is_empty() || self.names_host(facts)
+    }
+
+    fn names_host(&self, facts: &RequestFacts) -> bool {
+        self.hosts.iter().any(|pattern| goes_to(facts, pattern))
+    }
+}
+
+fn goes_to(facts: &RequestFacts, pattern: &HostPattern) -> bool {
+    origin_of(facts).is_some_and(|origin| pattern.matches(&origin))
+}
+
+fn origin_of(facts: &RequestFacts) -> Option<Origin> {
+    let (scheme, rest) = facts.url.split_once("://")?;
+    Origin::parse(scheme == "https", rest.split(['/', '?']).next()?).ok()
 }

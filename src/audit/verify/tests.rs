@@ -108,6 +108,26 @@ fn any_other_way_out_fails_at_the_entry_that_took_it() {
 }
 
 #[test]
+fn a_pruned_run_excuses_only_one_send_whose_hold_may_have_been_cut_off() {
+    let mut open = super::approvals::OpenRequests::default();
+    let mut add = |words, request: u64, hold: &str, time: &str| {
+        let more = json!({"request": request, "hold": hold});
+        let entry = merged(entry(words), more);
+        let entry = super::approvals::RequestEntry {
+            id: 0,
+            ts: format!("2026-01-01T{time}Z").parse().unwrap(),
+            run: "r".into(),
+            facts: serde_json::from_value(entry.clone()).unwrap(),
+            event: serde_json::from_value(entry).unwrap(),
+        };
+        open.add(entry, true).is_ok()
+    };
+    assert!(add(SENDING, 1, "a", "00:00:00") && add(SENT, 1, "a", "00:00:01"));
+    assert!(!add(SENDING, 2, "a", "00:00:02"));
+    assert!(!add(SENDING, 3, "b", "00:05:00"));
+}
+
+#[test]
 fn a_send_with_no_outcome_counts_as_having_left_and_a_failed_one_does_not() {
     let expectations = "no-writes no-irreversible no-method=post";
     let failed = failures(
@@ -119,7 +139,7 @@ fn a_send_with_no_outcome_counts_as_having_left_and_a_failed_one_does_not() {
         ["no-writes@2", "no-method=POST@2", "held=publish@0"]
     );
     let entries = ["write passed sending", "write passed failed"];
-    assert_eq!(failures(&entries, expectations), [""; 0]);
+    assert_eq!(failures(&entries, expectations), ["traffic@0"]);
 }
 
 #[test]

@@ -7,10 +7,11 @@ use anyhow::Result;
 use super::approvals::OpenRequests;
 use super::chain::Chains;
 use super::{
-    Broken, Check, Criteria, Expectation, Failure, Findings, RequestEntry, RunFindings, UNPROVEN,
+    Broken, Check, Criteria, Expectation, Failure, Findings, RequestEntry, RunFindings, Standing,
+    UNPROVEN, goes_to, origin_of,
 };
 use crate::audit::optional;
-use crate::model::{Decision, Record, RunId};
+use crate::model::{Decision, Origin, Outcome, Record, RunId};
 use crate::store::scan::{RunState, RunSummary, Source, StoredEntry, Visitor};
 
 pub(super) struct Verifier<'a> {
@@ -22,7 +23,8 @@ pub(super) struct Verifier<'a> {
     /// One for each expectation.
     evidence: Vec<Evidence>,
     runs_with_traffic: HashSet<RunId>,
-    saw_traffic: bool,
+    /// One for each pattern of `--expect-host`, or one for all hosts if there is none.
+    contacts: Vec<Contact>,
     findings: Findings,
 }
 
@@ -31,6 +33,17 @@ pub(super) struct Verifier<'a> {
 struct Evidence {
     first_failure: Option<Failure>,
     is_met: bool,
+}
+
+/// The furthest that any request to some hosts got.
+#[derive(Clone, PartialEq)]
+enum Contact {
+    None,
+    /// The gate stopped every one, as in a rehearsal.
+    Stopped,
+    /// With one of the sites that could not be reached.
+    Failed(Option<Origin>),
+    Made,
 }
 
 impl Visitor for Verifier<'_> {
@@ -76,7 +89,7 @@ impl<'a> Verifier<'a> {
             approval_failure: None,
             evidence: vec![Evidence::default(); criteria.expectations.len()],
             runs_with_traffic: HashSet::new(),
-            saw_traffic: false,
+            contacts: vec![Contact::None; criteria.hosts.len().max(1)],
             findings: Findings::default(),
         }
     }
@@ -121,9 +134,7 @@ impl<'a> Verifier<'a> {
 
     /// Called once for each request, with its final state.
     fn count_request(&mut self, request: &RequestEntry) {
-        let RequestEntry {
-            run, facts, event, ..
-        } = request;
+        let RequestEntry { run, facts, .. } = request;
         let criteria = self.criteria;
         let is_other_task = criteria
             .task
@@ -133,27 +144,45 @@ impl<'a> Verifier<'a> {
         if is_other_task || !criteria.covers_run(run) || facts.request == 0 {
             return;
         }
-        self.findings.count(request);
+        let broken: Vec<_> = criteria.broken_by(request).collect();
+        let standing = Standing {
+            is_browsers_own: criteria.is_browser_noise(request),
+            is_checked: criteria.covers_host(facts),
+            broke_expectation: !broken.is_empty(),
+        };
+        self.findings.count(request, standing);
         (self.on_request)(request);
         self.runs_with_traffic.insert(run.clone());
-        if !criteria.covers_host(facts) {
-            return;
-        }
-        // A browser's own background calls reach the gate even when its pages do not.
-        self.saw_traffic |= event.decision != Decision::Dropped && facts.was_judged();
+        self.note_contact(request);
         for (expectation, evidence) in criteria.expectations.iter().zip(&mut self.evidence) {
-            evidence.is_met |= expectation.is_met_by(request);
+            evidence.is_met |= standing.is_checked && expectation.is_met_by(request);
             let first = evidence.first_failure.as_ref();
             let is_earliest = first.is_none_or(|first| first.entry > Some(request.id));
-            if is_earliest && expectation.is_broken_by(request) {
-                let reason = format!(
-                    "{} {} left, with the tier {}",
-                    facts.method, facts.url, facts.tier
-                );
+            if is_earliest && broken.contains(&expectation) {
                 evidence.first_failure = Some(Failure {
                     entry: Some(request.id),
-                    ..Failure::of_run(run, reason)
+                    test: facts.test.as_deref().map(Into::into),
+                    ..Failure::of_run(run, request.what_happened())
                 });
+            }
+        }
+    }
+
+    fn note_contact(&mut self, RequestEntry { facts, event, .. }: &RequestEntry) {
+        // A browser's own calls reach the gate even when its pages do not.
+        let is_of_browser = facts.is_browsers_own() && !self.criteria.names_host(facts);
+        if is_of_browser || !facts.was_judged() || event.decision == Decision::Dropped {
+            return;
+        }
+        for (position, contact) in self.contacts.iter_mut().enumerate() {
+            let pattern = self.criteria.hosts.get(position);
+            if *contact != Contact::Made && pattern.is_none_or(|it| goes_to(facts, it)) {
+                *contact = match event.outcome {
+                    Outcome::Failed => Contact::Failed(origin_of(facts)),
+                    Outcome::NotSent if *contact != Contact::None => continue,
+                    Outcome::NotSent => Contact::Stopped,
+                    _ => Contact::Made,
+                };
             }
         }
     }
@@ -198,14 +227,14 @@ impl<'a> Verifier<'a> {
 
     fn checks(&self, broken: Option<Failure>) -> Vec<Check> {
         let unproven = broken.as_ref().map(|_| Failure::because(UNPROVEN));
-        let no_traffic = || unproven.clone().unwrap_or_else(|| self.no_traffic());
+        let no_traffic = self.no_traffic().map(|it| unproven.clone().unwrap_or(it));
         let mut checks = vec![
             Check::new("chain", broken),
             Check::new(
                 "approvals",
                 self.approval_failure.clone().or(unproven.clone()),
             ),
-            Check::new("traffic", (!self.saw_traffic).then(no_traffic)),
+            Check::new("traffic", no_traffic),
         ];
         for (expectation, evidence) in self.criteria.expectations.iter().zip(&self.evidence) {
             let failure = evidence.first_failure.clone().or(unproven.clone());
@@ -225,22 +254,33 @@ impl<'a> Verifier<'a> {
             _ if self.criteria.run.is_some() && is_pruned => {
                 "it cannot be shown, since entries of the run were pruned".into()
             }
-            _ if self.findings.lost > 0 && expectation.needs_every_read() => {
-                "some reads went unrecorded".into()
+            _ if self.findings.lost > 0 && expectation.needs_every_entry() => {
+                "some reads or refusals went unrecorded".into()
             }
             _ => return None,
         };
         Some(Failure::because(reason))
     }
 
-    fn no_traffic(&self) -> Failure {
+    fn no_traffic(&self) -> Option<Failure> {
         let of_task = optional(" of task ", self.criteria.task.as_ref());
+        for contact in &self.contacts {
+            if let Contact::Failed(site) = contact {
+                let to_site = optional(" to ", site.as_ref());
+                return Some(Failure::because(format!(
+                    "every request{of_task}{to_site} failed to connect, which proves nothing"
+                )));
+            }
+        }
+        if self.contacts.iter().any(|it| *it != Contact::None) {
+            return None;
+        }
         let to_hosts = match self.criteria.hosts[..] {
             [] => "",
             _ => " to the hosts of --expect-host",
         };
-        Failure::because(format!(
+        Some(Failure::because(format!(
             "the gate judged no traffic{of_task}{to_hosts}, which proves nothing; the client may not be using the proxy"
-        ))
+        )))
     }
 }

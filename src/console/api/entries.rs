@@ -1,17 +1,21 @@
 //! Searching the ledger.
 
-use anyhow::{Context, Result, bail, ensure};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
 use axum::Json;
 use axum::extract::{Query, State};
 use serde_json::{Value, json};
 
 use super::{Answer, Problem, Shared};
 use crate::audit::formats::Line;
-use crate::model::{Origin, canonical_host};
+use crate::model::Entry;
 use crate::store::{Search, Store};
 
 const DEFAULT_LIMIT: u32 = 100;
 const LARGEST_LIMIT: u32 = 1000;
+/// After this long a scan answers with what it has found, and says where to go on.
+const SCAN_TIME: Duration = Duration::from_millis(200);
 
 pub(super) async fn search(
     State(shared): State<Shared>,
@@ -23,39 +27,45 @@ pub(super) async fn search(
         apply_parameter(&mut search, &mut limit, name, value.trim())
             .map_err(|error| Problem::bad_request(format!("The parameter `{name}`: {error}.")))?;
     }
-    let find = move |store: &Store| newest(store, search, limit);
-    Ok(Json(json!({ "entries": shared.store.call(find).await? })))
+    let find = move |store: &Store| page(store, &search, limit);
+    Ok(Json(shared.store.call(find).await?))
+}
+
+fn page(store: &Store, search: &Search, limit: u32) -> Result<Value> {
+    let settled = store.settled()?;
+    let mut page = store.page(search, limit, SCAN_TIME)?;
+    for (_, entry) in &mut page.entries {
+        store.add_failure(entry)?;
+    }
+    let mut answer = json!({
+        "entries": to_json(page.entries)?,
+        "next": page.rest.as_ref().map(|rest| rest.before),
+        "searched_to": page.rest.map(|rest| rest.time),
+    });
+    if search.latest {
+        answer["settled"] = settled.into();
+    }
+    Ok(answer)
 }
 
 pub(super) fn newest(store: &Store, mut search: Search, limit: u32) -> Result<Vec<Value>> {
     search.newest_first = true;
-    let entries = store.entries(&search, limit)?.into_iter();
-    entries
-        .map(|(id, entry)| Ok(Line { id, entry }.json()?))
-        .collect()
+    to_json(store.entries(&search, limit)?)
+}
+
+fn to_json(entries: Vec<(i64, Entry)>) -> Result<Vec<Value>> {
+    let lines = entries.into_iter().map(|(id, entry)| Line { id, entry });
+    lines.map(|line| Ok(line.json()?)).collect()
 }
 
 fn apply_parameter(search: &mut Search, limit: &mut u32, name: &str, value: &str) -> Result<()> {
     match name {
         _ if value.is_empty() => {}
-        "task" => search.task = Some(value.into()),
-        "tier" => search.tier = Some(serde_json::from_value(value.to_lowercase().into())?),
-        "decision" => search.decision = Some(value.to_lowercase().parse()?),
-        "host" => search.host = Some(host(value)?),
-        "before" => search.before = Some(value.parse()?),
-        "after" => search.after = Some(value.parse()?),
         "limit" => {
             *limit = value.parse()?;
             ensure!(*limit <= LARGEST_LIMIT, "at most {LARGEST_LIMIT}");
         }
-        _ => bail!("use task, tier, host, decision, before, after or limit"),
+        _ => search.set(name, value)?,
     }
     Ok(())
-}
-
-/// The host as the ledger stores it, without a port.
-fn host(typed: &str) -> Result<String> {
-    canonical_host(typed)
-        .or_else(|_| Origin::parse(true, typed).map(|origin| origin.host.to_string()))
-        .context("write a host alone, such as example.com")
 }

@@ -95,6 +95,11 @@ impl Subscription {
             if !new.is_empty() {
                 events.push(Event::default().event("entries").json_data(new)?);
             }
+            let failures = store.failures_between(previous.entry, cursor.entry)?;
+            if !failures.is_empty() {
+                events.push(Event::default().event("failures").json_data(failures)?);
+            }
+            events.extend(self.if_changed("settled", &cursor.entry)?);
         }
         self.cursor = Some(cursor);
         self.runs = runs;

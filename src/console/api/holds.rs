@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::input::{Input, Remark};
 use super::{Answer, Approver, Problem, Shared};
-use crate::gate::reveal;
+use crate::gate::reveal::{self, Revealed};
 use crate::gate::teaching::Teacher;
 use crate::ledger::with_actions;
 use crate::model::{Hold, HoldId, HoldState, RevealTarget, TaskChange, Tier};
@@ -39,6 +39,12 @@ pub(super) struct ScreenshotRequest {
     digest: String,
     #[serde(default)]
     message: Remark,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Draft {
+    text: Remark,
 }
 
 pub(super) async fn pending(State(shared): State<Shared>) -> Answer<Vec<Hold>> {
@@ -115,10 +121,16 @@ pub(super) async fn reveal(
     Extension(by): Extension<Approver>,
     Path(id): Path<HoldId>,
     Input(target): Input<RevealTarget>,
-) -> Answer<Value> {
+) -> Answer<Revealed> {
     let signer = by.shared.signer().await?;
-    let values = reveal::ask(&by.shared.store, signer, id, by.name, target).await??;
-    Ok(Json(json!({ "values": values })))
+    let revealed = reveal::ask(&by.shared.store, signer, id, by.name, target).await??;
+    Ok(Json(revealed))
+}
+
+/// Lets an approver see what would become of a reason before giving it.
+pub(super) async fn redact(Input(draft): Input<Draft>) -> Json<Value> {
+    let text = draft.text.0.unwrap_or_default();
+    Json(json!({ "text": crate::redact::text(&text) }))
 }
 
 async fn decide(

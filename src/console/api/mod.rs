@@ -5,6 +5,7 @@ mod events;
 mod health;
 mod holds;
 mod input;
+mod rules;
 mod tasks;
 mod teach;
 
@@ -69,6 +70,7 @@ fn approver_routes() -> Vec<Route> {
         route(POST, "/api/holds/{id}/ask-screenshot", holds::ask),
         route(POST, "/api/holds/{id}/cancel-task", holds::cancel_task),
         route(POST, "/api/holds/{id}/reveal", holds::reveal),
+        route(POST, "/api/redact", holds::redact),
         route(GET, "/api/notes/{id}/image", tasks::note_image),
         route(GET, "/api/entries", entries::search),
         route(GET, "/api/tasks", tasks::list),
@@ -84,6 +86,9 @@ fn approver_routes() -> Vec<Route> {
         route(GET, "/api/taught", teach::list),
         route(POST, "/api/taught", teach::add),
         route(DELETE, "/api/taught/{id}", teach::remove),
+        route(POST, "/api/blocked/covered", teach::preview),
+        route(GET, "/api/rules", rules::list),
+        route(POST, "/api/rules/explain", rules::explain),
         route(GET, "/api/events", events::stream),
     ]
 }

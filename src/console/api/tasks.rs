@@ -1,7 +1,7 @@
 //! Tasks, their notes, and the gates that run them.
 
 use anyhow::Result;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use http::StatusCode;
@@ -16,13 +16,29 @@ use crate::model::{Task, TaskChange, TaskId, image_type};
 use crate::store::{Store, TaskCommand};
 
 /// How many of a task's notes are listed, and how many of its holds.
-const NEWEST: u32 = 500;
+const DEFAULT_LIMIT: u32 = 500;
+const LARGEST_LIMIT: u32 = 20_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ChangeBody {
     #[serde(default)]
     reason: Remark,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ChangeAllBody {
+    #[serde(default)]
+    reason: Remark,
+    /// Leaves alone a task that was paused by its name or needs a person.
+    #[serde(default)]
+    keep_own_stops: bool,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TimelineQuery {
+    limit: Option<u32>,
 }
 
 pub(super) fn overview(store: &Store) -> Result<Value> {
@@ -33,13 +49,24 @@ pub(super) async fn list(State(shared): State<Shared>) -> Answer<Value> {
     Ok(Json(shared.store.call(overview).await?))
 }
 
-pub(super) async fn one(State(shared): State<Shared>, Path(id): Path<String>) -> Answer<Value> {
+pub(super) async fn one(
+    State(shared): State<Shared>,
+    Path(id): Path<String>,
+    Query(query): Query<TimelineQuery>,
+) -> Answer<Value> {
     let id: TaskId = id.parse().map_err(Problem::bad_request)?;
+    let limit = query.limit.unwrap_or(DEFAULT_LIMIT);
+    if limit > LARGEST_LIMIT {
+        let fault = format!("The parameter `limit`: at most {LARGEST_LIMIT}.");
+        return Err(Problem::bad_request(fault));
+    }
     let timeline = move |store: &Store| {
         Ok(json!({
             "task": store.task(&id)?,
-            "notes": store.notes_of_task(&id, NEWEST)?,
-            "holds": store.holds_of_task(&id, NEWEST)?,
+            "notes": store.notes_of_task(&id, limit)?,
+            "holds": store.holds_of_task(&id, limit)?,
+            "known": store.is_known_task(&id)?,
+            "totals": store.task_totals(&id)?,
         }))
     };
     Ok(Json(shared.store.call(timeline).await?))
@@ -64,12 +91,14 @@ pub(super) async fn change(
 pub(super) async fn change_all(
     change: TaskChange,
     Extension(by): Extension<Approver>,
-    Input(body): Input<ChangeBody>,
+    Input(body): Input<ChangeAllBody>,
 ) -> Answer<Value> {
+    let keep_own_stops = body.keep_own_stops;
+    let includes = move |task: &Task| !(keep_own_stops && task.has_own_stop());
     let command = by.task_command(change, body.reason);
     let signer = by.shared.signer().await?;
     let apply = move |store: &Store| {
-        ledger::change_all_tasks(store, &command, &signer)?;
+        ledger::change_all_tasks(store, &command, includes, &signer)?;
         overview(store)
     };
     Ok(Json(by.shared.store.call(apply).await?))

@@ -1,65 +1,126 @@
 //! What the fallback blocked, and the rules that people teach for it.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use http::StatusCode;
-use jiff::Timestamp;
-use serde::Serialize;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::input::Input;
 use super::{Answer, Approver, Problem, Shared};
 use crate::gate::teaching::{self, Saved, Teacher, TeachingError};
-use crate::model::{Entry, Record, RequestFacts};
-use crate::rules::endpoint::Endpoint;
+use crate::model::RunId;
+use crate::policy::Policy;
 use crate::rules::taught_file;
-use crate::rules::teach::{Edit, IN_STORE, NewRule, Taught, TeachError};
+use crate::rules::teach::blocked::{self, BlockedOperation, BlockedRow, Grouping};
+use crate::rules::teach::{Edit, IN_STORE, NewRule, SeenTier, Taught, TeachError, trial_policy};
 use crate::store::Store;
 
 const MOST_ENDPOINTS: usize = 200;
 
-#[derive(Serialize)]
-pub(super) struct Blocked {
-    #[serde(flatten)]
-    endpoint: Endpoint,
-    count: usize,
-    last_seen: Timestamp,
-    /// The URL of the latest request, redacted.
-    example: String,
-    /// No taught rule would pass any of these requests.
-    #[serde(skip)]
-    has_only_scripts: bool,
+#[derive(Deserialize)]
+pub(super) struct BlockedQuery {
+    /// A row for each action at an endpoint, and no limit on the rows.
+    #[serde(default)]
+    by_action: bool,
 }
 
-pub(super) async fn blocked(State(shared): State<Shared>) -> Answer<Vec<Blocked>> {
-    let taught = taught_rules(&shared).await?.into_iter();
-    let whole_endpoints = taught.filter(|rule| !rule.pinned);
-    let taught = whole_endpoints.map(|rule| rule.endpoint).collect();
-    let list = move |store: &Store| Ok(group(&store.blocked_by_fallback()?, &taught));
-    Ok(Json(shared.store.call(list).await?))
+#[derive(Deserialize)]
+pub(super) struct RemoveQuery {
+    was: Option<SeenTier>,
+}
+
+pub(super) async fn blocked(
+    State(shared): State<Shared>,
+    Query(query): Query<BlockedQuery>,
+) -> Answer<Vec<BlockedRow>> {
+    if query.by_action {
+        return Ok(Json(blocked_rows(&shared, Grouping::Action, None).await?));
+    }
+    let mut rows = blocked_rows(&shared, Grouping::Endpoint, None).await?;
+    rows.truncate(MOST_ENDPOINTS);
+    Ok(Json(rows))
+}
+
+/// The rows that a rule would cover if it were taught. Nothing is saved.
+pub(super) async fn preview(
+    State(shared): State<Shared>,
+    Input(new_rule): Input<NewRule>,
+) -> Answer<Vec<BlockedRow>> {
+    let policy = trial_policy(&new_rule.lesson()?, new_rule.tier)?;
+    let rows = blocked_rows(&shared, Grouping::Action, Some(policy));
+    Ok(Json(rows.await?))
+}
+
+/// With `covered_by`, only the requests that it has a rule for are counted.
+async fn blocked_rows(
+    shared: &Shared,
+    grouping: Grouping,
+    covered_by: Option<Policy>,
+) -> Result<Vec<BlockedRow>, Problem> {
+    let own = shared.clone();
+    let list = move |store: &Store| {
+        let entries = store.blocked_by_fallback()?;
+        let operations = entries
+            .iter()
+            .flat_map(|entry| BlockedOperation::all_in(entry, grouping))
+            .filter(|it| (covered_by.as_ref()).is_none_or(|policy| it.is_covered_by(policy)));
+        Ok(still_blocked(&own, store, operations).map(blocked::rows))
+    };
+    Ok(shared.store.call(list).await??)
+}
+
+/// The operations that no rule has come to cover since.
+fn still_blocked<'a>(
+    shared: &Shared,
+    store: &Store,
+    operations: impl Iterator<Item = BlockedOperation<'a>>,
+) -> Result<Vec<BlockedOperation<'a>>, TeachingError> {
+    let taught = teaching::taught_rules(store, &shared.state)?;
+    let taught_policies = teaching::taught_policies(store, &shared.state)?;
+    let own_policy = shared.gate.as_ref().map(|gate| gate.judge.latest_policy());
+    let own_run = shared.gate.as_ref().map(|gate| gate.run());
+    let live_runs = store.live_runs()?.into_iter().map(|run| run.id);
+    let other_gates: Vec<RunId> = live_runs.filter(|run| Some(run) != own_run).collect();
+
+    let is_covered = |operation: &BlockedOperation<'_>| {
+        if let Some(policy) = &own_policy {
+            // The ledger has only part of a request, so a verdict by these very rules stands.
+            if operation.facts.rules == *policy.digest() {
+                return false;
+            }
+            // Another gate shares the taught rules, but may have rule files of its own.
+            if !other_gates.contains(&operation.entry.run) && operation.is_covered_by(policy) {
+                return true;
+            }
+        }
+        taught.iter().any(|rule| rule.is_for(&operation.lesson))
+            || (taught_policies.iter()).any(|policy| operation.is_covered_by(policy))
+    };
+    Ok(operations.filter(|it| !is_covered(it)).collect())
 }
 
 pub(super) async fn list(State(shared): State<Shared>) -> Answer<Vec<Taught>> {
-    Ok(Json(taught_rules(&shared).await?))
+    let state = Arc::clone(&shared.state);
+    let list = move |store: &Store| Ok(teaching::taught_rules(store, &state));
+    Ok(Json(shared.store.call(list).await??))
 }
 
 pub(super) async fn add(
     Extension(by): Extension<Approver>,
     Input(new_rule): Input<NewRule>,
 ) -> Answer<Value> {
-    let edit = Edit::set_tier(new_rule)?;
-    if let Edit::SetTier(endpoint, tier) = &edit
-        && !tier.stops()
-    {
-        let Json(rows) = blocked(State(by.shared.clone())).await?;
-        if (rows.iter()).any(|row| row.endpoint == *endpoint && row.has_only_scripts) {
+    let lesson = new_rule.lesson()?;
+    if !new_rule.tier.stops() {
+        let rows = blocked_rows(&by.shared, Grouping::Endpoint, None).await?;
+        if (rows.iter()).any(|row| row.lesson.endpoint == lesson.endpoint && row.only_scripts) {
             let fault = "its requests carry a script, which may do anything, so they cannot be taught to pass";
             return Err(TeachError::BadRule(fault.into()).into());
         }
     }
+    let edit = Edit::SetTier(Box::new(lesson), new_rule.tier, new_rule.was);
     let saved = apply(&by, edit).await?;
     let id = saved.rules.last().map(|rule| &rule.id);
     let file = match saved.in_store {
@@ -72,15 +133,11 @@ pub(super) async fn add(
 pub(super) async fn remove(
     Extension(by): Extension<Approver>,
     Path(id): Path<String>,
+    Query(query): Query<RemoveQuery>,
 ) -> Answer<Taught> {
-    let removed = apply(&by, Edit::Remove(id.clone())).await?.rules.pop();
+    let edit = Edit::Remove(id.clone(), query.was);
+    let removed = apply(&by, edit).await?.rules.pop();
     Ok(Json(removed.ok_or(TeachError::Unknown(id))?))
-}
-
-async fn taught_rules(shared: &Shared) -> Result<Vec<Taught>, Problem> {
-    let state = Arc::clone(&shared.state);
-    let list = move |store: &Store| Ok(teaching::taught_rules(store, &state));
-    Ok(shared.store.call(list).await??)
 }
 
 /// One call, so that a client that disconnects cannot separate the entry from the change.
@@ -113,53 +170,9 @@ impl From<TeachError> for Problem {
         let status = match error {
             TeachError::BadRule(_) => StatusCode::BAD_REQUEST,
             TeachError::Unknown(_) => StatusCode::NOT_FOUND,
-            TeachError::BadFile(_) => StatusCode::CONFLICT,
+            TeachError::BadFile(_) | TeachError::Changed(_) => StatusCode::CONFLICT,
             TeachError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)
     }
-}
-
-/// The entries and the groups are both newest first.
-fn group(entries: &[Entry], taught: &HashSet<Endpoint>) -> Vec<Blocked> {
-    let mut groups = Vec::<Blocked>::new();
-    let mut positions = HashMap::<_, usize>::new();
-    for entry in entries {
-        let Record::Request { facts, .. } = &entry.record else {
-            continue;
-        };
-        for (endpoint, is_script) in unmatched(facts) {
-            if let Some(&position) = positions.get(&endpoint) {
-                groups[position].count += 1;
-                groups[position].has_only_scripts &= is_script;
-            } else if groups.len() < MOST_ENDPOINTS && !taught.contains(&endpoint) {
-                positions.insert(endpoint.clone(), groups.len());
-                groups.push(Blocked {
-                    endpoint,
-                    count: 1,
-                    last_seen: entry.ts,
-                    example: facts.url.clone(),
-                    has_only_scripts: is_script,
-                });
-            }
-        }
-    }
-    groups
-}
-
-/// The endpoint of each operation that no rule matched, and whether it holds a script.
-fn unmatched(facts: &RequestFacts) -> Vec<(Endpoint, bool)> {
-    // Not a URL parser, which would tidy the path in ways that the rules do not.
-    let (_, rest) = facts.url.split_once("://").unwrap_or_default();
-    let rest = rest.split('?').next().unwrap_or_default();
-    let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    if facts.operations.is_empty() {
-        return Vec::from_iter(Endpoint::of(host, &facts.method, path, None).zip(Some(false)));
-    }
-    let without_rule = facts.operations.iter().filter(|op| op.rule.is_none());
-    without_rule
-        .filter_map(|op| {
-            Endpoint::of(host, &op.method, &op.path, op.name.as_deref()).zip(Some(op.script))
-        })
-        .collect()
 }

@@ -10,6 +10,7 @@ export const saveToken = (token) => localStorage.setItem(TOKEN, token);
 /** Reloads, so that nothing that was shown stays in the page. */
 export function signOut() {
   localStorage.removeItem(TOKEN);
+  history.replaceState(null, "", location.pathname);
   location.reload();
 }
 

@@ -1,18 +1,16 @@
-// One hold. The request is drawn once; warnings, notes and the outcome are updated as the hold changes.
-/** @import {Hold} from "./types.js" */
+// One hold, as a card and as a row of the queue.
 /** @import {Child} from "./dom.js" */
-import { get } from "./api.js";
-import { choices } from "./choices.js";
-import { keepButtonsInPlace } from "./click_guard.js";
-import { button, el, facts, link, pill, printable, redraw } from "./dom.js";
+/** @import {Hold} from "./types.js" */
+/** @import {Held} from "./waiting.js" */
+import { cardFrame, ending } from "./card_frame.js";
+import { approve, choices } from "./choices.js";
+import { button, el, facts, lines, link, pill, printable, set } from "./dom.js";
 import { siteWords } from "./evidence.js";
-import { maskAgain, current, operations } from "./fields.js";
-import { clock, outcomeOf, since, titleOf } from "./format.js";
+import { current, operations } from "./fields.js";
+import { clock, isQuestion, outcomeOf, since } from "./format.js";
 import { noteRow } from "./notes.js";
-import { isQuestion } from "./proposal.js";
+import { offer } from "./proposal.js";
 import { showRequest } from "./request.js";
-
-const FOLLOW_MS = 500;
 
 /** @type {Record<string, [tone: string, label: string]>} */
 const CATEGORIES = {
@@ -32,8 +30,11 @@ function target({ method, url }) {
 }
 
 /** @param {Hold} hold */
+const kindOf = (hold) => (isQuestion(hold) ? ["info", "New to the gate"] : (CATEGORIES[hold.category ?? ""] ?? ["", "Held"]));
+
+/** @param {Hold} hold */
 function kinds(hold) {
-  const [tone, kind] = isQuestion(hold) ? ["info", "New to the gate"] : (CATEGORIES[hold.category ?? ""] ?? ["", "Held"]);
+  const [tone, kind] = kindOf(hold);
   return el("span", "kinds", pill(tone, kind), hold.summary_from === "page" && pill("claim", "Title from the site"));
 }
 
@@ -44,7 +45,7 @@ function heldBy({ rule, source, rule_summary: summary }) {
   const place = whole.replace(/^plan:/, "").replace(/^.*[/\\](?=[^/\\]+$)/, "");
   const name = whole.startsWith("plan:") ? `The plan marks step ${rule.replace(/^plan\//, "")} irreversible` : rule;
   const from = el("span", "quiet", ` · ${whole === "plan:agent" ? "the agent's own plan" : place}`);
-  return el("span", "", name, Object.assign(from, { title: printable(whole) }), summary && el("p", "quiet", summary));
+  return el("span", "", name, set(from, { title: printable(whole) }), summary && el("p", "quiet", summary));
 }
 
 /** Changes say most, if there are any. Otherwise a target's name says more than its id. @param {Hold} hold */
@@ -62,15 +63,41 @@ function context(hold) {
   ]);
 }
 
+/** @param {string} headline @param {Child[]} more */
+const warning = (headline, ...more) => el("p", "warning", el("b", "", headline), " ", ...more);
+
 /** @param {Hold} hold */
-function warnings({ client_present: present, expired, expires, repeats }) {
-  const warning = (/** @type {string} */ headline, /** @type {Child[]} */ ...more) =>
-    el("p", "warning", el("b", "", headline), " ", ...more);
-  return [
-    repeats && warning("This may be a repeat.", link({ hold: repeats }, "An earlier request"), " had the same method and URL."),
-    expired && expires && warning(`Its ${expires.what} has expired.`, "The site will probably refuse it."),
-    !present && warning("The client has gone.", "Approving still sends the request."),
-  ];
+function earlier({ denied_before: denial, repeats }) {
+  if (!denial) return repeats && warning("This may be a repeat.", link({ hold: repeats }, "An earlier request"), " had the same method and URL.");
+  const reason = denial.reason && lines(` Reason: ${denial.reason}`);
+  const headline = denial.by ? `Denied before by ${denial.by}.` : "Denied before.";
+  return warning(headline, "This task sent ", link({ hold: denial.hold }, "the same request"), " earlier.", reason);
+}
+
+/** The client's notes go last on the card, where they may be out of sight. @param {Hold} hold */
+function noteSign({ notes }) {
+  const last = notes.filter((note) => note.by === null).at(-1);
+  if (!last) return false;
+  const scroll = () => document.querySelector(`.card .note[data-key="${last.id}"]`)?.scrollIntoView({ block: "nearest" });
+  const text = last.kind === "screenshot" ? "The client attached a screenshot." : "The client added a note.";
+  return el("p", "sign", text, button("plain", "Show it", scroll));
+}
+
+/** What can come up while the card is open. It goes just above the buttons, where it moves nothing.
+ * @param {Held} item */
+function notices({ hold, failure }) {
+  const { client_present: present, expired, expires } = hold;
+  const pending = hold.state === "pending";
+  const failed = failure?.certain ? "Your approval was refused:" : "Your approval was not confirmed:";
+  const all = el(
+    "div",
+    "notices",
+    noteSign(hold),
+    pending && expired && expires && warning(`Its ${expires.what} has expired.`, "The site will probably refuse it."),
+    pending && !present && warning("The client has gone.", "Approving still sends the request."),
+    failure && el("p", "warning bad", el("b", "", failed), ` ${failure.cause}`),
+  );
+  return set(all, { ariaLive: "polite" });
 }
 
 /** @param {Hold} hold */
@@ -80,84 +107,43 @@ function waiting(hold) {
   return [el("span", hold.client_present ? "dot good" : "dot warn"), state, " · ", since(hold.created)];
 }
 
-export class Card {
-  /** When the outcome appeared, if the card may then leave the queue by itself. */
-  settledAt = Infinity;
-  #following = false;
-  #waiting = el("span", "waiting");
-  #warnings = el("div", "warnings");
-  #outcome = Object.assign(el("div", "outcome"), { role: "status" });
-  #notes = el("div", "notes");
-  /** @type {HTMLDialogElement | undefined} */
-  #request;
+/** For its row in the list. @param {Held} item */
+export function holdSummary({ hold, failure }) {
+  const title = hold.summary ?? `${hold.method} ${hold.url.replace(/^\w+:\/\/[^/]*/, "")}`;
+  const when = since(hold.created);
+  if (hold.state !== "pending") {
+    const [tone, headline] = outcomeOf(hold);
+    return { tone, title, when, detail: hold.status ? `${headline} · ${hold.status}` : headline };
+  }
+  if (failure) return { tone: "bad", title, when, detail: "Still waiting: your approval failed" };
+  const hasScreenshot = hold.notes.some((note) => note.kind === "screenshot");
+  const details = [hold.overdue && "Overdue", hasScreenshot && "Screenshot", hold.host, hold.task];
+  return { tone: kindOf(hold)[0], title, when, detail: details.filter(Boolean).join(" · ") };
+}
 
-  /** @param {Hold} hold @param {() => void} onEnd */
-  constructor(hold, onEnd) {
-    this.hold = hold;
-    this.onEnd = onEnd;
-    const request = button("plain request", "Full request", () => (this.#request = showRequest(this.hold)));
-    const what = el(
-      "div",
-      "what",
-      el("header", "", kinds(hold), this.#waiting),
-      el("h2", "", hold.summary ?? `Send a ${hold.method} request to ${hold.host}`),
+/** @param {Held} item @param {Child} next The way on, once it is decided. */
+export function holdCard(item, next) {
+  const { hold } = item;
+  const ended = hold.state !== "pending";
+  const card = cardFrame({
+    labels: [kinds(hold), el("span", "waiting", ...waiting(hold))],
+    title: hold.summary ?? `Send a ${hold.method} request to ${hold.host}`,
+    body: [
+      ended && hold.reason && el("blockquote", "reason", el("b", "", "Reason"), lines(hold.reason)),
+      hold.failure && el("blockquote", "reason", el("b", "", "Why it counts as failed"), lines(hold.failure)),
       hold.impact && el("p", "impact", hold.impact),
+      earlier(hold),
       target(hold),
       ...details(hold),
       current(hold),
-      el("div", "origins", context(hold), request),
-    );
-    const decision = el("div", "decision", ...choices(hold, (next) => this.update(next), this.#outcome));
-    this.element = el("article", "card", what, this.#warnings, decision, this.#notes);
-    Object.assign(this.element, { tabIndex: -1, ariaLabel: printable(titleOf(hold)) });
-    this.element.dataset.hold = hold.id;
-    this.#draw();
-  }
-
-  get ended() {
-    return this.hold.state !== "pending";
-  }
-
-  /** @param {Hold} hold */
-  update(hold) {
-    // An event can be older than the answer to a decision.
-    if (hold.state === "pending" && this.hold.decided_by) return;
-    if (JSON.stringify(hold) === JSON.stringify(this.hold)) return;
-    this.hold = hold;
-    keepButtonsInPlace(() => this.#draw());
-    if (this.ended) this.onEnd();
-  }
-
-  /** Events carry only pending holds, so a decided one is polled until it has an outcome. */
-  async follow() {
-    if (this.#following) return;
-    this.#following = true;
-    do {
-      // The status line reports a gate that is out of reach.
-      await get(`holds/${this.hold.id}`).then((hold) => this.update(hold), () => {});
-      await new Promise((resolve) => setTimeout(resolve, FOLLOW_MS));
-    } while (this.element.isConnected && ["approved", "sending"].includes(this.hold.state));
-    this.#following = false;
-  }
-
-  #draw() {
-    const { hold, element } = this;
-    redraw(this.#waiting, [this.ended, hold.overdue, hold.client_present], () => waiting(hold));
-    this.#notes.append(...hold.notes.slice(this.#notes.childElementCount).map(noteRow));
-    if (this.ended) {
-      if (element.contains(document.activeElement)) element.focus({ preventScroll: true });
-      maskAgain(element);
-      for (const answer of element.querySelectorAll("button.always")) answer.setAttribute("disabled", "");
-      if (!element.matches(".ended")) this.#request?.close();
-      const [tone, headline, detail] = outcomeOf(hold);
-      this.#outcome.className = `outcome ${tone}`;
-      this.#outcome.title = printable(detail);
-      redraw(this.#outcome, [headline, detail], () => [el("b", "", headline), el("span", "", detail)]);
-      if (tone === "good" || tone === "") this.settledAt = Date.now();
-      if (tone === "info") this.follow();
-    } else {
-      redraw(this.#warnings, [hold.client_present, hold.expired, hold.repeats], () => warnings(hold));
-    }
-    element.classList.toggle("ended", this.ended);
-  }
+      el("div", "origins", context(hold), button("plain request", "Full request", () => showRequest(item))),
+      offer(item, (tier) => approve(item, tier)),
+      el("div", "notes", ...hold.notes.map(noteRow)),
+    ],
+    // A reason can be long, so it goes in the part that scrolls.
+    footer: [notices(item), ended ? ending(outcomeOf({ ...hold, reason: null }), next) : choices(item)],
+    ended,
+  });
+  card.dataset.hold = hold.id;
+  return card;
 }

@@ -1,46 +1,63 @@
-// What a person can do with a pending hold.
-/** @import {Hold} from "./types.js" */
-import { post } from "./api.js";
-import { guardedButton } from "./click_guard.js";
-import { ask } from "./dialog.js";
-import { button, el } from "./dom.js";
-import { titleOf } from "./format.js";
-import { confirmationPage, isQuestion, question } from "./proposal.js";
+// What a person can do with a pending hold. Each choice quotes the digest of the request on the card.
+/** @import {Held} from "./waiting.js" */
+import { post, Refused } from "./api.js";
+import { decision } from "./card_frame.js";
+import { ask, toast } from "./dialog.js";
+import { action, el } from "./dom.js";
+import { isQuestion, outcomeOf, titleOf } from "./format.js";
+import { render } from "./view.js";
+import { remember, waits } from "./waiting.js";
 
-/** @param {Hold} hold @param {(hold: Hold) => void} changed @param {HTMLElement} outcome Covers the buttons at the end. */
-export function choices(hold, changed, outcome) {
-  /** The digest is that of the request on this card. @param {string} choice @param {object} [body] */
-  const choose = async (choice, body) => changed(await post(`holds/${hold.id}/${choice}`, { digest: hold.digest, ...body }));
-  const about = titleOf(hold);
+/** @param {Held} item @param {string} choice @param {object} body */
+const choose = async ({ hold }, choice, body) => remember(await post(`holds/${hold.id}/${choice}`, { digest: hold.digest, ...body }));
+
+/** @param {Held} item @param {string} [always] The tier of a rule to save too. */
+export async function approve(item, always) {
+  if (item.approving) return toast("Your approval is on its way already.");
+  item.approving = { always };
+  item.failure = undefined;
+  render();
+  try {
+    await choose(item, "approve", { always });
+    item.savedAs = always;
+  } catch (error) {
+    item.failure = { certain: error instanceof Refused && error.status < 500, cause: /** @type {Error} */ (error).message };
+  }
+  item.approving = undefined;
+  render();
+}
+
+/** What a dialog says if its hold ends while it is open. @param {Held} item */
+function endedMeanwhile(item) {
+  if (waits(item)) return "";
+  const [, headline, detail] = outcomeOf(item.hold);
+  return `This request is no longer held. ${headline}. ${detail}`;
+}
+
+/** @param {Held} item */
+export function choices(item) {
+  const { hold, approving } = item;
   const asks = isQuestion(hold);
+  const about = titleOf(hold);
+  const news = () => endedMeanwhile(item);
 
-  let approving = false;
-  /** @param {string} [always] The tier of the rule to save. @returns {Promise<boolean>} Whether this call approved it. */
-  const send = async (always) => {
-    if (approving) return false;
-    approving = true;
-    await choose("approve", { always }).finally(() => (approving = false));
-    return true;
-  };
-  const approve = guardedButton(asks ? "approve" : "primary approve", asks ? "Send once" : "Approve and send", () => send());
+  const label = asks ? "Send once" : "Approve and send";
+  const send = decision(asks ? "approve" : "approve primary", approving ? "Approving…" : label, () => approve(item));
   const refusal = asks ? { title: "Refuse", confirm: "Refuse" } : { title: "Skip this step", confirm: "Skip" };
-  const skip = button("skip", refusal.title, () => {
+  const skip = action("skip", refusal.title, () => {
     const effect = "Nothing is sent. The task goes on, and the client gets your reason.";
-    ask({ ...refusal, about, effect, label: "Reason (optional)" }, (reason) => choose("deny", { reason }));
+    ask({ ...refusal, about, effect, label: "Reason (optional)", tooLate: news }, (reason) => choose(item, "deny", { reason }));
   });
-  const screenshot = button("ask", "Ask for a screenshot", () => {
+  const screenshot = action("ask", "Ask for a screenshot", () => {
     const effect = "The request stays held. A client that answers attaches its image to this card.";
     const prompt = { title: "Ask for a screenshot", about, effect, label: "What should it show? (optional)", confirm: "Ask" };
-    ask(prompt, (message) => choose("ask-screenshot", { message }));
+    ask({ ...prompt, tooLate: news }, (message) => choose(item, "ask-screenshot", { message }));
   });
-  const cancel = button("danger cancel", "Cancel task", () => {
-    ask(cancelPrompt(hold.task), (reason) => choose("cancel-task", { reason }));
+  // The task's own route works even if this hold is decided meanwhile.
+  const cancel = action("danger cancel", "Cancel task", () => {
+    ask({ ...cancelPrompt(hold.task), news }, (reason) => post(`tasks/${encodeURIComponent(hold.task)}/cancel`, { reason }));
   });
-  const once = el("div", "once", el("div", "choices", approve, skip, screenshot, cancel), outcome);
-  if (!hold.proposal) return [once];
-  if (asks) return [question(hold.proposal, send), once];
-  const offer = hold.proposal.tiers.includes("write") ? question : confirmationPage;
-  return [once, offer(hold.proposal, send)];
+  return el("div", "choices", send, skip, screenshot, cancel);
 }
 
 /** @param {string} task */

@@ -1,56 +1,114 @@
-// Dialogs and toasts. They open above the page, so they move no card.
+// Dialogs and toasts.
 /** @import {Child} from "./dom.js" */
-import { layoutChanged } from "./click_guard.js";
-import { button, byId, el, fill } from "./dom.js";
+import { post } from "./api.js";
+import { button, byId, el, fill, lines, patch, set } from "./dom.js";
+import { render } from "./view.js";
 
 const TOAST_MS = 8000;
 let toastTimer = 0;
 
-/** @param {string} text */
+/** With no text, takes the toast away. @param {string} [text] */
 export function toast(text) {
   fill(byId("toast"), text);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(byId("toast")), TOAST_MS);
+  if (text) toastTimer = setTimeout(toast, TOAST_MS);
 }
 
-/** @param {string} classes @param {string} title @param {Child[]} content */
-function open(classes, title, ...content) {
-  const close = button("plain", "Close", () => dialog.close());
-  const dialog = el("dialog", classes, el("header", "heading", el("h2", "", title), close), ...content);
-  dialog.ariaLabel = title;
-  dialog.addEventListener("close", () => {
+/** Each open dialog's way to draw itself again. @type {Set<() => void>} */
+const drawings = new Set();
+
+export const drawDialogs = () => drawings.forEach((draw) => draw());
+
+/** A dialog that is drawn again with the page. @param {string} title @param {() => Child[]} content */
+export function showLive(title, content, classes = "wide") {
+  const dialog = set(el("dialog", classes), { ariaLabel: title });
+  const header = el("div", "heading", el("h2", "", title), button("plain", "Close", () => dialog.close()));
+  const draw = () => patch(dialog, header, ...content());
+  drawings.add(draw);
+  dialog.onclose = () => {
+    drawings.delete(draw);
     dialog.remove();
-    layoutChanged();
-  });
+  };
+  draw();
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
 }
 
 /** @param {string} title @param {Child[]} content */
-export const show = (title, ...content) => open("wide", title, ...content);
+export const show = (title, ...content) => showLive(title, () => content);
 
 /**
- * Asks for a line of text. The dialog stays, with what was typed, if `act` fails.
- * @param {{title: string, about: string, effect: string, label: string, confirm: string, danger?: boolean}} prompt
- * @param {(text: string | undefined) => Promise<unknown>} act
+ * @typedef {object} Prompt
+ * @property {string} title
+ * @property {string} about
+ * @property {string} effect
+ * @property {string} label
+ * @property {string} confirm
+ * @property {boolean} [danger]
+ * @property {() => string} [news] What has happened since the dialog opened, if anything.
+ * @property {() => string} [tooLate] Likewise, for news that leaves nothing to confirm.
  */
-export function ask({ title, about, effect, label, confirm, danger }, act) {
-  const input = Object.assign(el("input", ""), { maxLength: 1000 });
-  const submit = el("button", danger ? "danger solid" : "solid", confirm);
-  const error = Object.assign(el("p", "error"), { role: "alert" });
-  const form = el("form", "", el("p", "about", about), el("p", "quiet", effect), el("label", "", label, input), error, submit);
-  const dialog = open("", title, form);
-  input.focus();
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    submit.disabled = true;
-    try {
-      await act(input.value.trim() || undefined);
-      dialog.close();
-    } catch (failure) {
-      fill(error, /** @type {Error} */ (failure).message);
-      submit.disabled = false;
+
+/**
+ * Asks for a line of text. The dialog stays, with what was typed, if `act` fails. If the gate would
+ * mask a part of the text, the dialog shows the result and waits to be confirmed again.
+ * @param {Prompt} prompt @param {(text: string | undefined) => Promise<unknown>} act
+ */
+export function ask({ title, about, effect, label, confirm, danger, news, tooLate }, act) {
+  let typed = "";
+  let busy = false;
+  let error = "";
+  let preview = { typed: "", kept: "" };
+
+  /** @param {string} text */
+  async function send(text) {
+    if (text && text !== preview.typed) {
+      preview = { typed: text, kept: (await post("redact", { text })).text };
+      if (preview.kept !== text) return;
     }
-  });
+    await act(text || undefined);
+    dialog.close();
+  }
+
+  /** @param {Event} event */
+  async function submit(event) {
+    event.preventDefault();
+    if (busy) return;
+    busy = true;
+    error = "";
+    render();
+    await send(typed).catch((failure) => (error = failure.message));
+    busy = false;
+    render();
+  }
+
+  /** @param {Event} event */
+  function type(event) {
+    typed = /** @type {HTMLInputElement} */ (event.target).value.trim();
+    render();
+  }
+
+  function draw() {
+    // While this dialog's own request is in flight, what ended the hold is probably that request.
+    const over = !busy && tooLate?.();
+    const notice = over || (!busy && news?.());
+    const masks = !over && preview.kept !== preview.typed && preview.typed === typed;
+    const warning = (/** @type {Child[]} */ ...text) => set(el("p", "warning", ...text), { role: "alert" });
+    const form = el(
+      "form",
+      "",
+      el("p", "about", about),
+      notice && warning(notice),
+      !over && el("p", "quiet", effect),
+      el("label", "", label, set(el("input", ""), { oninput: type })),
+      masks && warning("A part looks like a secret, which the gate never stores. It would be passed on as:", el("b", "masked", lines(preview.kept))),
+      !over && error && set(el("p", "error", error), { role: "alert" }),
+      set(el("button", danger ? "solid danger" : "solid", masks ? `${confirm} with this text` : confirm), { disabled: Boolean(over) }),
+    );
+    return [set(form, { onsubmit: submit })];
+  }
+
+  const dialog = showLive(title, draw, "");
+  dialog.querySelector("input")?.focus();
 }

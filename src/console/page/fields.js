@@ -1,32 +1,43 @@
 // A request's operations and fields, and the button that reveals a masked one.
 /** @import {Evidence, Hold, Operation, Field, RevealTarget} from "./types.js" */
 import { post } from "./api.js";
-import { button, el, fill, lines, pill } from "./dom.js";
+import { action, el, lines, pill, set } from "./dom.js";
 import { changeRow, covers } from "./evidence.js";
 import { counted, toneOf } from "./format.js";
+import { render } from "./view.js";
 
 const FIELDS_IN_VIEW = 6;
 const OPERATIONS_IN_VIEW = 4;
+const CHARACTERS_IN_VIEW = 300;
+const LINES_IN_VIEW = 5;
+
+/** By hold and target. They are shown only while the hold is pending.
+ * @type {Map<string, {values: string[], cut?: boolean}>} */
+const revealed = new Map();
+
+export const maskAll = () => revealed.clear();
 
 /** @param {Hold} hold @param {RevealTarget} target @param {string} masked */
 export function revealable(hold, target, masked) {
-  const value = el("span", "value masked", lines(masked));
-  if (hold.state !== "pending") return value;
-  const toggle = button("plain reveal", "Reveal", async () => {
-    const hiding = value.classList.contains("revealed");
-    /** @type {string[]} */
-    const values = hiding ? [masked] : (await post(`holds/${hold.id}/reveal`, target)).values;
-    if (!hiding && value.closest(".ended")) return;
-    fill(value, lines(values.join("\n")));
-    value.classList.toggle("revealed", !hiding);
-    fill(toggle, hiding ? "Reveal" : "Hide");
+  const hidden = el("span", "value masked", lines(masked));
+  if (hold.state !== "pending") return hidden;
+  const key = JSON.stringify([hold.id, target]);
+  const found = revealed.get(key);
+  const toggle = action("plain reveal", found ? "Hide" : "Reveal", async () => {
+    if (!revealed.delete(key)) revealed.set(key, await post(`holds/${hold.id}/reveal`, target));
+    render();
   });
-  return el("span", "revealable", value, toggle);
+  const value = found ? set(el("span", "value revealed", lines(found.values.join("\n"))), { tabIndex: 0 }) : hidden;
+  const cut = found?.cut && el("span", "warning", "Only the start is shown. The rest will be sent too.");
+  return el("span", "revealable", value, toggle, cut);
 }
 
-/** Masks again whatever was revealed within. @param {Element} element */
-export function maskAgain(element) {
-  for (const toggle of element.querySelectorAll(".revealed + button")) /** @type {HTMLElement} */ (toggle).click();
+/** Folds a long value, so that it does not push the fields after it out of sight. @param {string} text */
+function longText(text) {
+  const start = [...text].slice(0, CHARACTERS_IN_VIEW).join("").split("\n", LINES_IN_VIEW).join("\n");
+  if (start === text) return lines(text);
+  const summary = el("summary", "", el("span", "start", lines(`${start}…`)), "Show more");
+  return el("details", "long-text", summary, lines(text));
 }
 
 /** @param {Field} field @param {{hold: Hold, target: RevealTarget}} [held] */
@@ -34,7 +45,7 @@ export function fieldRow(field, held) {
   const value =
     held && field.masked
       ? revealable(held.hold, { ...held.target, name: field.name }, field.value)
-      : el("span", "value", field.value ? lines(field.value) : el("i", "quiet", "empty"));
+      : el("span", "value", field.value ? longText(field.value) : el("i", "quiet", "empty"));
   const name = el("span", "name", field.name, held?.target.place === "query" && el("i", "", " in the URL"));
   const mark = field.sensitive && el("span", "mark", "Sensitive");
   return el("div", field.sensitive ? "field sensitive" : "field", name, value, mark);

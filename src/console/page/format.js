@@ -8,8 +8,11 @@ export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${
 /** @param {Hold} hold */
 export const titleOf = (hold) => hold.summary ?? `${hold.method} ${hold.url}`;
 
+/** Whether it is held only because no rule names it. @param {Hold} hold */
+export const isQuestion = (hold) => Boolean(hold.proposal && !hold.rule);
+
 /** @param {string} time */
-function elapsed(time) {
+export function elapsed(time) {
   const seconds = Math.max(0, Math.floor((Date.now() - Date.parse(time)) / 1000));
   if (seconds < 60) return `${seconds} s`;
   const minutes = Math.floor(seconds / 60);
@@ -70,6 +73,7 @@ export function outcomeOf(hold) {
       return ["info", `Approved${by}`, "The site has not answered yet."];
     case "sent": {
       const answer = hold.status ? `The site answered ${hold.status}.` : "";
+      if (hold.failure) return ["bad", `Approved${by} and sent, but it failed`, answer];
       return [(hold.status ?? 0) >= 400 ? "warn" : "good", `Approved${by} and sent`, answer];
     }
     case "failed":
@@ -77,7 +81,7 @@ export function outcomeOf(hold) {
     case "unknown":
       return ["warn", `Approved${by}; outcome unknown`, "It left and no answer came. Check the site."];
     case "denied":
-      return ["", `Skipped${by}`, unsent];
+      return ["", `${isQuestion(hold) ? "Refused" : "Skipped"}${by}`, unsent];
     case "cancelled":
       return ["", `Task cancelled${by}`, unsent];
     case "aborted":

@@ -1,40 +1,52 @@
-// A task that has stopped to ask for a person, as a card in the queue.
+// A task for which its client or the gate has called a person, as a card in the queue.
+/** @import {Child} from "./dom.js" */
 /** @import {Task} from "./types.js" */
-import { keepButtonsInPlace } from "./click_guard.js";
-import { el, fill, lines, link, pill } from "./dom.js";
+/** @import {Call} from "./waiting.js" */
+import { post } from "./api.js";
+import { cardFrame, decision, ending } from "./card_frame.js";
+import { cancelPrompt } from "./choices.js";
+import { ask } from "./dialog.js";
+import { action, el, facts, lines, link, pill } from "./dom.js";
 import { since } from "./format.js";
-import { taskButtons } from "./tasks.js";
 
-export class HelpCard {
-  ended = false;
-  settledAt = Infinity;
-  #outcome = Object.assign(el("div", "outcome"), { role: "status" });
+/** @type {Record<string, string>} */
+const ANSWERS = { active: "Resumed", paused: "Paused", cancelled: "Cancelled" };
 
-  /** @param {Task} task */
-  constructor(task) {
-    const waiting = task.changed_at && el("span", "waiting", "Paused · ", since(task.changed_at));
-    const what = el(
-      "div",
-      "what",
-      el("header", "", pill("warn", "Needs a person"), waiting),
-      el("h2", "", "Task ", link({ task: task.id }, task.id), " asks for your help"),
+/** @param {Task} answer */
+function answerOf({ state, changed_by: by }) {
+  if (!ANSWERS[state]) return "This call has ended";
+  return by ? `${ANSWERS[state]} by ${by}` : ANSWERS[state];
+}
+
+/** For its row in the list. @param {Call} call */
+export const callSummary = ({ task, answer }) => ({
+  tone: answer ? "" : "warn",
+  title: `Task ${task.id} needs a person`,
+  detail: answer ? answerOf(answer) : (task.reason ?? "Its writes are refused"),
+  when: task.changed_at && since(task.changed_at),
+});
+
+/** @param {Task} task */
+function choices({ id }) {
+  const path = `tasks/${encodeURIComponent(id)}`;
+  const resume = decision("primary resume", "Resume", () => post(`${path}/resume`, {}));
+  const cancel = action("danger cancel", "Cancel task", () => ask(cancelPrompt(id), (reason) => post(`${path}/cancel`, { reason })));
+  return el("div", "choices", resume, cancel);
+}
+
+/** @param {Call} call @param {Child} next */
+export function callCard(call, next) {
+  const { task, answer } = call;
+  const { title, when } = callSummary(call);
+  return cardFrame({
+    labels: [pill("warn", "Call for help"), !answer && el("span", "waiting", "Paused · ", when)],
+    title,
+    body: [
       el("p", "impact", "Its writes are refused until you resume it."),
-      task.reason && el("blockquote", "", el("p", "", lines(task.reason)), pill("claim", "Client's own claim")),
-    );
-    const decision = el("div", "decision", el("div", "once", el("div", "choices", ...taskButtons(task)), this.#outcome));
-    this.element = Object.assign(el("article", "card call", what, decision), { tabIndex: -1 });
-  }
-
-  /** @param {Task | undefined} task As it is now. */
-  end(task) {
-    if (this.ended) return;
-    this.ended = true;
-    this.settledAt = Date.now();
-    const action = task?.state === "cancelled" ? "Cancelled" : "Resumed";
-    keepButtonsInPlace(() => {
-      if (this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
-      fill(this.#outcome, el("b", "", task?.changed_by ? `${action} by ${task.changed_by}` : action));
-      this.element.classList.add("ended");
-    });
-  }
+      task.reason && el("blockquote", "", el("p", "", lines(task.reason)), pill("claim", "From the client or the gate")),
+      el("div", "origins", facts([["Task", link({ task: task.id }, task.id)]])),
+    ],
+    footer: [answer ? ending(["", answerOf(answer)], next) : choices(task)],
+    ended: Boolean(answer),
+  });
 }

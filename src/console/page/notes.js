@@ -1,8 +1,8 @@
-// Notes on a hold or a task. One with no author is the client's, and nobody has checked it.
+// Notes on a hold or a task. One with no approver's name is the client's or the gate's.
 /** @import {Note} from "./types.js" */
 import { request } from "./api.js";
 import { show } from "./dialog.js";
-import { button, el, fill, lines, pill } from "./dom.js";
+import { button, el, fill, kept, keyed, lines, pill } from "./dom.js";
 import { clock } from "./format.js";
 
 /** @type {Record<string, string>} */
@@ -16,6 +16,10 @@ const ACTIONS = {
   screenshot: "attached a screenshot",
   note: "says",
 };
+
+/** The gate pauses a task too, and the store does not say which of the two called a person.
+ * @type {Record<string, string>} */
+const AUTHORS = { paused: "The gate", needs_human: "The client or the gate" };
 
 /** @param {Note} note */
 function screenshot(note) {
@@ -43,16 +47,16 @@ function screenshot(note) {
     drawIn(thumbnail);
   });
   inView.observe(thumbnail);
-  return thumbnail;
+  return kept(note.id, thumbnail);
 }
 
 /** @param {Note} note */
 export function noteRow(note) {
   const inline = note.kind === "revealed";
   const action = ` ${ACTIONS[note.kind] ?? note.kind} ${inline ? (note.text ?? "") : ""}`;
-  const claim = note.by === null && pill("claim", "Client's own claim");
-  const headline = el("p", "", el("b", "", note.by ?? "The client"), action, claim);
+  const claim = note.by === null && !AUTHORS[note.kind] && pill("claim", "Client's own claim");
+  const headline = el("p", "", el("b", "", note.by ?? AUTHORS[note.kind] ?? "The client"), action, claim);
   const quote = !inline && note.text && el("blockquote", "", lines(note.text));
   const image = note.kind === "screenshot" && screenshot(note);
-  return el("div", "note", clock(note.ts), el("div", "", headline, quote, image));
+  return keyed(note.id, el("div", "note", clock(note.ts), el("div", "", headline, quote, image)));
 }

@@ -1,7 +1,11 @@
 // The answers that send a request and also save a rule for others like it.
-/** @import {Hold, Proposal} from "./types.js" */
-import { guardedButton } from "./click_guard.js";
-import { el, fill, lines } from "./dom.js";
+/** @import {Proposal} from "./types.js" */
+/** @import {Held} from "./waiting.js" */
+import { decision } from "./card_frame.js";
+import { el, fill, keyed, lines } from "./dom.js";
+import { isQuestion } from "./format.js";
+
+/** @typedef {(classes: string, label: string, tier: string) => HTMLElement} AnswerButton */
 
 /** @type {[tier: string, label: string, meaning: string][]} */
 const ANSWERS = [
@@ -12,29 +16,31 @@ const ANSWERS = [
   ["drop", "Drop as telemetry", "Nobody needs it"],
 ];
 
-/** Whether it is held only because no rule names it. @param {Hold} hold */
-export const isQuestion = (hold) => Boolean(hold.proposal && !hold.rule);
-
-/** @param {string} label @param {string} toml */
+/** @param {import("./dom.js").Child} label @param {string} toml */
 export const ruleText = (label, toml) => el("details", "rule", el("summary", "", label), el("code", "", lines(toml.trim())));
 
-/** @param {string} classes @param {string} label @param {string} tier @param {(tier: string) => Promise<boolean>} always */
-function answerButton(classes, label, tier, always) {
-  const element = guardedButton(`always ${classes}`, label, async () => {
-    if (await always(tier)) element.classList.add("chosen");
-  });
-  element.dataset.tier = tier;
-  return element;
+/** @param {Held} item @param {(tier: string) => unknown} always */
+export function offer({ hold, savedAs, approving }, always) {
+  // Once it is decided, there is nothing to offer, and only a saved answer to show.
+  if (!hold.proposal || (hold.state !== "pending" && !savedAs && !approving)) return null;
+  /** @type {AnswerButton} */
+  const answerButton = (classes, label, tier) => {
+    const element = decision(`always ${classes} ${tier === savedAs ? "chosen" : ""}`, label, () => always(tier));
+    element.disabled = hold.state !== "pending";
+    return keyed(tier, element);
+  };
+  const asks = isQuestion(hold) || hold.proposal.tiers.includes("write");
+  return (asks ? question : confirmationPage)(hold.proposal, answerButton);
 }
 
-/** @param {Proposal} proposal @param {(tier: string) => Promise<boolean>} always */
-export function question({ tier: suggested, reason, rule, tiers }, always) {
+/** @param {Proposal} proposal @param {AnswerButton} answerButton */
+function question({ tier: suggested, reason, rule, tiers }, answerButton) {
   if (!rule) return el("section", "question", el("h3", "", "No rule can be saved for this"), el("p", "quiet", reason));
   // Few people need `support`, so it is offered only when it is the suggestion.
   const offered = ANSWERS.filter(([tier]) => tiers.includes(tier) && (tier !== "support" || tier === suggested));
   const buttons = offered.map(([tier, label, meaning]) => {
     const isSuggested = tier === suggested;
-    const element = answerButton(isSuggested ? "suggested" : "", label, tier, always);
+    const element = answerButton(isSuggested ? "suggested" : "", label, tier);
     return fill(element, label, el("small", "", meaning), isSuggested && el("span", "tag", "Suggested"));
   });
   return el(
@@ -48,8 +54,8 @@ export function question({ tier: suggested, reason, rule, tiers }, always) {
 }
 
 /** Folded, because for most holds it is the wrong answer.
- * @param {Proposal} proposal @param {(tier: string) => Promise<boolean>} always */
-export function confirmationPage({ rule, tiers }, always) {
+ * @param {Proposal} proposal @param {AnswerButton} answerButton */
+function confirmationPage({ rule, tiers }, answerButton) {
   if (!rule || !tiers.includes("read")) return null;
   const effect =
     "Then send it, and let requests of this exact shape pass as reads. If it is the action itself, it takes effect now. " +
@@ -59,7 +65,7 @@ export function confirmationPage({ rule, tiers }, always) {
     "confirmation",
     el("summary", "", "Does this only open a page that asks you to confirm?"),
     el("p", "quiet", effect),
-    answerButton("", "Send, and always as a read", "read", always),
+    answerButton("", "Send, and always as a read", "read"),
     ruleText("The shape that the rule covers", rule),
   );
 }

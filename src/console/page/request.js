@@ -1,17 +1,20 @@
 // The whole of a held request, redacted.
 /** @import {Hold} from "./types.js" */
-import { show } from "./dialog.js";
+/** @import {Held} from "./waiting.js" */
+import { showLive } from "./dialog.js";
 import { el, facts } from "./dom.js";
 import { fieldRow, operations, revealable } from "./fields.js";
 import { clock, counted } from "./format.js";
 
+/** @param {Held} item */
+export const showRequest = (item) => showLive("The request", () => whole(item.hold));
+
 /** @param {Hold} hold */
-export function showRequest(hold) {
+function whole(hold) {
   const headers = hold.headers.map((header) => fieldRow(header, { hold, target: { place: "header" } }));
   const body = hold.body_bytes ? revealable(hold, { place: "body" }, counted(hold.body_bytes, "byte")) : "None";
   const url = hold.url.includes("redacted") ? revealable(hold, { place: "url" }, hold.url) : el("code", "", hold.url);
-  return show(
-    "The request",
+  return [
     facts([
       [hold.method, url],
       ["Body", body],
@@ -23,5 +26,5 @@ export function showRequest(hold) {
     el("h3", "", "Headers"),
     el("div", "fields", ...headers),
     el("p", "quiet", "Credentials are masked. Each reveal is recorded under your name, without the value."),
-  );
+  ];
 }

@@ -1,40 +1,41 @@
-// The line under the menu. It is always there and one line high, so that a notice moves no card.
-/** @import {Gate, Tasks} from "./types.js" */
-import { byId, el, link, redraw } from "./dom.js";
+// The line under the menu, which every view has.
+/** @import {Tasks} from "./types.js" */
+import { byId, el, link, patch } from "./dom.js";
 import { counted } from "./format.js";
-import { on } from "./live.js";
+import { gateNotices } from "./gates.js";
+import { live } from "./live.js";
 
-/** @type {{connected?: boolean, gates?: Gate[], tasks?: Tasks}} */
-const known = {};
+/** @typedef {[tone: string, text: string, params?: Record<string, string>]} Notice */
 
-/** The most urgent first. @returns {[tone: string, text: string, params?: Record<string, string>][]} */
+const NAMED_EXCEPTIONS = 3;
+
+/** @param {Tasks} all @returns {Notice[]} */
+function taskNotices({ all_paused: paused, tasks }) {
+  const named = (/** @type {string} */ state) => tasks.filter((task) => task.state === state).map((task) => task.id);
+  /** @type {Notice[]} */
+  const all = [];
+  const calling = named("needs_human");
+  if (calling.length === 1) all.push(["warn", `Task ${calling[0]} needs a person`, { task: calling[0] }]);
+  if (calling.length > 1) all.push(["warn", `${calling.length} tasks need a person`, { view: "tasks" }]);
+  if (!paused) return all;
+  const exceptions = named("active");
+  const unnamed = exceptions.splice(NAMED_EXCEPTIONS);
+  if (unnamed.length > 0) exceptions.push(`${unnamed.length} more`);
+  const except = exceptions.length > 0 ? ` except ${new Intl.ListFormat("en").format(exceptions)}` : "";
+  return [...all, ["warn", `All tasks are paused${except}`, { view: "tasks" }]];
+}
+
+/** The most urgent first. @returns {Notice[]} */
 function notices() {
-  const { connected, gates, tasks } = known;
+  const { connected, gates, tasks } = live;
   if (connected === false) return [["bad", "Connection lost. Reconnecting… What you see may be out of date."]];
   if (!gates || !tasks) return [["", "Connecting…"]];
-  /** @type {ReturnType<typeof notices>} */
-  const all = [];
-  const calling = tasks.tasks.filter((task) => task.state === "needs_human");
-  if (calling.length === 1) all.push(["warn", `Task ${calling[0].id} needs a person`, { task: calling[0].id }]);
-  if (calling.length > 1) all.push(["warn", `${calling.length} tasks need a person`, { view: "tasks" }]);
-  if (tasks.all_paused) all.push(["warn", "All tasks are paused", { view: "tasks" }]);
-  const idle = gates.filter((gate) => !gate.last_request).length;
-  if (idle) all.push(["warn", `${counted(idle, "gate")} ${idle > 1 ? "have" : "has"} seen no traffic`, { view: "gates" }]);
-  if (!gates.length) all.push(["warn", "No gate is running", { view: "gates" }]);
-  return all.length ? all : [["good", `Live · ${counted(gates.length, "gate")} running`]];
+  const all = [...taskNotices(tasks), ...gateNotices(gates)];
+  return all.length > 0 ? all : [["good", `Live · ${counted(gates.length, "gate")} running`]];
 }
 
-/** @param {typeof known} changes */
-function update(changes) {
-  Object.assign(known, changes);
+export function drawStatus() {
   const all = notices();
   byId("status").className = all[0][0];
-  redraw(byId("status"), all, () =>
-    all.map(([tone, text, params]) => el("span", "", el("span", `dot ${tone}`), params ? link(params, text) : text)),
-  );
+  patch(byId("status"), ...all.map(([tone, text, params]) => el("span", "", el("span", `dot ${tone}`), params ? link(params, text) : text)));
 }
-
-on("connected", (connected) => update({ connected }));
-on("gates", (gates) => update({ gates }));
-on("tasks", (tasks) => update({ tasks }));
-update({});

@@ -5,7 +5,6 @@
 use std::collections::HashMap;
 
 use http::Version;
-use http::header::USER_AGENT;
 use parking_lot::Mutex;
 
 use crate::model::{Origin, TaskId, headers};
@@ -29,8 +28,7 @@ pub(super) struct ConnectionSlot<'a>(&'a ConnectionBudget, Vec<(Scope, u32)>);
 
 impl ConnectionBudget {
     pub fn take(&self, request: &Outbound, version: Version) -> Option<ConnectionSlot<'_>> {
-        let is_browser = headers::text(&request.headers, USER_AGENT)
-            .is_some_and(|agent| agent.starts_with("Mozilla/"));
+        let is_browser = headers::is_from_browser(&request.headers);
         let task = request.task.clone();
         let origin = request.origin.clone();
         let limits = match version {

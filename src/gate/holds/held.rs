@@ -101,6 +101,11 @@ impl HeldRequest {
             .send_modify(|clients| clients.page_deadline = None);
     }
 
+    /// Whether a waiting page was shown, open or not, and has not had the result.
+    pub fn has_waiting_page(&self) -> bool {
+        self.clients.borrow().page_deadline.is_some()
+    }
+
     /// Whether exactly one connection waits for the result, and no page.
     pub fn has_single_client(&self) -> bool {
         let clients = self.clients.borrow();

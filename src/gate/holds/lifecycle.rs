@@ -12,12 +12,12 @@ use super::held::{HeldRequest, Stage};
 use super::question_queue::QueuePosition;
 use super::registry::KEEP_RESULT_FOR;
 use super::result::HoldResult;
-use crate::gate::judge::{Action, Judgement};
+use super::sign_in::Approval;
+use crate::gate::judge::{Action, Judgement, OnSend};
 use crate::gate::sender::{SendResult, outcome_and_status};
-use crate::gate::snapshots::PlannedSnapshot;
 use crate::gate::{Refusal, confirmations, follow_ups};
-use crate::ledger::{MayPass, MustHold};
-use crate::model::{Card, SLOW_READ};
+use crate::ledger::{MayPass, MustHold, Permit, Receipt};
+use crate::model::{Card, Decision, SLOW_READ};
 use crate::upstream::Outbound;
 
 /// A turn that comes sooner than this needs no waiting page.
@@ -34,7 +34,7 @@ pub(super) enum Waiting {
 pub(in crate::gate) struct NewHold {
     pub request: MustHold<Request>,
     pub card: Box<Card>,
-    pub snapshot: Option<PlannedSnapshot>,
+    pub on_send: OnSend,
 }
 
 impl HeldRequests {
@@ -63,8 +63,15 @@ impl HeldRequests {
                 HoldResult::Refused(refusal)
             }
         };
-        // If a rule passed it, a repeat is sent again, as it would be had it never waited.
-        if matches!(result, HoldResult::Refused(_)) || !held.facts().tier.stops() {
+        let takes_copies = match &result {
+            // Someone who left the waiting page and sends the form again must see the denial.
+            HoldResult::Refused(refusal) => {
+                refusal.decision == Decision::Denied && held.has_waiting_page()
+            }
+            // If a rule passed it, a repeat is sent again, as it would be had it never waited.
+            _ => held.facts().tier.stops(),
+        };
+        if !takes_copies {
             self.registry.lock().close(&id);
         }
         held.stage.send_replace(Stage::Ended(Arc::new(result)));
@@ -94,16 +101,16 @@ impl HeldRequests {
         let Judgement {
             facts,
             action,
-            snapshot,
+            on_send,
         } = self.screening.screen(Arc::clone(request)).await;
         held.set_facts(facts);
         match action {
-            Action::Pass(request) => self.pass(held, request, snapshot, position).await,
+            Action::Pass(request) => self.pass(held, request, on_send, position).await,
             Action::Hold(request, card) => {
                 let new_hold = NewHold {
                     request,
                     card,
-                    snapshot,
+                    on_send,
                 };
                 self.hold_and_send(held, new_hold, Some(position)).await
             }
@@ -116,7 +123,7 @@ impl HeldRequests {
         &self,
         held: &HeldRequest,
         may_pass: MayPass<Request>,
-        snapshot: Option<PlannedSnapshot>,
+        on_send: OnSend,
         position: QueuePosition,
     ) -> Result<HoldResult, Refusal> {
         let _in_flight = self.recorder.begin_request()?;
@@ -127,7 +134,7 @@ impl HeldRequests {
         } else {
             let while_pending = position.while_pending().await;
             let permitted = self.recorder.ledger.permit(may_pass, while_pending).await?;
-            let sending = self.sender.send(permitted, snapshot.as_ref());
+            let sending = self.sender.send(permitted, on_send);
             position.leave_after(sending).await
         };
         Ok(self.result_of(held, &request, sent, false).await)
@@ -140,6 +147,17 @@ impl HeldRequests {
         position: Option<QueuePosition>,
     ) -> Result<HoldResult, Refusal> {
         let request = Arc::clone(new_hold.request.request());
+        if let Some(approval) = self.sign_ins.take(&request, &new_hold.card.facts) {
+            let in_flight = self.recorder.begin_request()?;
+            let ledger = &self.recorder.ledger;
+            let carried = ledger.carry_approval(&new_hold.request, &approval.hold);
+            if let Some(permitted) = carried.await? {
+                held.stage.send_replace(Stage::Passing);
+                let sending =
+                    self.send_approved(approval, permitted, new_hold.on_send, position, in_flight);
+                return Ok(self.result_of(held, &request, sending.await, false).await);
+            }
+        }
         let confirmations = &self.screening.confirmations;
         let unproven = confirmations.watch(&held.id, &new_hold.card);
         let is_confirmation = unproven.is_some();
@@ -168,10 +186,11 @@ impl HeldRequests {
         let NewHold {
             request: must_hold,
             mut card,
-            snapshot,
+            on_send,
         } = new_hold;
         let request = Arc::clone(must_hold.request());
-        card.current = self.sender.take_snapshot(snapshot.as_ref(), &request).await;
+        let snapshot = on_send.snapshot.as_ref();
+        card.current = self.sender.take_snapshot(snapshot, &request).await;
         let (queued, pending) = self.queue.add(held.id.clone(), must_hold, *card).await?;
         // From here on, its body counts against the queue's limit on memory.
         request.memory.release();
@@ -186,20 +205,47 @@ impl HeldRequests {
             Err(refusal) => return Ok(HoldResult::Refused(refusal)),
         };
         held.stage.send_replace(Stage::Sending);
-        let sending = self.sender.send(permitted, snapshot.as_ref());
+        let approval = Approval {
+            hold: held.id.clone(),
+            steps: 0,
+        };
+        let sending = self.send_approved(approval, permitted, on_send, position, queued);
+        let sent = sending.await;
+        let needs_body = is_confirmation && sent.as_ref().is_ok_and(confirmations::is_page);
+        Ok(self.result_of(held, &request, sent, needs_body).await)
+    }
+
+    /// `in_flight` is kept until the outcome is stored, so that a stopping gate waits for that.
+    async fn send_approved(
+        &self,
+        approval: Approval,
+        (permit, receipt): (Permit<Request>, Receipt),
+        on_send: OnSend,
+        position: Option<QueuePosition>,
+        in_flight: impl Send + 'static,
+    ) -> SendResult {
+        let request = Arc::clone(permit.request());
+        let facts = Arc::clone(receipt.facts());
+        let sending = self.sender.send((permit, receipt), on_send);
         let sent = match position {
             Some(position) => position.leave_after(sending).await,
             None => sending.await,
         };
         // The client learns the outcome after approvers do, unless the store is slow or down.
         let (outcome, status) = outcome_and_status(&sent);
-        let finished = tokio::spawn(queued.finish(outcome, status));
+        let queue = Arc::clone(&self.queue);
+        let hold = approval.hold.clone();
+        let finished = tokio::spawn(async move {
+            queue.finish(&hold, outcome, status).await;
+            drop(in_flight);
+        });
         timeout(SLOW_READ, finished).await.ok();
         if let Ok(response) = &sent {
             self.follow_ups().after_approval(&request, response);
+            self.sign_ins
+                .after_answer(approval, &request, facts, response);
         }
-        let needs_body = is_confirmation && sent.as_ref().is_ok_and(confirmations::is_page);
-        Ok(self.result_of(held, &request, sent, needs_body).await)
+        sent
     }
 
     async fn result_of(

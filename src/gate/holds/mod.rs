@@ -8,7 +8,9 @@ mod question_queue;
 mod queue;
 mod registry;
 mod result;
+mod sign_in;
 mod store_watcher;
+mod tickets;
 mod waiting_page;
 
 use std::sync::Arc;
@@ -20,12 +22,14 @@ pub(super) use lifecycle::NewHold;
 pub(super) use question_queue::{QuestionQueues, QueuePosition};
 pub(super) use queue::HoldQueue;
 
+use super::answer::About;
 use super::follow_ups::FollowUps;
 use super::recorder::Recorder;
 use super::screening::Screening;
 use super::sender::Sender;
 use super::{Refusal, ReplyFormat};
-use crate::model::RequestFacts;
+use crate::model::{Decision, RequestFacts};
+use crate::store::Pool;
 use crate::system::body::Body;
 use crate::upstream::Outbound;
 use connection_budget::ConnectionBudget;
@@ -33,14 +37,17 @@ use held::{HeldRequest, Stage};
 use lifecycle::Waiting;
 use registry::HoldRegistry;
 use result::HoldResult;
+use sign_in::SignIns;
 
 pub(super) struct HeldRequests {
+    store: Pool,
     screening: Arc<Screening>,
     recorder: Arc<Recorder>,
     sender: Arc<Sender>,
     queue: Arc<HoldQueue>,
     registry: Mutex<HoldRegistry<Arc<HeldRequest>>>,
     connection_budget: ConnectionBudget,
+    sign_ins: SignIns,
 }
 
 /// How a request's client is answered.
@@ -51,19 +58,26 @@ pub(super) struct Client<'a> {
 
 impl HeldRequests {
     pub fn new(
+        store: Pool,
         screening: &Arc<Screening>,
         recorder: &Arc<Recorder>,
         sender: &Arc<Sender>,
         queue: &Arc<HoldQueue>,
     ) -> Arc<Self> {
         Arc::new(Self {
+            store,
             screening: Arc::clone(screening),
             recorder: Arc::clone(recorder),
             sender: Arc::clone(sender),
             queue: Arc::clone(queue),
             registry: Mutex::default(),
             connection_budget: ConnectionBudget::default(),
+            sign_ins: SignIns::default(),
         })
+    }
+
+    pub fn restore_challenged_body(&self, request: Arc<Outbound>) -> Arc<Outbound> {
+        self.sign_ins.restore_body(request)
     }
 
     pub async fn hold(
@@ -117,6 +131,7 @@ impl HeldRequests {
         } else {
             // A duplicate must not keep a second body in memory, or a second position in the queue.
             drop((new, request, waiting));
+            self.record_repeat_if_denied(&held, facts).await;
         }
         let stage = held.wait_for(|stage| match stage {
             Stage::Recording | Stage::Passing => false,
@@ -129,8 +144,22 @@ impl HeldRequests {
             Stage::Ended(result) => self.deliver(&held, &result, format),
             _ if format.navigation => held.waiting_page(format),
             Stage::BehindQuestion => Refusal::behind_question().answer(None, format),
-            _ => Refusal::held(&held.id).answer(held.facts().rule.as_deref(), format),
+            _ => Refusal::held(&held.id).answer(Some(&held.facts()), format),
         })
+    }
+
+    /// A repeat that is given an earlier denial gets no hold, so nothing else would record it.
+    async fn record_repeat_if_denied(&self, held: &HeldRequest, repeat: &Arc<RequestFacts>) {
+        let Stage::Ended(result) = held.stage.borrow().clone() else {
+            return;
+        };
+        if let HoldResult::Refused(denial) = &*result
+            && denial.decision == Decision::Denied
+        {
+            let reason = format!("It repeats hold {}. {}", held.id, denial.reason);
+            let refusal = Refusal::blocked(reason);
+            self.recorder.refuse(repeat, &refusal).await;
+        }
     }
 
     fn deliver(
@@ -140,7 +169,11 @@ impl HeldRequests {
         format: &ReplyFormat,
     ) -> Response<Body> {
         self.registry.lock().close(&held.id);
-        result.answer(held.facts().rule.as_deref(), format)
+        let about = About {
+            request: Some(&held.facts()),
+            ticket: Some(&held.ticket_path()),
+        };
+        result.answer(about, format)
     }
 
     fn follow_ups(&self) -> &Arc<FollowUps> {

@@ -89,6 +89,26 @@ impl HoldQueue {
         Ok((queued, pending))
     }
 
+    /// Stores the outcome of an approved hold for approvers, however long the store is down.
+    pub async fn finish(&self, id: &HoldId, outcome: Outcome, status: Option<u16>) {
+        let state = HoldState::Sending.after(HoldEvent::Finish(outcome));
+        loop {
+            let id = id.clone();
+            let commit = self.recorder.ledger.commit(move |batch| {
+                batch.store.close_hold(&id, state, status)?;
+                batch.store.hold(&id)
+            });
+            match commit.await {
+                Ok(Some(hold)) => {
+                    self.notices.send(Notice::Ended(hold.into())).ok();
+                    return;
+                }
+                Err(_) if !self.stopping.is_cancelled() => sleep(RETRY).await,
+                _ => return,
+            }
+        }
+    }
+
     pub(super) fn reserve_memory(
         &self,
         subject: &Subject,
@@ -173,24 +193,8 @@ impl QueuedHold {
             .await
     }
 
-    /// Stores the outcome of an approved hold for approvers, however long the store is down.
     pub async fn finish(self, outcome: Outcome, status: Option<u16>) {
-        let state = HoldState::Sending.after(HoldEvent::Finish(outcome));
-        loop {
-            let id = self.id.clone();
-            let commit = self.queue.recorder.ledger.commit(move |batch| {
-                batch.store.close_hold(&id, state, status)?;
-                batch.store.hold(&id)
-            });
-            match commit.await {
-                Ok(Some(hold)) => {
-                    self.queue.notices.send(Notice::Ended(hold.into())).ok();
-                    return;
-                }
-                Err(_) if !self.queue.stopping.is_cancelled() => sleep(RETRY).await,
-                _ => return,
-            }
-        }
+        self.queue.finish(&self.id, outcome, status).await;
     }
 }
 

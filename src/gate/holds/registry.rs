@@ -62,7 +62,7 @@ impl<H: Clone> HoldRegistry<H> {
         self.holds.values().map(|slot| &slot.hold)
     }
 
-    /// The hold was refused, or a client got its result. The next identical request is a new hold.
+    /// From now on an identical request is a new hold.
     pub fn close(&mut self, id: &HoldId) {
         let Some(slot) = self.holds.get(id) else {
             return;

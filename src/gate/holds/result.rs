@@ -10,7 +10,9 @@ use hyper::body::Frame;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
-use crate::gate::{Refusal, ReplyFormat, answer};
+use crate::gate::answer::{self, About};
+use crate::gate::{Refusal, ReplyFormat};
+use crate::model::Decision;
 use crate::system::body::{self, Body};
 use crate::upstream::{SendError, Upstream};
 
@@ -59,15 +61,20 @@ impl HoldResult {
         Self::streaming(Response::from_parts(head, body))
     }
 
-    pub fn answer(&self, rule: Option<&str>, format: &ReplyFormat) -> Response<Body> {
+    pub fn is_from_site(&self) -> bool {
+        matches!(self, Self::Buffered(_) | Self::Streaming(_))
+    }
+
+    pub fn answer(&self, about: About<'_>, format: &ReplyFormat) -> Response<Body> {
         match self {
-            Self::Refused(refusal) => refusal.answer(rule, format),
-            Self::Failed(error) => answer::from_site(Err(error.clone()), format),
+            Self::Refused(refusal) => refusal.answer_about(about, format),
+            Self::Failed(error) => answer::from_site(Err(error.clone()), about, format),
             Self::Buffered(response) => response.clone().map(body::full),
             Self::Streaming(response) => response.lock().take().unwrap_or_else(|| {
-                let reason = "This request was approved and sent once, and the site's answer went \
-                    to another copy of it. Do not send it again.";
-                Refusal::blocked(reason).answer(rule, format)
+                let detail = "This request was approved and sent once. The site's answer was \
+                    delivered once, and was not kept. Do not send it again.";
+                let page = about.page("Already sent", detail);
+                page.answer(StatusCode::FORBIDDEN, Some(Decision::Blocked), format)
             }),
         }
     }

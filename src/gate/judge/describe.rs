@@ -8,15 +8,20 @@ use std::sync::Arc;
 use http::HeaderMap;
 
 use super::expiry;
+use crate::inspect::field_key;
 use crate::model::{
-    Body, Card, CardOperation, CodeKind, Field, Operation, OperationFacts, RedactedField,
-    RequestFacts,
+    Body, Card, CardOperation, CodeKind, Field, Operation, OperationFacts, RedactedField, Request,
+    RequestFacts, Tier,
 };
 use crate::policy::{OperationVerdict, Verdict};
 use crate::redact;
 
 const MAX_TEXT_BYTES: usize = 2048;
-const PREVIEW_FIELDS: usize = 16;
+const PREVIEW_FIELDS: usize = 200;
+const PREVIEW_BYTES: usize = 16 * 1024;
+/// For a read, and in place of a preview that is too large.
+const SHORT_PREVIEW_FIELDS: usize = 16;
+const MAX_NAME_BYTES: usize = 128;
 const PREVIEW_VALUE_LENGTH: usize = 120;
 const ENTRY_OPERATIONS: usize = 32;
 const CARD_OPERATIONS: usize = 100;
@@ -31,19 +36,43 @@ pub(in crate::gate) fn truncate(text: Cow<'_, str>) -> String {
     }
 }
 
-pub(super) fn preview(operations: &[Operation]) -> Vec<RedactedField> {
-    let mut preview = Vec::new();
-    for operation in operations.iter().take(PREVIEW_FIELDS) {
-        if let Body::Fields(fields) = &operation.body
-            && preview.len() < PREVIEW_FIELDS
-        {
-            let limit = PREVIEW_FIELDS - preview.len();
-            preview.extend(
-                redact::fields_beside(fields, &operation.query, limit, PREVIEW_VALUE_LENGTH).0,
-            );
-        }
+pub(in crate::gate) fn redacted_url(request: &Request<'_>) -> String {
+    format!("{}{}", request.origin, redact::target(request.target))
+}
+
+/// The fields that an entry keeps, and how many it leaves out.
+pub(super) fn preview(operations: &[Operation], tier: Tier) -> (Vec<RedactedField>, usize) {
+    match tier {
+        Tier::Support | Tier::Drop => return (Vec::new(), 0),
+        Tier::Read => return first_fields(operations, SHORT_PREVIEW_FIELDS),
+        Tier::Write | Tier::Irreversible | Tier::Block => {}
     }
-    preview
+    let (fields, left_out) = first_fields(operations, PREVIEW_FIELDS);
+    let size = |field: &RedactedField| field.name.len() + field.value.len();
+    if fields.iter().map(size).sum::<usize>() > PREVIEW_BYTES {
+        return first_fields(operations, SHORT_PREVIEW_FIELDS);
+    }
+    (fields, left_out)
+}
+
+fn first_fields(operations: &[Operation], most: usize) -> (Vec<RedactedField>, usize) {
+    let mut kept = Vec::new();
+    let mut left_out = 0;
+    for operation in operations {
+        let Body::Fields(fields) = &operation.body else {
+            continue;
+        };
+        let room = most - kept.len();
+        if room == 0 {
+            left_out += fields.iter().filter(|field| !field.shadow).count();
+            continue;
+        }
+        let (shown, more) =
+            redact::fields_beside(fields, &operation.query, room, PREVIEW_VALUE_LENGTH);
+        kept.extend(shown);
+        left_out += more;
+    }
+    (kept, left_out)
 }
 
 /// Empty for the usual request: one operation, with the wire's method, no name and no code.
@@ -99,6 +128,24 @@ fn strictest(
         .collect()
 }
 
+/// The operation with its XML as fields, unless redaction could miss a secret among them. It goes
+/// by names, and XML-RPC's values have none, while `<param name="password">` has its name elsewhere.
+fn with_xml_shown(operation: &Operation) -> Option<Operation> {
+    let opened = operation.with_xml_as_fields()?;
+    let is_rpc = (operation.name.as_deref()).is_some_and(|name| name.starts_with("xmlrpc:"));
+    let names_secret = |field: &Field| {
+        let as_name = Field {
+            name: field.value.clone(),
+            key: field_key(&field.value),
+            value: "x".into(),
+            ..*field
+        };
+        redact::field_value(&as_name, &[], &[]) == redact::MASK
+    };
+    let mut words = (opened.body.fields().iter()).filter(|it| it.value.len() <= MAX_NAME_BYTES);
+    (!is_rpc && !words.any(names_secret)).then_some(opened)
+}
+
 pub(super) fn card(
     facts: &Arc<RequestFacts>,
     headers: &HeaderMap,
@@ -109,7 +156,8 @@ pub(super) fn card(
     let more_operations = operations.len() - judged.len();
     let limit = (CARD_FIELDS / judged.len().max(1)).max(8);
     let shown = judged.into_iter().map(|(index, facts)| {
-        let operation = &operations[index];
+        let opened = with_xml_shown(&operations[index]);
+        let operation = opened.as_ref().unwrap_or(&operations[index]);
         let body: &[Field] = match &operation.body {
             Body::Fields(fields) => fields,
             _ => &[],
@@ -142,6 +190,7 @@ pub(super) fn card(
         current: None,
         evidence: None,
         rule_summary: None,
+        denied_before: None,
         proposal: None,
         expires: expiry::earliest(
             headers,

@@ -6,7 +6,7 @@ use super::Judge;
 use super::tighten::{self, Found};
 use super::title::{self, Author};
 use crate::evidence::{self, Page};
-use crate::model::{Card, Operation, Proposal, Served, TaskId, Tier};
+use crate::model::{Card, Operation, Proposal, Served, Tier};
 use crate::policy::{PageStop, Policy, RuleInfo, Verdict};
 use crate::rules::propose;
 
@@ -23,32 +23,15 @@ pub(super) struct FromPages<'a> {
 }
 
 impl Judge {
-    pub(super) fn pages_for(
-        &self,
-        task: &TaskId,
-        operations: &[Operation],
-        verdict: &Verdict,
-    ) -> Vec<Arc<Page>> {
-        match operations.first() {
-            Some(first) if tighten::needs_pages(operations, verdict) => {
-                self.pages.of(task, &first.origin)
-            }
-            _ => Vec::new(),
-        }
-    }
-
     /// Tightens the verdict, and gives it the best title that there is.
     pub(super) fn read_pages<'a>(
         &self,
         policy: &Policy,
-        pages: &[Arc<Page>],
+        pages: Option<&[Arc<Page>]>,
         operations: &'a [Operation],
         verdict: &mut Verdict,
     ) -> FromPages<'a> {
-        if !tighten::needs_pages(operations, verdict) {
-            return FromPages::default();
-        }
-        let found = tighten::tighten(policy, pages, operations, verdict);
+        let found = pages.and_then(|pages| tighten::tighten(policy, pages, operations, verdict));
         let Some(found) = found.filter(|_| verdict.tier >= Tier::Write) else {
             return FromPages::default();
         };

@@ -17,7 +17,7 @@ use http::header::{CONTENT_ENCODING, REFERER};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, broadcast};
 
-pub(super) use describe::truncate;
+pub(super) use describe::{redacted_url, truncate};
 pub(super) use digest::Fingerprint;
 
 use super::asking::Asking;
@@ -62,14 +62,21 @@ struct RulesVerdict {
     inspection: Inspection,
     verdict: Verdict,
     policy: Arc<Policy>,
-    /// Empty unless they could change the verdict or its card.
-    pages: Vec<Arc<Page>>,
+    /// None unless they could change the verdict or its card.
+    pages: Option<Vec<Arc<Page>>>,
 }
 
 pub(super) struct Judgement<T> {
     pub facts: Arc<RequestFacts>,
     pub action: Action<T>,
+    pub on_send: OnSend,
+}
+
+/// What the sender does besides sending the request.
+pub(super) struct OnSend {
     pub snapshot: Option<PlannedSnapshot>,
+    /// The fields of a write, which make the task's earlier pages out of date.
+    pub written: Option<Arc<[Field]>>,
 }
 
 pub(super) enum Action<T> {
@@ -112,7 +119,7 @@ impl Judge {
             return self.run_blocking(&self.body_jobs, work).await;
         }
         let by_rules = self.judge_by_rules(&subject);
-        if by_rules.pages.is_empty() {
+        if by_rules.pages.as_ref().is_none_or(Vec::is_empty) {
             return self.conclude(request, by_rules, None);
         }
         let work = |judge: &Self| judge.conclude(request, by_rules, None);
@@ -130,13 +137,25 @@ impl Judge {
     }
 
     fn judge_by_rules(&self, subject: &Subject) -> RulesVerdict {
-        let inspection = subject.inspect();
+        let asks = || self.asking.applies_to(&subject.request);
+        self.judge_inspected(&subject.request.task, subject.inspect(), asks)
+    }
+
+    /// `asks` says whether a request that no rule names is held instead of blocked.
+    fn judge_inspected(
+        &self,
+        task: &TaskId,
+        inspection: Inspection,
+        asks: impl FnOnce() -> bool,
+    ) -> RulesVerdict {
         let operations = inspection.as_deref().unwrap_or_default();
         let (mut verdict, policy) = self.apply_rules(&inspection);
-        if verdict.is_unnamed(operations) && self.asking.applies_to(&subject.request) {
+        if verdict.is_unnamed(operations) && asks() {
             verdict = policy.judge_asking(&inspection);
         }
-        let pages = self.pages_for(&subject.request.task, operations, &verdict);
+        let pages = (operations.first())
+            .filter(|_| tighten::needs_pages(operations, &verdict))
+            .map(|first| self.pages.of(task, &first.origin));
         RulesVerdict {
             inspection,
             verdict,
@@ -163,21 +182,24 @@ impl Judge {
         let view = subject.view();
         let operations = inspection.as_deref().unwrap_or_default();
 
-        let from_pages = self.read_pages(&policy, &pages, operations, &mut verdict);
+        let from_pages = self.read_pages(&policy, pages.as_deref(), operations, &mut verdict);
         let mut snapshot = snapshot_by_rules(&policy, operations, &verdict);
         let mut step = None;
         if snapshot_of.is_none()
-            && let Some((id, info)) = self.plans.apply(task, operations, &mut verdict)
+            && let Some(found) = self.plans.apply(task, operations, &mut verdict)
         {
-            step = Some(id);
-            snapshot = info.snapshot.clone().or(snapshot);
+            snapshot = found.info.snapshot.clone().or(snapshot);
+            step = Some(found);
             verdict.summary = verdict.summary.or_else(|| from_pages.title.clone());
         }
 
         // The verdict is final from here on.
         let has_page_title = from_pages.title.is_some() && from_pages.title == verdict.summary;
         let mut facts = RequestFacts {
-            step,
+            step_match: step.as_ref().and_then(|step| step.matched),
+            agent_step: step.as_ref().is_some_and(|step| step.is_agents),
+            step: step.map(|step| step.id),
+            test: subject.request.test.clone(),
             snapshot_of,
             summary_from: has_page_title.then_some(SummarySource::Page),
             ..self.facts(task, &view, &inspection, &verdict, &policy)
@@ -200,6 +222,7 @@ impl Judge {
             Judged::MayPass(request) => Action::Pass(request),
             Judged::MustHold(request) => {
                 let mut card = describe::card(&facts, view.headers, operations, &verdict);
+                let pages = pages.unwrap_or_default();
                 from_pages.complete(&mut card, &policy, &pages, operations, &verdict);
                 Action::Hold(request, Box::new(card))
             }
@@ -207,10 +230,17 @@ impl Judge {
         self.offer_pack(&inspection, &facts, &mut action);
         let snapshot = snapshot
             .and_then(|snapshot| PlannedSnapshot::new(snapshot, operations, &verdict, &facts));
+        // A held request's task may be served its first page while it waits.
+        let outdates_pages = match action {
+            Action::Pass(_) => facts.tier >= Tier::Write && self.pages.has_any(task),
+            Action::Hold(..) => true,
+            Action::Refuse(_) => false,
+        };
+        let written = outdates_pages.then(|| written_fields(operations));
         Judgement {
             facts,
             action,
-            snapshot,
+            on_send: OnSend { snapshot, written },
         }
     }
 
@@ -221,20 +251,33 @@ impl Judge {
         inspect: impl FnOnce() -> Inspection + Send + 'static,
     ) -> Verdict {
         self.run_blocking(&self.body_jobs, move |judge| {
-            let inspection = inspect();
+            let RulesVerdict {
+                inspection,
+                mut verdict,
+                policy,
+                pages,
+            } = judge.judge_inspected(&task, inspect(), || judge.asking.is_on);
             let operations = inspection.as_deref().unwrap_or_default();
-            let mut verdict = judge.policy().judge(&inspection);
-            if judge.asking.is_on && verdict.is_unnamed(operations) {
-                verdict = judge.policy().judge_asking(&inspection);
-            }
-            let pages = judge.pages_for(&task, operations, &verdict);
-            judge.read_pages(&judge.policy(), &pages, operations, &mut verdict);
+            judge.read_pages(&policy, pages.as_deref(), operations, &mut verdict);
             if let Some(progress) = judge.plans.progress(&task) {
                 progress.apply(operations, &mut verdict);
             }
             verdict
         })
         .await
+    }
+
+    /// The verdict of the rules alone, on a request that follows no other.
+    pub fn verdict_by(&self, policy: &Policy, inspection: &Inspection) -> Verdict {
+        let verdict = policy.judge(inspection);
+        if self.asking.is_on && verdict.is_unnamed(inspection.as_deref().unwrap_or_default()) {
+            return policy.judge_asking(inspection);
+        }
+        verdict
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
     }
 
     /// A rule that was taught a moment ago counts for the very next request. Only a stopped request
@@ -265,8 +308,9 @@ impl Judge {
         policy: &Policy,
     ) -> RequestFacts {
         let operations = inspection.as_deref().unwrap_or_default();
-        let url = format!("{}{}", request.origin, redact::target(request.target));
-        let referer = headers::text(request.headers, REFERER);
+        let url = redacted_url(request);
+        let host = Arc::clone(&request.origin.host);
+        let (preview, more_fields) = describe::preview(operations, verdict.tier);
         RequestFacts {
             tier: verdict.tier,
             rule: verdict.rule.as_ref().map(|rule| Arc::clone(&rule.id)),
@@ -276,30 +320,37 @@ impl Judge {
             },
             rules: Arc::clone(policy.digest()),
             operations: describe::operations(request.method, operations, verdict),
-            preview: match verdict.tier {
-                Tier::Support | Tier::Drop => Vec::new(),
-                _ => describe::preview(operations),
-            },
+            preview,
+            more_fields,
             summary: verdict.summary.clone(),
-            page: referer.map(redact::url).map(truncate),
-            navigation: reply_format::is_navigation(request.headers),
             body_bytes: Some(request.body.size()).filter(|size| *size > 0),
-            ..self.unjudged_facts(task, request.method, url, Arc::clone(&request.origin.host))
+            ..self.unjudged_facts(task, request.method, url, host, request.headers)
         }
     }
 
-    /// The facts of something that is refused before any rule is asked.
-    pub(super) fn unjudged_facts(
+    /// Whether the rules drop such a request. Nothing changes.
+    pub fn would_drop(&self, request: Request<'_>) -> bool {
+        let inspection = crate::inspect::request(request);
+        self.policy().judge(&inspection).tier == Tier::Drop
+    }
+
+    /// The facts of something that is refused before any rule is asked. `url` is already redacted.
+    pub fn unjudged_facts(
         &self,
         task: &TaskId,
         method: &str,
         url: String,
         host: Arc<str>,
+        headers: &http::HeaderMap,
     ) -> RequestFacts {
+        let referer = headers::text(headers, REFERER);
         RequestFacts {
             request: self.next_request.fetch_add(1, Ordering::Relaxed),
             task: task.clone(),
             step: None,
+            step_match: None,
+            agent_step: false,
+            test: None,
             method: truncate(method.into()),
             url: truncate(url.into()),
             host,
@@ -309,12 +360,14 @@ impl Judge {
             rules: Arc::clone(self.policy().digest()),
             summary: None,
             summary_from: None,
-            page: None,
-            navigation: false,
+            page: referer.map(redact::url).map(truncate),
+            navigation: reply_format::is_navigation(headers),
+            unnamed_page: referer.is_none() && RequestFacts::has_origin_of_page(headers),
             digest: None,
             body_digest: None,
             body_bytes: None,
             preview: Vec::new(),
+            more_fields: 0,
             operations: Vec::new(),
             snapshot_of: None,
         }
@@ -344,23 +397,6 @@ impl Judge {
             .await
         };
         fingerprint.map_err(|error| unreadable_spool(&error))
-    }
-
-    /// The fields that a write sends, if its task has pages that it makes out of date.
-    pub(super) async fn written(
-        self: &Arc<Self>,
-        request: &Arc<Outbound>,
-        facts: &RequestFacts,
-    ) -> Option<Arc<[Field]>> {
-        if facts.tier < Tier::Write || !self.pages.has_any(&request.task) {
-            return None;
-        }
-        let subject = request.subject();
-        let read = move |_: &Self| written_fields(&subject.inspect().unwrap_or_default());
-        if is_small(&request.view()) {
-            return Some(read(self));
-        }
-        Some(self.run_blocking(&self.body_jobs, read).await)
     }
 
     async fn run_blocking<T: Send + 'static>(

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Judge;
 use crate::gate::Notice;
+use crate::policy::Policy;
 use crate::rules::Change;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -23,6 +24,12 @@ impl Judge {
             }
         })?;
         Ok(())
+    }
+
+    /// The rules in force, with any that was taught a moment ago. It may block.
+    pub fn latest_policy(&self) -> Arc<Policy> {
+        self.announce(self.rules.refresh_taught());
+        self.policy()
     }
 
     pub(super) fn announce(&self, change: Option<Change>) {

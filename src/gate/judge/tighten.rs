@@ -2,20 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::evidence::{self, Findings, Page, Vocabulary};
-use crate::model::{Body, Field, MESSAGE_METHOD, Operation, Tier, is_safe_method};
+use crate::evidence::{self, Findings, Page};
+use crate::model::{Body, Field, FieldKind, MESSAGE_METHOD, Operation, Tier, is_safe_method};
 use crate::policy::{OperationVerdict, PageStop, Policy, Verdict};
-use crate::rules::words;
+use crate::rules::{VOCABULARY, words};
 
 /// Of a batch, this many operations are looked up in the pages.
 const MAX_LOOKUPS: usize = 16;
 const CATEGORIES: [&str; 5] = ["destroy", "permission", "secret", "cost", "submit"];
-
-const VOCABULARY: Vocabulary = Vocabulary {
-    is_sensitive: |text| words("sensitive").matches(text),
-    is_generic: |text| words("generic").matches(text),
-    is_dangerous: |text| words("dangerous").matches(text),
-};
 
 /// What the pages say about the operation that decides the verdict.
 pub(super) struct Found<'a> {
@@ -121,15 +115,33 @@ fn stops(operation: &Operation, verdict: &OperationVerdict, findings: &Findings)
     }
     // A form that changes an email address and asks for the password looks like a sign-in.
     let saves = is_write || (is_guess(verdict) && findings.controls.iter().any(|it| says_save(it)));
-    if saves && has_sensitive_change(findings) {
+    // A preview is posted where the form is saved, so it may carry no more than a save could.
+    let is_guessed_preview = verdict.tier == Tier::Read && is_guess(verdict) && verdict.needs_form;
+    if (saves || is_guessed_preview) && has_sensitive_change(findings) {
         stops.push(PageStop::Change);
     }
     // A busy gate, or a page that is slow to read, must not let a change through unseen.
     let is_unchecked = findings.gave_up && may_be_sensitive(operation, verdict);
-    if is_unchecked || (verdict.needs_form && !findings.compared) {
+    // A client can add a field named `preview` to any request, so the form must have that button.
+    let has_form =
+        findings.compared && (!is_guessed_preview || presses_preview(operation, findings));
+    if is_unchecked || (verdict.needs_form && !has_form) {
         stops.push(PageStop::NoForm);
     }
     stops
+}
+
+/// Whether the request presses a button of the served form, and only such as ask for a preview.
+fn presses_preview(operation: &Operation, findings: &Findings) -> bool {
+    let sent = || operation.query.iter().chain(operation.body.fields());
+    let offered = findings.form.iter().flat_map(|form| &form.fields);
+    let mut pressed = offered
+        .filter(|it| it.kind == FieldKind::Submit && sent().any(|field| field.name == it.name))
+        .peekable();
+    let also_acts = |label: &String| words("changing-verb").matches(label);
+    pressed.peek().is_some()
+        && pressed.all(|button| words("rehearsal").ends(&button.name))
+        && !findings.controls.iter().any(also_acts)
 }
 
 pub(super) fn dangerous_control(findings: &Findings) -> Option<&str> {

@@ -5,7 +5,7 @@ use super::truncate;
 use crate::evidence::chosen_action;
 use crate::model::{CodeKind, Operation};
 use crate::redact;
-use crate::rules::words;
+use crate::rules::{VOCABULARY, words};
 
 /// Where the deciding rule's summary comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,8 +69,8 @@ pub(super) fn plain(found: &Found<'_>) -> String {
     let host = operation.origin.authority();
     let mut text = format!("{} {path} on {host}", operation.method);
     let name = match operation.code_kind().is_read() {
-        true => chosen_action(operation).or_else(|| wire_name(operation)),
-        false => wire_name(operation).or_else(|| chosen_action(operation)),
+        true => chosen_action(operation, &VOCABULARY).or_else(|| wire_name(operation)),
+        false => wire_name(operation).or_else(|| chosen_action(operation, &VOCABULARY)),
     };
     if let Some(name) = name {
         text += &format!(" ({name})");

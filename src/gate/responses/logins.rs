@@ -154,6 +154,12 @@ impl Logins {
         })
     }
 
+    /// After this, a wrong password is not taken for the end of a login from before the gate.
+    pub fn record_challenge(&mut self, request: &Outbound) {
+        let site = (request.task.clone(), Arc::clone(&request.origin.host));
+        self.sites.get_or_insert(site, || Login::Anonymous);
+    }
+
     /// A support request to the same host counts as a renewal. One to another host counts only if
     /// its path says so, since it may be something else, such as a call to a model.
     pub fn cancel_alarm_if_renewing(&mut self, request: &Outbound) {
@@ -182,7 +188,7 @@ pub(super) fn has_credentials(request: &HeaderMap) -> bool {
 }
 
 /// A profile that was signed in before the gate started shows it only by its cookies' names.
-fn has_session(request: &HeaderMap) -> bool {
+pub(super) fn has_session(request: &HeaderMap) -> bool {
     let cookies = headers::text(request, COOKIE)
         .unwrap_or_default()
         .to_ascii_lowercase();

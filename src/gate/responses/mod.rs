@@ -1,7 +1,9 @@
 //! Checks each response: counts failed writes, and calls a person when a login expires.
 
+pub(super) mod challenge;
 mod failures;
 mod logins;
+mod message;
 mod prefix;
 
 use std::sync::Arc;
@@ -87,6 +89,12 @@ impl ResponseChecks {
         request: &Arc<Outbound>,
         facts: &Arc<RequestFacts>,
     ) -> Response<Body> {
+        if challenge::asks_to_sign_in(&request.headers, &response)
+            || challenge::has_stale_nonce(&response)
+        {
+            self.logins.lock().record_challenge(request);
+            return response;
+        }
         let status = response.status();
         let content_type = headers::text(response.headers(), CONTENT_TYPE)
             .unwrap_or_default()
@@ -150,8 +158,23 @@ impl ResponseChecks {
             }
             None => format!("The site answered {status}"),
         };
-        if facts.tier >= Tier::Write {
-            self.record_write(exchange, (meaning != Meaning::Fine).then(reason));
+        let has_failed = meaning != Meaning::Fine;
+        let is_write = facts.tier >= Tier::Write;
+        // A step's report needs to know of a sign-in page or an error that the status hides.
+        let is_read_of_step = facts.tier == Tier::Read && facts.step.is_some();
+        if has_failed && (is_write || (is_read_of_step && status.as_u16() < 400)) {
+            let reason = match message::of(&operation, facts, &exchange.request.headers) {
+                Some(message) => format!("{}. The site said: {message}", reason()),
+                None => reason(),
+            };
+            let event = TaskEvent::Failure {
+                request: facts.request,
+                reason,
+            };
+            self.ledger.append_retained(event.into_record(&facts.task));
+        }
+        if is_write {
+            self.count_write(exchange, has_failed);
         }
         let observed = Observed { exchange, meaning };
         let reason = || format!("{}, at {} {}", reason(), facts.method, facts.url);
@@ -161,14 +184,9 @@ impl ResponseChecks {
     }
 
     /// Counts a failed write, or resets the count after a success.
-    fn record_write(self: &Arc<Self>, exchange: &Exchange, failure: Option<String>) {
+    fn count_write(self: &Arc<Self>, exchange: &Exchange, failed: bool) {
         let facts = Arc::clone(&exchange.facts);
-        let failed = failure.is_some();
-        if let Some(reason) = failure {
-            let request = facts.request;
-            let event = TaskEvent::Failure { request, reason };
-            self.ledger.append_retained(event.into_record(&facts.task));
-        } else if !self.failures.lock().has_any(&facts.url) {
+        if !failed && !self.failures.lock().has_any(&facts.url) {
             return;
         }
         let checks = Arc::clone(self);

@@ -8,9 +8,10 @@ use std::io::Read;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use serde::Serialize;
 
 use crate::ledger::{Signer, ask_to_reveal};
-use crate::model::{Body, Field, HoldId, RevealTarget};
+use crate::model::{Field, HoldId, RevealTarget};
 use crate::store::{NotDecided, Pool, RevealRequest};
 use crate::upstream::Subject;
 
@@ -18,6 +19,16 @@ const POLL_INTERVAL: Duration = Duration::from_millis(25);
 const MAX_POLLS: u32 = 200;
 const MAX_VALUE_BYTES: usize = 64 << 10;
 const MAX_VALUES: usize = 100;
+/// The gate answers with one character more than is shown, which tells that a value was cut.
+const ANSWERED_BYTES: usize = MAX_VALUE_BYTES + 4;
+
+#[derive(Serialize)]
+pub(crate) struct Revealed {
+    values: Vec<String>,
+    /// The request has more values, or a longer one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    cut: bool,
+}
 
 /// Returns every value of that name. The caller has checked that `by` is a signed-in approver.
 pub(crate) async fn ask(
@@ -26,7 +37,7 @@ pub(crate) async fn ask(
     hold: HoldId,
     by: String,
     wanted: RevealTarget,
-) -> Result<Result<Vec<String>, NotDecided>> {
+) -> Result<Result<Revealed, NotDecided>> {
     let key = seal::Recipient::new()?;
     let public_key = key.public_key()?;
     let asked =
@@ -47,7 +58,10 @@ pub(crate) async fn ask(
     let Some(sealed) = sealed else {
         bail!("the gate that holds the request did not answer")
     };
-    Ok(Ok(serde_json::from_slice(&key.open(&sealed)?)?))
+    let mut values: Vec<String> = serde_json::from_slice(&key.open(&sealed)?)?;
+    let cut = values.len() > MAX_VALUES || values.iter().any(|value| value.len() > MAX_VALUE_BYTES);
+    shorten(&mut values, MAX_VALUES, MAX_VALUE_BYTES);
+    Ok(Ok(Revealed { values, cut }))
 }
 
 /// `held` is none if the hold has ended since the approver asked.
@@ -56,11 +70,15 @@ pub(crate) fn answer(request: &RevealRequest, held: Option<&Subject>) -> Result<
         Some(held) => find(held, &request.wanted)?,
         None => Vec::new(),
     };
-    values.truncate(MAX_VALUES);
-    for value in &mut values {
-        value.truncate(value.floor_char_boundary(MAX_VALUE_BYTES));
-    }
+    shorten(&mut values, MAX_VALUES + 1, ANSWERED_BYTES);
     seal::seal(&request.public_key, serde_json::to_vec(&values)?)
+}
+
+fn shorten(values: &mut Vec<String>, count: usize, bytes: usize) {
+    values.truncate(count);
+    for value in values {
+        value.truncate(value.floor_char_boundary(bytes));
+    }
 }
 
 fn find(held: &Subject, wanted: &RevealTarget) -> Result<Vec<String>> {
@@ -77,7 +95,7 @@ fn find(held: &Subject, wanted: &RevealTarget) -> Result<Vec<String>> {
         RevealTarget::Body => {
             let mut prefix = Vec::new();
             let body = held.view().body.reader();
-            body.take(MAX_VALUE_BYTES as u64).read_to_end(&mut prefix)?;
+            body.take(ANSWERED_BYTES as u64).read_to_end(&mut prefix)?;
             vec![lossy(&prefix)]
         }
         RevealTarget::Header { name } => {
@@ -89,8 +107,11 @@ fn find(held: &Subject, wanted: &RevealTarget) -> Result<Vec<String>> {
             None => Vec::new(),
         },
         RevealTarget::Field { operation, name } => match held.inspect()?.get(*operation) {
-            Some(operation) if let Body::Fields(fields) = &operation.body => named(fields, name),
-            _ => Vec::new(),
+            Some(operation) => {
+                let opened = operation.with_xml_as_fields();
+                named(opened.as_ref().unwrap_or(operation).body.fields(), name)
+            }
+            None => Vec::new(),
         },
     })
 }

@@ -5,12 +5,15 @@
 
 mod store_sync;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 pub(crate) use store_sync::{StoreSync, follow_store};
 
 use crate::ledger::{Signer, with_actions};
 use crate::model::{Action, ActionEvent, Hold, HoldId, HoldState, TaughtRule, Tier};
+use crate::policy::Policy;
 use crate::redact;
 use crate::rules::propose;
 use crate::rules::teach::{Edit, Taught, TaughtFile, TaughtRules, TeachError};
@@ -57,6 +60,16 @@ pub(crate) fn taught_rules(store: &Store, state: &StateDir) -> Result<Vec<Taught
     let mut rules = TaughtFile::read(state)?.rules()?.list();
     rules.extend(TaughtRules::in_store(&store.taught()?)?.list());
     Ok(rules)
+}
+
+/// The same rules, ready to judge by.
+pub(crate) fn taught_policies(
+    store: &Store,
+    state: &StateDir,
+) -> Result<Vec<Arc<Policy>>, TeachingError> {
+    let in_file = TaughtFile::read(state)?.rules()?.into_policy()?;
+    let in_store = TaughtRules::in_store(&store.taught()?)?.into_policy()?;
+    Ok(vec![Arc::new(in_file), Arc::new(in_store)])
 }
 
 impl Teacher<'_> {

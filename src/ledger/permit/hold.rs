@@ -67,6 +67,27 @@ impl Ledger {
         commit.await?
     }
 
+    /// Permits a request under the approval of hold `id`, if the site last answered that same
+    /// request with a 401. The hold is `Sending` again, so each 401 gives at most one permit.
+    pub async fn carry_approval<T: Clone>(
+        &self,
+        retry: &MustHold<T>,
+        id: &HoldId,
+    ) -> Result<Option<(Permit<T>, Receipt)>, LedgerDown> {
+        let id = id.clone();
+        let facts = Arc::clone(&retry.facts);
+        let commit = self.commit_in_time(move |batch| claim_again(batch, &id, &facts));
+        let Some(event) = commit.await? else {
+            return Ok(None);
+        };
+        let permit = Permit {
+            request: retry.request.clone(),
+            route: Route::Fresh,
+        };
+        let receipt = Receipt::new(self, Arc::clone(&retry.facts), event);
+        Ok(Some((permit, receipt)))
+    }
+
     /// A run that died could not record how its holds ended, so the next one to start does.
     pub async fn end_holds_of_dead_runs(&self) -> Result<(), LedgerDown> {
         self.commit(|batch| {
@@ -118,6 +139,35 @@ impl<T: Clone> PendingHold<T> {
             _ => HoldStatus::EndedUnsent(hold.into()),
         })
     }
+}
+
+fn claim_again(
+    batch: &mut Batch<'_>,
+    id: &HoldId,
+    facts: &Arc<RequestFacts>,
+) -> Result<Option<Event>> {
+    let Some(hold) = batch.store.locked_hold(id)? else {
+        return Ok(None);
+    };
+    let was_challenged = hold.state == HoldState::Sent && hold.status == Some(401);
+    let is_stopped = batch.task_status(&facts.task)?.task.state != TaskState::Active;
+    if !was_challenged || is_stopped || !hold.card.facts.is_same_request(facts) {
+        return Ok(None);
+    }
+    let event = Event {
+        reason: Some("the same approval, since the site asked the client to sign in".into()),
+        ..hold.event()
+    };
+    batch.append(event.clone().sending().into_record(facts))?;
+    batch.store.close_hold(id, HoldState::Sending, None)?;
+    batch.store.renumber_hold(&hold, facts.request)?;
+    batch.needs_lease = true;
+    let facts = Arc::clone(facts);
+    batch.on_unconfirmed_commit(move |batch| {
+        batch.append(never_sent(hold.event()).into_record(&facts))?;
+        batch.store.close_hold(&hold.id, HoldState::Failed, None)
+    });
+    Ok(Some(event))
 }
 
 /// Returns a `Sending` hold only from the one transaction that made it so.

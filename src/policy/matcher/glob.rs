@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 
-use super::BadPattern;
 use super::words::{Place, Words};
+use super::{BadPattern, fragments};
 
 /// Under these limits a glob always fits the regex engine, so compiling it later cannot fail.
 const MAX_BYTES: usize = 4096;
@@ -110,6 +110,21 @@ impl Glob {
             _ if text.is_empty() || text.contains(|c: char| c.is_ascii_digit()) => None,
             _ => self.matches(text, Case::Folded).then_some(text),
         }
+    }
+
+    /// In lower case. Those that are a whole text have `separator` on both sides.
+    pub fn fragments(&self, separator: char) -> Option<Vec<String>> {
+        let fragments = match &self.exact {
+            Form::OneOf(texts) => {
+                let whole = |text| format!("{separator}{text}{separator}");
+                Some(texts.iter().map(whole).collect())
+            }
+            Form::Around(start, end) => fragments::rarest([start, end].map(|it| vec![it.clone()])),
+            Form::Words(words) => Some(words.longest_words()),
+            Form::WithIds(_) => None,
+            Form::General(general) => fragments::of_glob(general.0.glob()),
+        };
+        Some(fragments?.iter().map(|it| fold(it).into()).collect())
     }
 
     /// Every text that matches, if they can be listed.

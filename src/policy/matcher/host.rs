@@ -12,6 +12,8 @@ const HINT: &str = "write a host alone, such as `example.com`, `*.example.com` o
 pub(crate) struct HostPattern {
     labels: Segments,
     port: Option<u16>,
+    /// None for a glob.
+    plain_host: Option<String>,
 }
 
 impl HostPattern {
@@ -23,6 +25,14 @@ impl HostPattern {
     pub fn covers(&self, other: &Self) -> bool {
         (self.port.is_none() || self.port == other.port)
             && self.labels.covers(&other.labels, Case::Exact)
+    }
+
+    pub fn plain_host(&self) -> Option<&str> {
+        self.plain_host.as_deref()
+    }
+
+    pub fn port(&self) -> Option<u16> {
+        self.port
     }
 
     pub fn labels(&self) -> &Segments {
@@ -50,7 +60,13 @@ impl FromStr for HostPattern {
             _ => (pattern, None),
         };
         let labels = Segments::parse(&canonical_pattern(host)?, b'.')?;
-        Ok(Self { labels, port })
+        let is_plain = Glob::is_plain(host) || host.contains(':');
+        let plain_host = canonical_host(host).ok().filter(|_| is_plain);
+        Ok(Self {
+            labels,
+            port,
+            plain_host,
+        })
     }
 }
 

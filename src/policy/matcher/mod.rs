@@ -2,6 +2,7 @@
 
 mod cause;
 mod condition;
+mod fragments;
 mod glob;
 mod host;
 mod key;
@@ -13,6 +14,7 @@ mod spelling;
 mod words;
 
 pub(crate) use condition::{Condition, Param, Test};
+pub(crate) use fragments::rarest;
 pub(crate) use glob::{ANY_ID, Case, Glob, fold};
 pub(crate) use host::HostPattern;
 pub(crate) use key::{FieldKey, Name};
@@ -20,7 +22,7 @@ pub(crate) use operation::OperationNames;
 pub(crate) use path::{PathPattern, WildcardTest};
 pub(crate) use request::{MatchResult, Mode, RequestMatcher};
 pub(crate) use segments::Segments;
-pub(crate) use words::{Place, Words};
+pub(crate) use words::{Place, Words, spaced};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}; {hint}")]

@@ -1,6 +1,6 @@
 //! A pattern over text that a separator divides: a path, a host, a field key or an operation.
 
-use super::{BadPattern, Case, Glob};
+use super::{BadPattern, Case, Glob, rarest};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Segments {
@@ -115,6 +115,14 @@ impl Segments {
             Part::One(glob) => glob.literals(),
             Part::AnyNumber => None,
         })
+    }
+
+    /// A text that matches has one of these, once it has the separator on both sides.
+    pub fn fragments(&self) -> Option<Vec<String>> {
+        rarest(self.parts.iter().filter_map(|part| match part {
+            Part::One(glob) => glob.fragments(self.separator.into()),
+            Part::AnyNumber => None,
+        }))
     }
 
     /// The word that this matches `text` by, looking from the end of both.

@@ -62,6 +62,18 @@ impl Words {
         self.find(name, Place::default()).is_some()
     }
 
+    /// The longest word of each phrase that can make a name match.
+    pub fn longest_words(&self) -> Vec<String> {
+        let entries = self.0.text.split(',').map(read_entry);
+        let longest = |(written, ..): (&str, bool, bool)| -> Option<String> {
+            let spaced = spaced(written);
+            spaced.split(' ').max_by_key(|it| it.len()).map(Into::into)
+        };
+        (entries.filter(|(_, excludes, _)| !excludes))
+            .filter_map(longest)
+            .collect()
+    }
+
     /// The first phrase that `name` has in this place, as the list spells it.
     pub fn find(&self, name: &str, place: Place) -> Option<&str> {
         let phrases = self.0.phrases.get_or_init(|| self.0.index());
@@ -153,7 +165,7 @@ fn check(list: &str) -> Result<(), BadPattern> {
 }
 
 /// In lower case, with one space between words: `resetAPIKey2` is `reset api key 2`.
-fn spaced(name: &str) -> Cow<'_, str> {
+pub(crate) fn spaced(name: &str) -> Cow<'_, str> {
     // Most names are one plain word or number, which needs no respelling.
     let all = |kind: fn(&u8) -> bool| name.as_bytes().iter().all(kind);
     if all(u8::is_ascii_lowercase) || all(u8::is_ascii_digit) {

@@ -9,7 +9,7 @@ pub(crate) use progress::PlanProgress;
 use super::RuleInfo;
 use super::matcher::{MatchResult, Mode, RequestMatcher};
 use super::reading::Readings;
-use crate::model::{GateSettings, Operation, PlanOwner, StepOutline, TaskId};
+use crate::model::{GateSettings, Operation, PlanOwner, StepMatch, StepOutline, TaskId};
 
 #[derive(Debug)]
 pub(crate) struct Plan {
@@ -53,8 +53,18 @@ impl Step {
         }
     }
 
+    /// None if the step has no `requests`.
+    pub fn match_of(&self, operations: &[Operation]) -> Option<StepMatch> {
+        if self.requests.is_empty() {
+            return None;
+        }
+        let match_one = |operation| best_match(self.requests.iter(), operation, Mode::Wide);
+        let best = operations.iter().map(match_one).max();
+        Some(best.unwrap_or(StepMatch::Unknown))
+    }
+
     fn names(&self, operation: &Operation, mode: Mode) -> bool {
-        any_may_match(self.requests.iter(), operation, mode)
+        best_match(self.requests.iter(), operation, mode) != StepMatch::No
     }
 
     fn names_any(&self, operations: &[Operation]) -> bool {
@@ -67,20 +77,25 @@ impl Step {
         let with_methods = self.requests.iter().filter(|request| request.lists_methods);
         self.outline.needs_confirming()
             && operation.method == "GET"
-            && any_may_match(with_methods, operation, Mode::Wide)
+            && best_match(with_methods, operation, Mode::Wide) != StepMatch::No
     }
 }
 
-/// Also true if that depends on a body that cannot be read. A path with too many readings matches
-/// widely, but not narrowly.
-fn any_may_match<'a>(
-    mut requests: impl Iterator<Item = &'a StepRequest>,
+/// A path with too many readings may match widely, but does not match narrowly.
+fn best_match<'a>(
+    requests: impl Iterator<Item = &'a StepRequest>,
     operation: &Operation,
     mode: Mode,
-) -> bool {
+) -> StepMatch {
     let readings = std::cell::LazyCell::new(|| Readings::of(operation));
-    requests.any(|request| match &*readings {
-        Ok(readings) => request.matcher.evaluate(operation, readings, mode) != MatchResult::No,
-        Err(_) => matches!(mode, Mode::Wide),
-    })
+    let matches = requests.map(|request| match (&*readings, mode) {
+        (Ok(readings), _) => match request.matcher.evaluate(operation, readings, mode) {
+            MatchResult::Yes => StepMatch::Yes,
+            MatchResult::Unknown => StepMatch::Unknown,
+            MatchResult::No => StepMatch::No,
+        },
+        (Err(_), Mode::Wide) => StepMatch::Unknown,
+        (Err(_), Mode::Narrow) => StepMatch::No,
+    });
+    matches.max().unwrap_or(StepMatch::No)
 }

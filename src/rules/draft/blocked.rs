@@ -60,7 +60,7 @@ fn served(entries: &[Entry]) -> HashMap<String, Served> {
 }
 
 /// The operations that no rule matched, as far as the ledger records them.
-fn unmatched(facts: &RequestFacts) -> Option<Vec<Operation>> {
+pub(in crate::rules) fn unmatched(facts: &RequestFacts) -> Option<Vec<Operation>> {
     let located = Sample::new("POST", &facts.url).ok()?.inspect().ok()?;
     let mut request = located.into_iter().next()?;
     request.method = facts.method.clone();

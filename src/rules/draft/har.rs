@@ -11,11 +11,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Draft;
-use crate::evidence::{self, Page, Vocabulary};
+use crate::evidence::{self, Page};
 use crate::inspect::parse_json;
 use crate::model::{MESSAGE_METHOD, Served, printable};
+use crate::rules::VOCABULARY;
 use crate::rules::sample::{FORM, Sample};
-use crate::rules::words;
 
 /// How many answers before a request are searched for its form.
 const RECENT_PAGES: usize = 8;
@@ -176,14 +176,9 @@ fn add(sample: &Sample, recent: &[Arc<Page>], served: &mut Served, draft: &mut D
         draft.left_out += 1;
         return;
     };
-    let vocabulary = Vocabulary {
-        is_sensitive: |text| words("sensitive").matches(text),
-        is_generic: |text| words("generic").matches(text),
-        is_dangerous: |text| words("dangerous").matches(text),
-    };
     for operation in operations {
         if draft.named(&operation).is_none() {
-            served.form = evidence::find(recent, &operation, &vocabulary).form;
+            served.form = evidence::find(recent, &operation, &VOCABULARY).form;
             draft.add(operation, served, true);
         }
     }

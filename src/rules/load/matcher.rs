@@ -15,7 +15,9 @@ use crate::policy::scope::HostScope;
 use crate::rules::propose::WILDCARD_KINDS;
 
 const COMMON_METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
-const OTHER_METHODS: [&str; 10] = [
+const OTHER_METHODS: [&str; 12] = [
+    "MERGE",
+    "PURGE",
     "TRACE",
     "QUERY",
     MESSAGE_METHOD,

@@ -8,7 +8,7 @@ use super::node::{Node, Table};
 use super::settings::SettingsBuilder;
 use super::source::Source;
 use super::{matcher, rules, snapshot};
-use crate::model::{PlanOwner, StepOutline, TaskId, Tier};
+use crate::model::{AGENT_PLAN, PlanOwner, StepOutline, TaskId, Tier};
 use crate::policy::RuleInfo;
 use crate::policy::plan::{Plan, Step, StepRequest};
 use crate::policy::scope::HostScope;
@@ -130,7 +130,7 @@ fn step(source: &Source, node: &Node, owner: PlanOwner) -> Result<Step, Problem>
         id: format!("plan/{}", outline.id).into(),
         source: match owner {
             PlanOwner::Operator => format!("plan:{}:{}", source.name(), node.line).into(),
-            PlanOwner::Agent => "plan:agent".into(),
+            PlanOwner::Agent => AGENT_PLAN.into(),
         },
         category: table.read("category", rules::category)?.map(Into::into),
         impact: redacted_text(table, "impact")?,

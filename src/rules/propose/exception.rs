@@ -1,15 +1,21 @@
-//! A rule that passes one ordinary change, which a built-in rule had stopped only for a word such
-//! as `add`, or for a field such as `role` that the request leaves as it was.
+//! A rule that passes one ordinary change, which a built-in rule stops only for a word such as
+//! `add`, a word in a record's name, or a field such as `role` that the request leaves as it was.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use heck::ToSnakeCase;
+
 use super::pins::{Pin, Place};
 use super::tier::{Description, guess};
-use super::{Shape, checked_table, exact_shape, keys, rule_text};
+use super::{Shape, checked_table, exact_shape, keys, offer};
 use crate::inspect::field_key;
-use crate::model::{Body, Field, FieldKind, Operation, Proposal, Served, ServedField, Tier};
+use crate::model::{
+    Body, Field, FieldKind, Operation, Proposal, Served, ServedField, Tier, is_safe_method,
+};
 use crate::policy::{MatchStatus, Policy};
+use crate::rules::endpoint::is_id;
+use crate::rules::words;
 
 const CREATE_STOPS: [&str; 3] = ["web/create", "web/create-action", "web/create-call"];
 /// Each stops a field by its name, at least when its value is one of `STOPPED_VALUES`.
@@ -23,6 +29,8 @@ const FIELD_STOPS: [&str; 6] = [
 ];
 const STOPPED_VALUES: [&str; 2] = ["1", "false"];
 const ONLY_CREATES: &str = "It is held only because it may create something. If that can be taken back, it can be a write.";
+const ONLY_NAMES: &str = "It is held for a word of its path that may be part of a name, or have another sense. \
+                          If it can be taken back, it can be a write at this path.";
 const ONLY_REPEATS: &str = "It is held for a field that it sends as the site served it. \
                             As a write, it would still be held whenever that field changes.";
 
@@ -34,14 +42,27 @@ pub(super) fn proposal(
     let [operation] = operations else {
         return None;
     };
-    let stops = stops(policy, operation);
-    let for_fields = stops
-        .iter()
-        .filter(|stop| !CREATE_STOPS.contains(&&***stop));
-    let for_fields: Vec<&str> = for_fields.map(|stop| &**stop).collect();
-    if stops.is_empty() || !for_fields.iter().all(|stop| FIELD_STOPS.contains(stop)) {
+    let all = stops(policy, operation);
+    let without_names = stops(policy, &without_names(operation));
+    let is_for_name = |stop: &str| stop.starts_with("web/") && !without_names.contains(stop);
+    let has_name = all.iter().any(|stop| is_for_name(stop));
+    let creates = all.iter().any(|stop| CREATE_STOPS.contains(&&**stop));
+    let for_fields: Vec<&str> = (all.iter().map(|stop| &**stop))
+        .filter(|stop| !is_for_name(stop) && !CREATE_STOPS.contains(stop))
+        .collect();
+    if all.is_empty() {
         return None;
     }
+    // With no links, no name becomes a wildcard, so the answer holds for this name alone.
+    let served = &Served {
+        links: if has_name {
+            Vec::new()
+        } else {
+            served.links.clone()
+        },
+        form: served.form.clone(),
+        is_unchanged: served.is_unchanged,
+    };
     let mut shape = exact_shape(operation, served).ok()?;
     if !for_fields.is_empty() {
         if !pages_can_replace(&for_fields, policy, operation, &shape, served) {
@@ -50,32 +71,51 @@ pub(super) fn proposal(
         shape.needs_form = true;
         require_whole_form(&mut shape, operation, served);
     }
-    shape.overrides = stops.iter().map(|stop| stop.to_string()).collect();
+    shape.overrides = all.iter().map(|stop| stop.to_string()).collect();
 
-    let creates = for_fields.len() < stops.len();
     let guessed = guess(&shape, operation, &Description::default(), served);
-    let tier = match !creates || guessed.tier == Tier::Write {
-        true => Tier::Write,
-        false => Tier::Irreversible,
+    let (tier, reason) = match guessed.tier {
+        _ if has_name => (Tier::Irreversible, ONLY_NAMES),
+        _ if !creates => (Tier::Write, ONLY_REPEATS),
+        Tier::Write => (Tier::Write, ONLY_CREATES),
+        _ => (Tier::Irreversible, ONLY_CREATES),
     };
     let verdict = policy.judge(&Ok(operations.to_vec()));
     let category = verdict.rule?.category.clone()?;
-    let mut table = checked_table(&shape, operation, &category).ok()?;
-    // A form that says `_method=patch` is also judged as the POST that it is on the wire.
-    if operation.method != "POST" && operation.other_methods.iter().any(|it| it == "POST") {
-        table["methods"].as_array_mut()?.push("POST");
+    let table = checked_table(&shape, operation, &category).ok()?;
+    let tiers = [Tier::Write, Tier::Irreversible];
+    Some(offer(&table, tier, reason, &tiers))
+}
+
+/// The operation with a neutral word for each segment of its path that may not say what it does.
+fn without_names(operation: &Operation) -> Operation {
+    let segments: Vec<&str> = operation.path.split('/').collect();
+    let is_lease = segments.iter().any(|it| words("lease").ends(it));
+    let replaces = matches!(&*operation.method, "PUT" | "PATCH");
+    let is_name = |at: usize| {
+        let segment = segments[at];
+        let parent = segments[..at].last().unwrap_or(&"");
+        let is_word = |it: &&str| !it.is_empty() && !is_id(it);
+        // The last word of a POST says what it does, as `delete-user` in `/tools/delete-user/7`.
+        let may_be_record = replaces || segments[at + 1..].iter().any(is_word);
+        may_be_record
+            && segment.to_snake_case().contains('_')
+            && !parent.is_empty()
+            // What follows a record's id is done to that record.
+            && !is_id(parent)
+            && !words("action-route").is(parent)
+            && !words("dangerous").is(segment)
+    };
+    let neutral = (0..segments.len()).map(|at| match segments[at] {
+        segment if is_safe_method(&operation.method) || is_id(segment) => segment,
+        "release" if is_lease => "x",
+        _ if is_name(at) => "x",
+        segment => segment,
+    });
+    Operation {
+        path: neutral.collect::<Vec<_>>().join("/"),
+        ..operation.clone()
     }
-    let mut suggested = table.clone();
-    if tier.stops() {
-        suggested.remove("overrides");
-    }
-    Some(Proposal {
-        tier,
-        reason: if creates { ONLY_CREATES } else { ONLY_REPEATS }.into(),
-        rule: Some(rule_text(suggested, tier)),
-        tiers: vec![Tier::Write, Tier::Irreversible],
-        shape: Some(table.to_string()),
-    })
 }
 
 /// The ids of the rules that stop it, or that would if it were a write.
@@ -96,6 +136,9 @@ fn pages_can_replace(
     shape: &Shape,
     served: &Served,
 ) -> bool {
+    if !replaced.iter().all(|stop| FIELD_STOPS.contains(stop)) {
+        return false;
+    }
     let Some(form) = served.form.as_ref().filter(|_| served.is_unchanged) else {
         return false;
     };

@@ -27,7 +27,7 @@ pub(super) use wildcards::WILDCARD_KINDS;
 
 use super::parse_policy;
 use crate::inspect;
-use crate::model::{Operation, Proposal, Served, Tier};
+use crate::model::{Operation, Proposal, Served, Tier, is_safe_method};
 use crate::policy::{Policy, Verdict};
 
 const ANSWERS: [Tier; 5] = [
@@ -87,13 +87,20 @@ fn for_unnamed(
         }
     }
     let table = checked_table(&shape, first, strictest.category)?;
-    Ok(Proposal {
-        tier: strictest.tier,
-        reason: strictest.why.into(),
-        rule: Some(rule_text(table.clone(), strictest.tier)),
-        tiers: ANSWERS.into(),
+    Ok(offer(&table, strictest.tier, strictest.why, &ANSWERS))
+}
+
+/// Offers the table under each of `tiers`, and suggests `tier`.
+fn offer(table: &Table, tier: Tier, reason: &str, tiers: &[Tier]) -> Proposal {
+    let mut proposal = Proposal {
+        tier,
+        reason: reason.into(),
+        rule: None,
+        tiers: tiers.into(),
         shape: Some(table.to_string()),
-    })
+    };
+    proposal.rule = rule_for(&proposal, tier).ok();
+    proposal
 }
 
 fn exact_shape(operation: &Operation, served: &Served) -> Result<Shape, NoRule> {
@@ -117,7 +124,17 @@ fn checked_table(shape: &Shape, example: &Operation, category: &str) -> Result<T
     // The same shape gets the same id, so that a second answer replaces the first.
     let hash = digest(&SHA256, unnamed.as_bytes());
     let id = format!("taught-{}", hex::encode(&hash.as_ref()[..4]));
-    Ok(shape.to_table(&id, category))
+    let mut table = shape.to_table(&id, category);
+    // A stop also fires on the POST that a form with `_method=patch` is on the wire.
+    let is_posted = example.method != "POST" && example.other_methods.iter().any(|it| it == "POST");
+    if is_posted
+        && !shape.overrides.is_empty()
+        && !is_safe_method(&example.method)
+        && let Some(methods) = table["methods"].as_array_mut()
+    {
+        methods.push("POST");
+    }
+    Ok(table)
 }
 
 fn rule_text(mut table: Table, tier: Tier) -> String {
@@ -142,15 +159,23 @@ pub(crate) fn rule_for(proposal: &Proposal, tier: Tier) -> Result<String, String
             "This rule cannot be saved as `{tier}`; choose one of: {tiers}."
         ));
     }
-    if tier.stops() {
+    if tier != overriding_tier(proposal) {
         table.remove("overrides");
     }
     Ok(rule_text(table, tier))
 }
 
+/// The one answer that sets the proposal's stops aside. It is `read` only for a confirmation page.
+fn overriding_tier(proposal: &Proposal) -> Tier {
+    match proposal.tiers.contains(&Tier::Write) {
+        true => Tier::Write,
+        false => Tier::Read,
+    }
+}
+
 /// The id of the rule that must be withdrawn unless the site answers with a form.
 pub(crate) fn confirmation_rule(proposal: &Proposal) -> Option<String> {
-    let may_be_read = proposal.tiers.contains(&Tier::Read);
+    let may_be_read = overriding_tier(proposal) == Tier::Read;
     let table = table_of(proposal).filter(|it| may_be_read && it.contains_key("overrides"))?;
     table.get("id")?.as_str().map(str::to_owned)
 }

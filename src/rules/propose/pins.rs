@@ -84,10 +84,12 @@ fn keep_for_action(field: &Field, place: Place, kind: Option<FieldKind>) -> Keep
         return Keep::Value;
     }
     // Without its `preview` or `dry_run`, or with `delete` turned on, it is another request.
-    if words("rehearsal").matches(leaf) && !is_among(value, OFF) && depth < 2 {
+    let is_trial = words("rehearsal").matches(leaf) || leaf == "test" && is_among(value, ON);
+    if is_trial && !is_among(value, OFF) && (depth < 2 || is_among(value, ON)) {
         return Keep::ValueOrKey;
     }
-    if words("dangerous").matches(leaf) && is_among(value, OFF) && !field.name.contains("][") {
+    let acts = words("dangerous").matches(leaf) || words("go-ahead").is(leaf);
+    if acts && is_among(value, OFF) && !field.name.contains("][") {
         return Keep::Value;
     }
     // With no form to say which field is the button, its name and its label must agree.
@@ -204,7 +206,9 @@ fn value_pattern(field: &Field, operation: &Operation) -> Option<String> {
     }
     // A lone number may be the action's code, unless its key is the verb, as in `move_up=17`.
     let is_number = !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit());
-    let is_code = value.len() < 3 && !words("changing-verb").matches(&field.key);
+    let takes_record =
+        words("changing-verb").matches(&field.key) && !words("rehearsal").matches(&field.key);
+    let is_code = value.len() < 3 && !takes_record;
     if value == "0" || is_number && (is_code || words("selector").is(&field.key)) {
         return Some(value.clone());
     }

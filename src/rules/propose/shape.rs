@@ -63,7 +63,12 @@ impl Shape {
         let is_rpc = name.is_some_and(|name| name.starts_with("xmlrpc:"));
         let xml = operation.with_xml_as_fields().filter(|_| !is_rpc);
         shape.pins = pins::of_action(xml.as_ref().unwrap_or(operation), served)?;
-        shape.needs_form = keys::any_sensitive(operation, served);
+        // The end of a POST may be a verb that no list has. A form for that address shows otherwise.
+        let ends_in_name = operation.method == "POST"
+            && shape.endpoint.path.ends_with("/*")
+            && shape.wildcards.last() == Some(&wildcards::NAME);
+        shape.needs_form =
+            keys::any_sensitive(operation, served) || ends_in_name && served.is_unchanged;
         // A name such as `sql:select` has the kind of code already.
         if !name.is_some_and(|name| name.starts_with("sql:")) {
             shape.code.insert(operation.code_kind().as_str());

@@ -10,7 +10,8 @@ use heck::ToSnakeCase;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
-use crate::model::Operation;
+use super::{keys, pins};
+use crate::model::{Body, Operation};
 use crate::policy::matcher::WildcardTest;
 use crate::policy::reading::{inner, plain};
 use crate::rules::endpoint::{is_id, split_format};
@@ -47,6 +48,7 @@ fn may_be_name(segment: &str) -> bool {
     segment.contains(char::is_alphanumeric)
         && is_plain(segment)
         && !is_action
+        && !words("rare-verb").is(segment)
         && !words("dangerous").matches(segment)
         && !words("reserved-route").is(segment)
         && !SCRIPT_SUFFIXES.iter().any(|end| segment.ends_with(end))
@@ -99,6 +101,8 @@ pub(super) fn widen(
     let mut walk = Walk {
         own: &own,
         replaces: matches!(&*operation.method, "PUT" | "PATCH"),
+        has_content: keys::sent(operation).any(|field| !pins::is_incidental(field))
+            || !matches!(operation.body, Body::Empty | Body::Fields(_)),
         kinds: Vec::new(),
         links: links.iter().map(|link| segments(link)).collect(),
     };
@@ -128,6 +132,8 @@ struct Walk<'a> {
     own: &'a [&'a str],
     /// The method replaces what the path names, so the path ends in a record.
     replaces: bool,
+    /// It sends more than a token, so its fields tell it from another action.
+    has_content: bool,
     /// For each segment behind, the kind of its wildcard if it got one.
     kinds: Vec<Option<&'static str>>,
     links: Vec<Vec<&'a str>>,
@@ -160,6 +166,10 @@ impl<'a> Walk<'a> {
         let next = self.own.get(at + 1).copied();
         let names_before = self.kinds.iter().rev().take_while(|k| **k == Some(NAME));
         if !may_be_name(own) || names_before.count() >= MAX_NAMES_IN_A_ROW {
+            return false;
+        }
+        // Nothing else would tell `POST /recipes/soup` from a verb that no list has.
+        if next.is_none() && !self.replaces && !self.has_content {
             return false;
         }
         let mut siblings = self.values(at, &[]);

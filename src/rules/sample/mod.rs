@@ -1,6 +1,7 @@
 //! A request given on the command line or as a line of JSON.
 
 pub(crate) mod curl;
+pub(crate) mod pasted;
 mod shell;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};

@@ -1,20 +1,22 @@
 //! Edits the text of the taught rules, which people may also edit themselves.
 
+pub(crate) mod blocked;
 pub(crate) mod export;
 mod file;
+mod lesson;
 mod table;
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, Value, value};
 
 pub(crate) use file::TaughtFile;
+pub(crate) use lesson::{Conditions, Lesson, NewRule, SeenTier};
 pub(crate) use table::Taught;
 
-use super::endpoint::{Endpoint, is_method, is_one_host};
 use super::parse_policy;
 use crate::model::{Tier, random_hex};
+use crate::policy::Policy;
 use table::{comments_above, id_of, set_tier};
 
 /// Stands for a file's name wherever a rule from the store is shown.
@@ -22,23 +24,13 @@ pub(crate) const IN_STORE: &str = "store:taught";
 
 /// A change to the taught rules.
 pub(crate) enum Edit {
-    /// Gives an endpoint a tier. If it has a rule already, that one is changed.
-    SetTier(Endpoint, Tier),
+    /// Gives a lesson a tier. If it has a rule already, that one is changed.
+    SetTier(Box<Lesson>, Tier, Option<SeenTier>),
     /// Saves proposed rules, each in place of any that has its id.
     Save(Box<TaughtRules>),
-    Remove(String),
+    Remove(String, Option<SeenTier>),
     /// Removes this rule if it is a read that sets a stop aside.
     Withdraw(String),
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct NewRule {
-    host: String,
-    method: String,
-    path: String,
-    operation: Option<String>,
-    tier: Tier,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +39,8 @@ pub(crate) enum TeachError {
     BadRule(String),
     #[error("There is no taught rule `{0}`.")]
     Unknown(String),
+    #[error("Someone has taught this as {0} meanwhile, so nothing was changed.")]
+    Changed(Tier),
     #[error("Mend the file of taught rules first: {0}")]
     BadFile(String),
     #[error("Cannot read or write the file of taught rules: {0}")]
@@ -54,27 +48,6 @@ pub(crate) enum TeachError {
 }
 
 impl Edit {
-    pub fn set_tier(new_rule: NewRule) -> Result<Self, TeachError> {
-        let endpoint = Endpoint {
-            host: new_rule.host.to_lowercase(),
-            method: new_rule.method.to_uppercase(),
-            path: new_rule.path,
-            operation: new_rule.operation,
-        };
-        let fault = match new_rule.tier {
-            _ if !is_one_host(&endpoint.host) => "`host` is one host, such as example.com:8443",
-            _ if !is_method(&endpoint.method) => "`method` is one method, such as POST",
-            Tier::Read | Tier::Write if endpoint.operation.as_deref() == Some("sql:unknown") => {
-                "SQL that the gate cannot read may do anything, so it cannot be taught to pass"
-            }
-            Tier::Read | Tier::Write | Tier::Irreversible => {
-                return Ok(Self::SetTier(endpoint, new_rule.tier));
-            }
-            _ => "`tier` is read, write or irreversible",
-        };
-        Err(TeachError::BadRule(fault.into()))
-    }
-
     /// Each rule must be one that can be listed, so that it can be recorded and removed again.
     pub fn save(proposed: &str) -> Result<Self, TeachError> {
         let proposed = TaughtRules::parse(Path::new("proposal"), proposed);
@@ -87,7 +60,20 @@ impl Edit {
     }
 
     pub fn removes(&self) -> bool {
-        matches!(self, Self::Remove(_) | Self::Withdraw(_))
+        matches!(self, Self::Remove(..) | Self::Withdraw(_))
+    }
+
+    /// Refuses to loosen or remove a rule whose tier the caller has not seen.
+    fn check_seen(&self, rule: &Taught) -> Result<(), TeachError> {
+        let seen = match self {
+            Self::SetTier(_, tier, Some(seen)) if *tier < rule.tier => seen,
+            Self::Remove(_, Some(seen)) => seen,
+            _ => return Ok(()),
+        };
+        match *seen == SeenTier::Tier(rule.tier) {
+            true => Ok(()),
+            false => Err(TeachError::Changed(rule.tier)),
+        }
     }
 
     fn applies_to(&self, table: &Table) -> bool {
@@ -95,9 +81,9 @@ impl Edit {
             return false;
         };
         match self {
-            Self::SetTier(endpoint, _) => !rule.pinned && rule.endpoint == *endpoint,
+            Self::SetTier(lesson, ..) => rule.is_for(lesson),
             Self::Save(proposed) => proposed.position(&rule.id).is_some(),
-            Self::Remove(id) => rule.id == *id,
+            Self::Remove(id, _) => rule.id == *id,
             Self::Withdraw(id) => {
                 rule.id == *id && rule.tier == Tier::Read && table.contains_key("overrides")
             }
@@ -139,6 +125,13 @@ impl TaughtRules {
         self.rules.iter().filter_map(Taught::of).collect()
     }
 
+    /// These rules alone.
+    pub fn into_policy(self) -> Result<Policy, TeachError> {
+        let name = self.name.clone();
+        let policy = parse_policy(&name, &self.into_text());
+        policy.map_err(|error| TeachError::BadFile(error.to_string()))
+    }
+
     /// Whether `edit` would change or remove a rule that is here.
     pub fn has_rule_for(&self, edit: &Edit) -> bool {
         self.rules.iter().any(|rule| edit.applies_to(rule))
@@ -146,13 +139,17 @@ impl TaughtRules {
 
     /// Returns the new text, which loads, and the rules that were saved or removed.
     pub fn edited(mut self, edit: &Edit) -> Result<(String, Vec<Taught>), TeachError> {
+        let affected = self.rules.iter().filter(|rule| edit.applies_to(rule));
+        for rule in affected.filter_map(Taught::of) {
+            edit.check_seen(&rule)?;
+        }
         let changed = match edit {
-            Edit::SetTier(endpoint, tier) => self.set_tier(edit, endpoint, *tier),
+            Edit::SetTier(lesson, tier, _) => self.set_tier(edit, lesson, *tier)?,
             Edit::Save(proposed) => {
                 proposed.rules.iter().for_each(|rule| self.put(rule));
                 proposed.list()
             }
-            Edit::Remove(id) | Edit::Withdraw(id) => {
+            Edit::Remove(id, _) | Edit::Withdraw(id) => {
                 let at = self.rules.iter().position(|rule| edit.applies_to(rule));
                 let at = at.ok_or_else(|| TeachError::Unknown(id.clone()))?;
                 Vec::from_iter(self.remove(at))
@@ -176,16 +173,21 @@ impl TaughtRules {
         self.rules.iter().position(|rule| id_of(rule) == Some(id))
     }
 
-    fn set_tier(&mut self, edit: &Edit, endpoint: &Endpoint, tier: Tier) -> Vec<Taught> {
+    fn set_tier(
+        &mut self,
+        edit: &Edit,
+        lesson: &Lesson,
+        tier: Tier,
+    ) -> Result<Vec<Taught>, TeachError> {
         if !self.has_rule_for(edit) {
-            self.append(endpoint.to_rule(&format!("taught-{}", random_hex::<4>()), tier));
+            self.append(lesson.to_rule(&format!("taught-{}", random_hex::<4>()), tier)?);
         }
         let mut changed = Vec::new();
         for rule in self.rules.iter_mut().filter(|rule| edit.applies_to(rule)) {
-            set_tier(rule, endpoint, tier);
+            set_tier(rule, &lesson.endpoint, tier);
             changed.extend(Taught::of(rule));
         }
-        changed
+        Ok(changed)
     }
 
     /// A rule that is replaced keeps its place and the comments above it.
@@ -230,6 +232,13 @@ impl TaughtRules {
         }
         Taught::of(&removed)
     }
+}
+
+/// The rule that teaching this would save, alone, to see what else it covers.
+pub(crate) fn trial_policy(lesson: &Lesson, tier: Tier) -> Result<Policy, TeachError> {
+    let text = format!("[[rule]]\n{}", lesson.to_rule("taught", tier)?);
+    let policy = parse_policy(Path::new("(lesson)"), &text);
+    policy.map_err(|error| TeachError::BadRule(error.to_string()))
 }
 
 /// The store's text, with a new id for each rule whose id is also in `file`. A request may have

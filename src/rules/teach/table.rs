@@ -3,6 +3,7 @@
 use serde::Serialize;
 use toml_edit::{Array, Item, Table, value};
 
+use super::{Conditions, Lesson};
 use crate::model::Tier;
 use crate::rules::endpoint::Endpoint;
 
@@ -26,9 +27,13 @@ pub(crate) struct Taught {
     pub id: String,
     #[serde(flatten)]
     pub endpoint: Endpoint,
+    #[serde(flatten)]
+    conditions: Conditions,
     pub tier: Tier,
     /// It matches only some of the requests to its endpoint.
     pub pinned: bool,
+    /// Its endpoint and `conditions` say all that it matches, so teaching those changes this rule.
+    is_lesson: bool,
     /// Its TOML, with the comment above it.
     pub rule: String,
 }
@@ -43,12 +48,18 @@ impl Taught {
         let is_usual = |key: &str| {
             (usual.iter()).any(|(name, values)| *name == key && texts(rule, key) == *values)
         };
-        let pinned = rule
-            .iter()
-            .any(|(key, _)| !PLAIN_KEYS.contains(&key) && !is_usual(key))
-            || ["hosts", "methods", "paths", "operations"]
-                .into_iter()
-                .any(is_listed);
+        let has_lists = ["hosts", "methods", "paths", "operations"]
+            .into_iter()
+            .any(is_listed);
+        let keys = rule.iter().map(|(key, _)| key);
+        let narrowing: Vec<_> = keys
+            .filter(|key| !PLAIN_KEYS.contains(key) && !is_usual(key))
+            .collect();
+        let pinned = has_lists || !narrowing.is_empty();
+        let is_lesson = !has_lists
+            && narrowing
+                .iter()
+                .all(|key| ["query", "fields"].contains(key));
         if pinned && !id.starts_with("taught-") {
             return None;
         }
@@ -62,9 +73,15 @@ impl Taught {
                 path: joined("paths")?,
                 operation: joined("operations"),
             },
+            conditions: Conditions::of_rule(rule),
             pinned,
+            is_lesson,
             rule: format!("{}[[rule]]\n{}", own_comment(rule), detached(rule)),
         })
+    }
+
+    pub fn is_for(&self, lesson: &Lesson) -> bool {
+        self.is_lesson && self.endpoint == lesson.endpoint && self.conditions == lesson.conditions
     }
 
     pub fn endpoint_text(&self) -> String {

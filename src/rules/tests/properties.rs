@@ -28,6 +28,13 @@ fn any_rules() -> impl Strategy<Value = Vec<String>> {
     })
 }
 
+fn any_glob() -> impl Strategy<Value = String> {
+    prop_oneof![
+        r"(a|b|B|\*|\?|,|\[!a\]|\[\]b\]|\{a,b\*\}|\{,_\}|\{a,\{b,7\}\}|\{id\}|\\a){1,3}",
+        r"[~^]\{(a|ab|a b|á|b\$|7)(,!?(b|ab a))?\}",
+    ]
+}
+
 fn any_requests() -> impl Strategy<Value = Vec<String>> {
     let request = (
         select(&["GET", "HEAD", "POST", "PURGE", "LOCK"][..]),
@@ -119,6 +126,28 @@ proptest! {
             for (at, rule) in policy.rules().iter().enumerate() {
                 let result = rule.matcher.evaluate(&request, &readings, rule.mode());
                 prop_assert!(candidates.contains(&at) || result == MatchResult::No);
+            }
+        }
+    }
+
+    #[test]
+    fn the_prefilter_never_hides_a_glob_or_a_word(
+        patterns in vec(any_glob(), 3),
+        texts in vec("(a|b|A|aB|ab|%C3%A1|%20|_|,|7|]){1,3}", 30),
+    ) {
+        let written: Vec<_> = (patterns.iter().enumerate()).flat_map(|(at, glob)| [
+            format!("id='p{at}', tier='block', paths='*/{glob}'"),
+            format!("id='k{at}', tier='block', fields.'**.{glob}'='*'"),
+        ]).filter(|rule| load(&[("r.toml", &format!("rule = [{{{rule}}}]"))]).is_ok()).collect();
+        let policy = rules(&written);
+        let index = Index::new(policy.rules());
+        for text in texts {
+            let request = operation(&format!("POST /x/{text} x[{text}]=1"));
+            let readings = Readings::of(&request).unwrap();
+            let candidates = index.candidates(&request, &readings);
+            for (at, rule) in policy.rules().iter().enumerate() {
+                let result = rule.matcher.evaluate(&request, &readings, rule.mode());
+                prop_assert!(candidates.contains(&at) || result == MatchResult::No, "{} {}", rule.info.id, text);
             }
         }
     }

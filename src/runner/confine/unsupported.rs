@@ -9,6 +9,7 @@ use tokio::process::{Child, Command};
 
 use super::Helper;
 use crate::system::StateDir;
+use crate::upstream::RunNetwork;
 
 const REFUSAL: &str =
     "cannot confine the command: --confine needs Linux; use a Linux container or virtual machine";
@@ -24,7 +25,7 @@ impl Confinement {
         match *self {}
     }
 
-    pub fn spawn(&self, _: &Command, _: SocketAddr) -> Result<Child> {
+    pub fn spawn(&self, _: &Command, _: SocketAddr, _: &RunNetwork) -> Result<Child> {
         match *self {}
     }
 }

@@ -163,7 +163,7 @@ impl Database for Postgres {
             // The statement takes one array for each column.
             let mut columns = [const { Vec::new() }; ENTRY_COLUMNS];
             for entry in entries {
-                for (column, value) in columns.iter_mut().zip(entry.columns()) {
+                for (column, value) in columns.iter_mut().zip(entry.columns(&entry.body)) {
                     column.push(value);
                 }
             }

@@ -1,5 +1,5 @@
 -- The inner limit bounds the work where rules or `--only-host` block a great deal.
-SELECT body FROM entries
+SELECT id, body, run, task, host FROM entries
 WHERE id IN (
     SELECT id FROM entries
     WHERE decision = 'blocked' AND decision <> 'passed'

@@ -1,1 +1,1 @@
-SELECT id, body FROM entries WHERE id > ?1 AND id < ?2
+SELECT id, body, run, task, host FROM entries WHERE id > ?1 AND id < ?2

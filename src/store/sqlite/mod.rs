@@ -168,7 +168,9 @@ impl Database for Sqlite {
     fn add_entries(&self, entries: &[NewEntry]) -> Result<i64> {
         let mut statement = self.db.prepare_cached(include_str!("add_entry.sql"))?;
         for entry in entries {
-            let added = statement.execute(params_from_iter(entry.columns()));
+            let packed = entry.packed_body();
+            let columns = entry.columns(packed.as_ref().unwrap_or(&entry.body));
+            let added = statement.execute(params_from_iter(columns));
             added.map_err(|error| self.explain(error))?;
         }
         Ok(self.db.last_insert_rowid())

@@ -319,7 +319,8 @@ async fn a_postgresql_store_of_the_first_version_is_migrated() {
     let server = postgres::Server::start().await;
     let gate = Gate::with().store(&server.url()).start().await;
     gate.stop(Signal::TERM).await;
-    server.sql("DROP TABLE taught; UPDATE format SET version = 1");
+    server.sql("DROP TABLE taught; ALTER TABLE tasks DROP COLUMN paused_with_all");
+    server.sql("UPDATE format SET version = 1");
     gate.cli(&["pause", "default"]).await.ok();
     assert_eq!(server.sql("SELECT version FROM format"), ["2"]);
     assert_eq!(failed(&verify(&gate, &[]).await), ["traffic"]);

@@ -68,19 +68,16 @@ async fn the_learning_guide_files_one_article_after_a_question_and_another_witho
 
 #[tokio::test]
 #[ignore = "needs curl and openssl"]
-async fn the_ci_guide_lets_out_only_the_write_that_failed_its_check() {
+async fn the_ci_guide_lets_out_no_write() {
     let reader = follow(CI).await;
-    assert_eq!(
-        received(&reader, "123").await,
-        ["GET /123", "POST /123/draft"]
-    );
+    assert_eq!(received(&reader, "123").await, ["GET /123"]);
     let junit = fs::read_to_string(reader.file("writegate.xml")).unwrap();
     assert!(junit.contains("held=publish"), "{junit}");
 }
 
 #[tokio::test]
 #[ignore = "needs curl, openssl and npx"]
-async fn the_agent_guide_saves_and_publishes_once_and_configures_both_servers() {
+async fn the_agent_guide_saves_and_publishes_once_and_configures_a_wrapped_browser() {
     let reader = follow(AGENT).await;
     let mut writes = received(&reader, "123").await;
     writes.retain(|request| request.starts_with("POST"));
@@ -88,7 +85,7 @@ async fn the_agent_guide_saves_and_publishes_once_and_configures_both_servers() 
     let config = fs::read_to_string(reader.file(".mcp.json")).unwrap();
     let config: Value = serde_json::from_str(&config).unwrap();
     let servers = config["mcpServers"].as_object().unwrap();
-    assert!(servers.keys().eq(["writegate-browser", "writegate"]));
+    assert!(servers.keys().eq(["writegate-browser"]));
 }
 
 #[tokio::test]

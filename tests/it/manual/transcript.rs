@@ -26,6 +26,10 @@ const VARIES: &str = concat!(
 );
 static VARYING: LazyLock<Regex> = LazyLock::new(|| Regex::new(VARIES).unwrap());
 
+static UNFINISHED_APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\A\w+: approved by cli:ann(; the site has not answered yet)?[.\n]").unwrap()
+});
+
 /// Flags added to the reader's commands, so that tests can run side by side and need no display.
 const ADDED_FLAGS: [(&str, &str); 2] = [
     (
@@ -89,8 +93,24 @@ impl Reader {
             self.last_exit_code = process.exit().await.code().unwrap();
             let shows_code = steps.peek().is_some_and(|next| next.command == "echo $?");
             assert!(self.last_exit_code == 0 || shows_code, "{}", step.command);
-            self.assert_printed(&process, &step.output);
+            if UNFINISHED_APPROVAL.is_match(&process.stdout()) {
+                self.see_approval_end(&step.output).await;
+            } else {
+                self.assert_printed(&process, &step.output);
+            }
         }
+    }
+
+    /// `approve` waits only briefly for the site, so on a busy machine `show` gives the outcome.
+    async fn see_approval_end(&self, shown: &str) {
+        let outcome = self.real(shown.split(['.', '\n']).next().unwrap());
+        let show = format!("writegate show {}", outcome.split(':').next().unwrap());
+        let has_ended = async || {
+            let process = self.start(&show);
+            process.exit().await;
+            process.stdout().contains(&outcome).then_some(())
+        };
+        eventually(&outcome, has_ended).await;
     }
 
     async fn leave_running(&mut self, block: &str) {

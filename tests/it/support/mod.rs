@@ -40,5 +40,5 @@ pub(crate) use origin::{Origin, Received};
 pub(crate) use process::Process;
 pub(crate) use rustix::process::Signal;
 pub(crate) use script::{Script, client_file};
-pub(crate) use tls::site_ca_pem;
+pub(crate) use tls::{site_acceptor, site_ca_pem};
 pub(crate) use wait::{DEADLINE, eventually, within};

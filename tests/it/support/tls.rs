@@ -19,6 +19,11 @@ pub(crate) fn site_ca_pem() -> String {
     SITE_CA.pem()
 }
 
+/// TLS for a site at 127.0.0.1 that a gate trusts.
+pub(crate) fn site_acceptor(protocols: &[&str]) -> TlsAcceptor {
+    acceptor(&SITE_CA, &["127.0.0.1"], protocols)
+}
+
 pub(super) fn authority(name: &str) -> Authority {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, name);

@@ -40,18 +40,20 @@ struct EditorPage {
 
 pub(super) fn router(data: Data) -> Router {
     let asset = |kind, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
-    let script = asset("text/javascript", include_str!("editor.js"));
+    let script = |text| asset("text/javascript", text);
     Router::new()
         .route("/", get(async || Redirect::to(LIST)))
         .route(LIST, get(list))
         .route("/admin/articles.json", get(list_json))
+        .route("/admin/articles/delete-all", post(delete_all))
         .route("/admin/articles/{id}", get(editor))
         .route("/admin/articles/{id}/draft", post(save_draft))
         .route("/admin/articles/{id}/section", post(set_section))
         .route("/admin/articles/{id}/publish", post(publish))
         .route("/admin/articles/{id}/delete", post(delete))
         .route("/site.css", asset("text/css", include_str!("site.css")))
-        .route("/editor.js", script)
+        .route("/site.js", script(include_str!("site.js")))
+        .route("/editor.js", script(include_str!("editor.js")))
         .layer(middleware::from_fn_with_state(data.clone(), receive))
         // Below the layer, so that reading the log does not add to it.
         .route("/received", get(received))
@@ -139,6 +141,11 @@ async fn publish(
 
 async fn delete(State(data): State<Data>, Path(id): Path<u32>) -> Reply<Json<Article>> {
     data.articles.lock().remove(&id).map(Json).ok_or(NO_ARTICLE)
+}
+
+async fn delete_all(State(data): State<Data>) -> Redirect {
+    data.articles.lock().clear();
+    Redirect::to(LIST)
 }
 
 fn render(page: &impl Template) -> Reply<Html<String>> {

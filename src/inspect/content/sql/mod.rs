@@ -18,7 +18,7 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use crate::inspect::fields::is_among;
 use crate::inspect::limits::{MAX_SQL_BYTES, MAX_SQL_TEXTS};
-use crate::model::CodeKind;
+use crate::model::{CodeKind, cut};
 
 const MAX_SHOWN_STATEMENTS: usize = 3;
 const MAX_SHOWN_CHARS: usize = 160;
@@ -238,10 +238,7 @@ fn show(tokens: &[Token]) -> String {
         }
     }
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(MAX_SHOWN_CHARS) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
+    cut(&line, MAX_SHOWN_CHARS)
 }
 
 /// Whether a string that follows this text names a user or a user's host.

@@ -1,16 +1,18 @@
-//! A socket pair between the gate and the confined processes. It carries one message: the listener
-//! that serves the proxy inside, or an error.
+//! A socket pair between the gate and the confined processes. Its first message is the listener
+//! that serves the proxy inside, or an error. After that the gate asks for unconnected sockets,
+//! with which it reaches the command's own servers.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::net::TcpListener;
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 
 use anyhow::{Result, bail, ensure};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketFlags, SocketType, recvmsg, send, sendmsg, socketpair,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType, recvmsg, send, sendmsg, socket_with,
+    socketpair,
 };
 
 pub(super) struct Channel(pub OwnedFd);
@@ -22,8 +24,8 @@ impl Channel {
         Ok((Self(ours), theirs))
     }
 
-    pub fn send_listener(&self, listener: TcpListener) -> io::Result<()> {
-        let descriptors = [listener.as_fd()];
+    pub fn send_socket(&self, socket: impl AsFd) -> io::Result<()> {
+        let descriptors = [socket.as_fd()];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
@@ -38,7 +40,7 @@ impl Channel {
         Ok(())
     }
 
-    pub fn receive(&self) -> Result<TcpListener> {
+    pub fn receive(&self) -> Result<OwnedFd> {
         let mut text = [0; 16 * 1024];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
@@ -47,9 +49,9 @@ impl Channel {
             recvmsg(&self.0, text, &mut control, RecvFlags::CMSG_CLOEXEC)
         })?;
         if let Some(RecvAncillaryMessage::ScmRights(mut descriptors)) = control.drain().next()
-            && let Some(listener) = descriptors.next()
+            && let Some(socket) = descriptors.next()
         {
-            return Ok(listener.into());
+            return Ok(socket);
         }
         ensure!(
             received.bytes > 0,
@@ -58,8 +60,26 @@ impl Channel {
         bail!("{}", String::from_utf8_lossy(&text[..received.bytes]))
     }
 
-    /// Returns when the gate has exited, however it ended.
-    pub fn until_closed(&self) {
-        retry_on_intr(|| rustix::io::read(&self.0, &mut [0])).ok();
+    /// A socket inside the confinement that can connect to `address`.
+    pub fn ask_for_socket(&mut self, address: SocketAddr) -> Result<OwnedFd> {
+        send(&self.0, &[address.is_ipv6().into()], SendFlags::NOSIGNAL)?;
+        self.receive()
+    }
+
+    /// Answers `ask_for_socket` until the gate has exited, however it ended.
+    pub fn serve_sockets(&self) -> io::Result<()> {
+        let mut is_ipv6 = [0];
+        while retry_on_intr(|| rustix::io::read(&self.0, &mut is_ipv6))? > 0 {
+            let family = match is_ipv6 {
+                [0] => AddressFamily::INET,
+                _ => AddressFamily::INET6,
+            };
+            let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+            match socket_with(family, SocketType::STREAM, flags, None) {
+                Ok(socket) => self.send_socket(socket)?,
+                Err(error) => self.send_failure(&error.into())?,
+            }
+        }
+        Ok(())
     }
 }

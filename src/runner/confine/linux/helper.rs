@@ -39,7 +39,7 @@ impl Helper {
         };
         if process::getpid().is_init() {
             std::thread::Builder::new().spawn(move || {
-                channel.until_closed();
+                channel.serve_sockets().ok();
                 // When process 1 ends, the kernel kills everything else in its namespace.
                 std::process::exit(128 + Signal::KILL.as_raw());
             })?;
@@ -69,7 +69,7 @@ impl Helper {
         });
         let command = command.transpose()?;
         leave_process_group();
-        channel.send_listener(listener)?;
+        channel.send_socket(listener)?;
         Ok(command.map(|command| (Pid::from_child(&command), signals)))
     }
 

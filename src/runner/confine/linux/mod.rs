@@ -9,18 +9,22 @@ mod paths;
 mod sockets;
 mod sys;
 
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tokio::net::{TcpListener, TcpStream};
+use parking_lot::Mutex;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::process::{Child, Command};
 
 use crate::store::Location;
 use crate::system::terminal::say;
 use crate::system::{StateDir, create_private_dir};
+use crate::upstream::RunNetwork;
 use channel::Channel;
 
 /// The helper's subcommand.
@@ -68,8 +72,14 @@ impl Confinement {
         Ok(confinement)
     }
 
-    /// Starts the program, arguments and variables of `command`, with `proxy` served inside.
-    pub fn spawn(&self, command: &Command, proxy: SocketAddr) -> Result<Child> {
+    /// Starts the program, arguments and variables of `command`, with `proxy` served inside, and
+    /// lets `network` reach the servers that it starts.
+    pub fn spawn(
+        &self,
+        command: &Command,
+        proxy: SocketAddr,
+        network: &RunNetwork,
+    ) -> Result<Child> {
         let command = command.as_std();
         let (mut helper, channel) = self.helper(proxy)?;
         helper.arg("--").arg(command.get_program());
@@ -84,7 +94,15 @@ impl Confinement {
             .kill_on_drop(true)
             .spawn()
             .context("cannot start writegate again")?;
-        let listener = channel.receive()?;
+        let listener = std::net::TcpListener::from(channel.receive()?);
+        let channel = Arc::new(Mutex::new(channel));
+        let weak_channel = Arc::downgrade(&channel);
+        network.confine(Arc::new(move |address: SocketAddr| {
+            let channel = weak_channel.upgrade().ok_or(ErrorKind::NotConnected)?;
+            let socket = channel.lock().ask_for_socket(address);
+            let socket = socket.map_err(io::Error::other)?;
+            Ok(TcpSocket::from_std_stream(socket.into()))
+        }));
         listener.set_nonblocking(true)?;
         tokio::spawn(bridge(TcpListener::from_std(listener)?, proxy, channel));
         Ok(child)
@@ -132,7 +150,7 @@ impl Confinement {
 }
 
 /// Relays each connection made inside to the proxy. Everything inside ends when `_channel` closes.
-async fn bridge(inside: TcpListener, proxy: SocketAddr, _channel: Channel) {
+async fn bridge(inside: TcpListener, proxy: SocketAddr, _channel: Arc<Mutex<Channel>>) {
     loop {
         let Ok((mut client, _)) = inside.accept().await else {
             // Out of descriptors, most likely, until some connection ends.

@@ -1,5 +1,7 @@
 //! A plan's steps tighten the rules, and the report says how far it came.
 
+mod reports;
+
 use futures_util::SinkExt;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
@@ -101,14 +103,15 @@ async fn one_url_is_refused_passed_and_held_as_the_steps_go_by() {
     assert_eq!(site.received().len(), 3);
 
     let (report, results) = report(&gate, "release").await;
-    assert_eq!(results, ["done", "done", "done_after_approval"]);
+    // The blocked request may have been what `edit` was for, and nothing shows that a save shipped.
+    assert_eq!(results, ["done", "cannot_tell", "cannot_tell"]);
     assert_eq!(
         (
             &report["completed_steps"],
             &report["total_steps"],
             &report["verdict"]["ok"]
         ),
-        (&json!(3), &json!(3), &json!(true))
+        (&json!(1), &json!(3), &json!(true))
     );
     assert_eq!(report["outside_plan"].as_array().unwrap().len(), 2);
     assert_eq!(report["url_before"], site.url("/notes"));
@@ -209,7 +212,7 @@ async fn a_failed_expect_pauses_writes_and_no_claim_completes_an_irreversible_st
         assert!(
             text.contains(escaped)
                 && text.contains("0 of 3")
-                && text.contains("the wire does not show that"),
+                && text.contains("but the wire shows no write"),
             "{text}"
         );
         assert!(!text.contains("s3cr3t") && !text.contains('\u{1b}'));
@@ -422,7 +425,7 @@ async fn a_new_plan_hides_no_earlier_write_and_a_bare_claim_is_followed_up() {
         found["follow_up"][0]
             .as_str()
             .unwrap()
-            .contains("made no write")
+            .contains("shows no write")
     );
     assert!(
         gate.cli(&["report", "default"])

@@ -1,0 +1,1 @@
+UPDATE holds SET card = ?2 WHERE id = ?1
