@@ -14,9 +14,9 @@ pub(crate) enum SendError {
     OwnAddress,
     #[error("Nothing was sent: {0}.")]
     NotConnected(String),
-    /// HTTP/2's `REFUSED_STREAM`.
-    #[error("The site refused the request without acting on it (REFUSED_STREAM).")]
-    Refused,
+    /// With the name of HTTP/2's way to say so.
+    #[error("The site refused the request without acting on it ({0}).")]
+    Refused(&'static str),
     #[error("The site refused the request without acting on it (HTTP_1_1_REQUIRED).")]
     NeedsHttp1,
     #[error("The request left, but no usable answer came: {0}. The site may have acted on it.")]
@@ -28,7 +28,7 @@ pub(crate) enum SendError {
 impl SendError {
     pub fn outcome(&self) -> Outcome {
         match self {
-            Self::OwnAddress | Self::NotConnected(_) | Self::Refused | Self::NeedsHttp1 => {
+            Self::OwnAddress | Self::NotConnected(_) | Self::Refused(_) | Self::NeedsHttp1 => {
                 Outcome::Failed
             }
             Self::Unanswered(_) | Self::Unreadable(_) => Outcome::Unknown,
@@ -37,11 +37,12 @@ impl SendError {
 
     /// For a request that was written, at least in part, and got no head of an answer.
     pub(super) fn after_sending(error: &hyper::Error) -> Self {
-        // Only a reset of the request's own stream says what became of that request.
-        let reset = http2_error(error).filter(|error| error.is_reset() && error.is_remote());
-        match reset.and_then(h2::Error::reason) {
-            Some(Reason::REFUSED_STREAM) => Self::Refused,
-            Some(Reason::HTTP_1_1_REQUIRED) => Self::NeedsHttp1,
+        let from_site = http2_error(error).filter(|error| error.is_remote());
+        match from_site.and_then(|error| Some((error.reason()?, error.is_go_away()))) {
+            Some((Reason::HTTP_1_1_REQUIRED, _)) => Self::NeedsHttp1,
+            Some((Reason::REFUSED_STREAM, false)) => Self::Refused("REFUSED_STREAM"),
+            // h2 gives this error only to the streams after the last that the site took on.
+            Some((_, true)) => Self::Refused("GOAWAY"),
             _ if error.is_parse() => Self::Unreadable(error.to_string()),
             _ => Self::Unanswered(cause(error)),
         }

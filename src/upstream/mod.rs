@@ -231,7 +231,7 @@ fn may_try_again(error: &SendError, request: &Outbound, route: Route) -> bool {
         // The site says that it did not act, and asks for the request again.
         SendError::NeedsHttp1 => true,
         // A site may close an idle connection just as it is reused. A browser would try again.
-        SendError::Unanswered(_) | SendError::Refused => {
+        SendError::Unanswered(_) | SendError::Refused(_) => {
             route == Route::Read && !request.opens_websocket
         }
         _ => false,

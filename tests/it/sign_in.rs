@@ -1,10 +1,12 @@
 //! A site's challenge to sign in: it pauses nothing, and an approval outlasts it only narrowly.
 
+use std::time::Duration;
+
 use axum::response::IntoResponse;
 use http::StatusCode;
 use serde_json::json;
 
-use crate::support::{Call, Gate, Origin, eventually};
+use crate::support::{Call, Gate, Origin, Signal, eventually};
 
 const DIGEST: (&str, &str) = ("www-authenticate", r#"Digest realm="site", nonce="n""#);
 const NTLM_GREETING: &str = "NTLM TlRMTVNTUAABAAAA";
@@ -58,6 +60,41 @@ async fn an_approval_covers_the_signed_retry_once() {
     assert_eq!(gate.show(&hold).await["status"], 200);
     gate.logged(json!({"hold": hold, "decision": "approved", "status": 200}))
         .await;
+    gate.cli(&["verify"]).await.ok();
+}
+
+#[tokio::test]
+async fn an_approval_outlasts_a_nonce_that_expired_during_the_hold() {
+    let site = Origin::plain().await;
+    site.on("/publish", async |request| {
+        let stale = ("www-authenticate", r#"Digest nonce="new", stale=true"#);
+        match request.header("authorization") {
+            Some("Digest right") => "done".into_response(),
+            _ => (StatusCode::UNAUTHORIZED, [stale]).into_response(),
+        }
+    });
+    let gate = Gate::start().await;
+    let expired = publish(&gate, &site).header("authorization", "Digest old");
+    approve_and_be_challenged(&gate, expired).await;
+    assert_eq!(signed(publish(&gate, &site)).send().await.text(), "done");
+    assert_held_anew(&gate, signed(publish(&gate, &site))).await;
+    assert_eq!(site.requests(), ["POST /publish"; 2]);
+    gate.cli(&["verify"]).await.ok();
+}
+
+#[tokio::test]
+async fn an_approval_ends_with_its_gate_and_after_ten_seconds() {
+    let site = site().await;
+    let killed = Gate::start().await;
+    approve_and_be_challenged(&killed, publish(&killed, &site)).await;
+    killed.stop(Signal::KILL).await;
+    let gate = killed.again().start().await;
+    assert_held_anew(&gate, signed(publish(&gate, &site))).await;
+
+    approve_and_be_challenged(&gate, publish(&gate, &site)).await;
+    tokio::time::sleep(Duration::from_secs(11)).await;
+    assert_held_anew(&gate, signed(publish(&gate, &site))).await;
+    assert_eq!(site.requests(), ["POST /publish"; 2]);
     gate.cli(&["verify"]).await.ok();
 }
 

@@ -15,7 +15,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 use serde_json::json;
 use tempfile::TempDir;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
@@ -93,6 +93,63 @@ async fn only_a_refused_stream_shows_that_the_site_did_not_act() {
         assert_eq!(may_have_acted, outcome == "unknown", "{answer:?}");
         assert_eq!(*received.lock(), ["POST HTTP/2.0"]);
         gate.logged(json!({"url": url, "outcome": outcome})).await;
+    }
+}
+
+/// Answers the first request on an HTTP/2 connection with GOAWAY, and then closes it.
+async fn go_away(mut stream: raw::Stream, last_stream: u32, reason: Reason) {
+    const SETTINGS: [u8; 9] = [0, 0, 0, 4, 0, 0, 0, 0, 0];
+    const GO_AWAY: [u8; 9] = [0, 0, 8, 7, 0, 0, 0, 0, 0];
+    const HEADERS: u8 = 1;
+    let mut preface = [0; 24];
+    stream.read_exact(&mut preface).await.unwrap();
+    raw::write(&mut stream, SETTINGS).await;
+    let mut frame = [0; 9];
+    while frame[3] != HEADERS {
+        stream.read_exact(&mut frame).await.unwrap();
+        let mut payload = vec![0; u16::from_be_bytes([frame[1], frame[2]]).into()];
+        stream.read_exact(&mut payload).await.unwrap();
+    }
+    let payload = [last_stream, reason.into()].map(u32::to_be_bytes).concat();
+    raw::write(&mut stream, [&GO_AWAY[..], &payload].concat()).await;
+    stream.shutdown().await.unwrap();
+    stream.read_to_end(&mut Vec::new()).await.ok();
+}
+
+#[tokio::test]
+async fn a_goaway_shows_that_the_site_did_not_act_only_on_a_later_stream() {
+    let gate = Gate::start().await;
+    for (last_stream, reason, outcome) in [
+        (0, Reason::NO_ERROR, Some("failed")),
+        (0, Reason::HTTP_1_1_REQUIRED, None),
+        (1, Reason::NO_ERROR, Some("unknown")),
+        (1, Reason::REFUSED_STREAM, Some("unknown")),
+        (1, Reason::HTTP_1_1_REQUIRED, Some("unknown")),
+    ] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("https://{}/save", listener.local_addr().unwrap());
+        let tls = site_acceptor(&["h2", "http/1.1"]);
+        let accept = async || {
+            let (tcp, _) = listener.accept().await.unwrap();
+            Box::new(tls.accept(tcp).await.unwrap()) as raw::Stream
+        };
+        let site = async {
+            go_away(accept().await, last_stream, reason).await;
+            let mut again = accept().await;
+            assert!(
+                raw::head(&mut again)
+                    .await
+                    .starts_with("POST /save HTTP/1.1")
+            );
+            raw::write(&mut again, "HTTP/1.1 204 No Content\r\n\r\n").await;
+            std::future::pending().await
+        };
+        let answer = tokio::select! {
+            answer = gate.client().post(&url).send() => answer,
+            () = site => unreachable!(),
+        };
+        assert_eq!(answer.header("writegate-outcome"), outcome, "{answer:?}");
+        assert_eq!(answer.status, if outcome.is_some() { 502 } else { 204 });
     }
 }
 

@@ -13,14 +13,15 @@ const KEY_WORDS: [&str; 5] = ["api-key", "api_key", "apikey", "token", "auth"];
 /// The start of NTLM's first message, which names no user. Negotiate may wrap it.
 const NTLM_GREETING: &[u8] = b"NTLMSSP\0\x01\0\0\0";
 
-/// Whether the site asks for credentials that the request did not have, or had only begun to give.
+/// Whether the site asks for credentials that the request did not have, had only begun to give, or
+/// signed with a Digest nonce that has expired.
 pub(in crate::gate) fn asks_to_sign_in<B>(request: &HeaderMap, response: &Response<B>) -> bool {
     let challenges = response.headers();
     if response.status() != StatusCode::UNAUTHORIZED || !challenges.contains_key(WWW_AUTHENTICATE) {
         return false;
     }
     if request.contains_key(AUTHORIZATION) {
-        return begins_ntlm(request);
+        return begins_ntlm(request) || has_stale_nonce(challenges);
     }
     let mut challenges = headers::items(challenges, WWW_AUTHENTICATE);
     challenges.any(needs_handshake) || !(has_session(request) || has_key(request))
@@ -31,10 +32,9 @@ fn has_key(request: &HeaderMap) -> bool {
     names.any(|name| !name.contains("srf") && KEY_WORDS.iter().any(|word| name.contains(word)))
 }
 
-/// Whether the site took the Digest password, and wants the request signed again with a new nonce.
-pub(super) fn has_stale_nonce<B>(response: &Response<B>) -> bool {
-    let says = |item| headers::lists(response.headers(), WWW_AUTHENTICATE, item);
-    response.status() == StatusCode::UNAUTHORIZED && (says("stale=true") || says("stale=\"true\""))
+fn has_stale_nonce(challenges: &HeaderMap) -> bool {
+    let says = |item| headers::lists(challenges, WWW_AUTHENTICATE, item);
+    says("stale=true") || says("stale=\"true\"")
 }
 
 pub(in crate::gate) fn begins_ntlm(request: &HeaderMap) -> bool {

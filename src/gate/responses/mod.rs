@@ -89,9 +89,7 @@ impl ResponseChecks {
         request: &Arc<Outbound>,
         facts: &Arc<RequestFacts>,
     ) -> Response<Body> {
-        if challenge::asks_to_sign_in(&request.headers, &response)
-            || challenge::has_stale_nonce(&response)
-        {
+        if challenge::asks_to_sign_in(&request.headers, &response) {
             self.logins.lock().record_challenge(request);
             return response;
         }

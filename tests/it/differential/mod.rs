@@ -3,13 +3,15 @@
 
 mod site;
 
+use std::future::ready;
 use std::process::Command;
 
+use axum::response::AppendHeaders;
 use base64::prelude::*;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::support::{Gate, Output, run, site_ca_pem};
+use crate::support::{Gate, Origin, Output, run, site_ca_pem};
 use site::Site;
 
 /// Answers that the gate passes on, each at its own path.
@@ -162,8 +164,12 @@ impl Route {
     }
 
     async fn curl(&self, site: &Site, arguments: &str) -> Output {
+        self.curl_at(&site.origin, arguments).await
+    }
+
+    async fn curl_at(&self, origin: &str, arguments: &str) -> Output {
         let mut arguments = shlex::split(arguments).unwrap();
-        let url = site.origin.clone() + &arguments.pop().unwrap();
+        let url = origin.to_owned() + &arguments.pop().unwrap();
         let mut curl = Command::new("curl");
         curl.args(["-q", "-sSi", "--suppress-connect-headers", "--cacert"]);
         curl.arg(self.roots.path()).args(arguments).arg(url);
@@ -228,6 +234,41 @@ async fn clients_and_sites_see_the_same_with_and_without_the_gate() {
         };
         assert_eq!(python(&gated).await, python(&direct).await);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs curl"]
+async fn an_http2_site_and_its_client_see_the_same_with_and_without_the_gate() {
+    let gate = Gate::with().rules(RULES).start().await;
+    let site = Origin::tls().await;
+    let odd = [
+        ("date", "never"),
+        ("set-cookie", "a=1"),
+        ("set-cookie", "b=2"),
+        ("x_note", ""),
+    ];
+    site.on("/plain", move |_| ready((AppendHeaders(odd), "ok")));
+    site.on("/save", move |got| ready((AppendHeaders(odd), got.body)));
+    let both_ends = async |route: Route, arguments: &str| {
+        let client = route.curl_at(&site.url(""), arguments).await.ok();
+        let got = site.received().pop().unwrap();
+        assert_eq!(got.version, http::Version::HTTP_2);
+        let head = (got.method, got.authority, got.target, got.headers);
+        (comparable(&client), head, got.body)
+    };
+    for arguments in [
+        "-H 'SOAPAction: a' -H 'X-Twice: 1' -H 'X-Twice: 2' -H 'X-Empty;' /plain",
+        "-H 'TE: trailers' -H 'X-Name: Zoë' -b 'a=1; b=2' /plain",
+        "-g --path-as-is '/plain?a[]={1}|^`&b=%zz&c=中'",
+        "-I /plain",
+        "-d title=a /save",
+        "-d '' /save",
+    ] {
+        let expected = both_ends(Route::direct(), arguments).await;
+        let got = both_ends(Route::through(&gate), arguments).await;
+        assert_eq!(got, expected, "{arguments}");
+    }
+    assert_eq!(site.received().len(), 12);
 }
 
 #[tokio::test]
