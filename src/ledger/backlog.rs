@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::batch::Correction;
 use super::spill::Tail;
-use super::{Batch, PreparedEntry};
+use super::{Batch, UnchainedEntry};
 use crate::model::{ChainHead, Record};
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub(super) struct Backlog {
     corrections: Vec<Correction>,
     /// Corrections for commits whose callers stopped waiting.
     pub abandoned: Vec<Correction>,
-    pub entries: Vec<PreparedEntry>,
+    pub entries: Vec<UnchainedEntry>,
     pub lost: u64,
     unconfirmed: Option<UnconfirmedCommit>,
 }

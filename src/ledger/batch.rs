@@ -6,9 +6,9 @@ use std::collections::hash_map::Entry as Slot;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{PreparedEntry, Signer};
+use super::{Signer, UnchainedEntry};
 use crate::model::{ChainHead, HoldId, Record, RunId, Statement, Task, TaskId};
-use crate::store::{NewEntry, Store};
+use crate::store::{Labels, NewEntry, Store};
 
 /// Entries go to the store in chunks, so that the backlog of an outage is not in memory twice.
 const ENTRIES_AT_ONCE: usize = 500;
@@ -72,17 +72,20 @@ impl<'a> Batch<'a> {
     }
 
     pub fn append(&mut self, record: Record) -> Result<()> {
-        self.add(&PreparedEntry::of(&record, self.now)?)?;
-        self.appended.push(record);
+        let ts = self.now;
+        let entry = UnchainedEntry { ts, record };
+        self.add(&entry)?;
+        self.appended.push(entry.record);
         Ok(())
     }
 
-    pub fn add(&mut self, entry: &PreparedEntry) -> Result<()> {
+    pub(super) fn add(&mut self, entry: &UnchainedEntry) -> Result<()> {
         if self.unwritten.len() >= ENTRIES_AT_ONCE {
             self.store.add_entries(&self.unwritten)?;
             self.unwritten.clear();
         }
-        if entry.labels.host.is_some() {
+        let labels = Labels::of(&entry.record);
+        if labels.host.is_some() {
             self.last_request = Some(entry.ts);
         }
         let body = entry.body(self.run, self.head.seq + 1)?;
@@ -93,7 +96,7 @@ impl<'a> Batch<'a> {
             head: self.head,
             body,
             signature: None,
-            labels: entry.labels.clone(),
+            labels,
         });
         Ok(())
     }

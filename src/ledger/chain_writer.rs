@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::backlog::Backlog;
 use super::job::Job;
-use super::{Batch, PreparedEntry, Signer};
+use super::{Batch, Signer, UnchainedEntry};
 use crate::model::{Record, RunId, Start};
 use crate::store::{Lease, SHORT_LOCK_WAIT, Store};
 use crate::system::metrics::COUNTS;
@@ -91,7 +91,7 @@ impl ChainWriter {
     fn transact(
         &mut self,
         witness: bool,
-        work: impl FnOnce(&mut Batch<'_>, &[PreparedEntry]) -> Result<()>,
+        work: impl FnOnce(&mut Batch<'_>, &[UnchainedEntry]) -> Result<()>,
     ) -> Result<()> {
         let Self {
             store,
@@ -111,8 +111,9 @@ impl ChainWriter {
                 let newest = store.last_run_of_actions()?;
                 if let Some(of) = newest.filter(|it| Some(&it.run) != self.witnessed.as_ref()) {
                     self.witnessed = Some(of.run.clone());
-                    let entry = PreparedEntry::of(&Record::Witness { of }, batch.now)?;
-                    backlog.entries.push(entry);
+                    backlog
+                        .entries
+                        .push(UnchainedEntry::now(Record::Witness { of }));
                 }
             }
             backlog.begin(&mut batch)?;
@@ -134,7 +135,7 @@ impl ChainWriter {
 
 fn add_together(
     batch: &mut Batch<'_>,
-    entries: &[PreparedEntry],
+    entries: &[UnchainedEntry],
     jobs: &mut [Box<dyn Job>],
 ) -> Result<()> {
     entries.iter().try_for_each(|entry| batch.add(entry))?;
@@ -145,7 +146,7 @@ fn add_together(
 /// Bisects the entries to find those that the store refuses, which would otherwise fail every later
 /// commit. Replaces each with a `lost` entry, and returns how many there were. If the store refuses
 /// that entry too, the commit fails and the backlog is kept.
-fn add_entries_apart(batch: &mut Batch<'_>, entries: &[PreparedEntry]) -> Result<u64> {
+fn add_entries_apart(batch: &mut Batch<'_>, entries: &[UnchainedEntry]) -> Result<u64> {
     let Err(error) =
         batch.isolate(|batch| entries.iter().try_for_each(|entry| batch.add(entry)))?
     else {

@@ -7,11 +7,11 @@ mod chain_writer;
 mod deadline;
 mod job;
 mod permit;
-mod prepared;
 mod signing;
 mod spill;
 #[cfg(test)]
 mod tests;
+mod unchained;
 mod writer;
 
 pub(crate) use action::{ask_to_reveal, change_all_tasks, change_task, with_actions};
@@ -19,7 +19,7 @@ pub(crate) use batch::Batch;
 pub(crate) use permit::{
     HoldStatus, Judged, MayPass, MustHold, NotPermitted, PendingHold, Permit, Receipt, Route,
 };
-pub(crate) use prepared::PreparedEntry;
 pub(crate) use signing::{Signer, local_runs};
 pub(crate) use spill::{Unrecorded, recover};
+use unchained::UnchainedEntry;
 pub(crate) use writer::{Ledger, LedgerDown};

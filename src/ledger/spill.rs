@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use hex::FromHex;
 
-use super::{Batch, PreparedEntry, Signer};
+use super::{Batch, Signer, UnchainedEntry};
 use crate::model::{ChainHead, Entry, Record, RunId, random_hex};
 use crate::store::Store;
 use crate::system::{StateDir, create_private_dir, diagnostics};
@@ -23,7 +23,7 @@ const FOLDER: &str = "unrecorded";
 /// What a chain lacks, if `after` is its end in the store.
 pub(super) struct Tail<'a> {
     pub after: ChainHead,
-    pub entries: &'a [PreparedEntry],
+    pub entries: &'a [UnchainedEntry],
     pub lost: u64,
 }
 
@@ -187,7 +187,8 @@ impl Unrecorded {
                 let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
                 // A line that was cut short counts as lost.
                 if let Ok(entry) = serde_json::from_slice::<Entry>(line) {
-                    batch.add(&PreparedEntry::of(&entry.record, entry.ts)?)?;
+                    let Entry { ts, record, .. } = entry;
+                    batch.add(&UnchainedEntry { ts, record })?;
                     lost = lost.saturating_sub(1);
                 }
             }

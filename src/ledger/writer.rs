@@ -12,7 +12,7 @@ use super::batch::Correction;
 use super::chain_writer::ChainWriter;
 use super::job::{Call, Job};
 use super::spill::{Spill, Tail, recover};
-use super::{Batch, PreparedEntry, Signer};
+use super::{Batch, Signer, UnchainedEntry};
 use crate::model::{Record, RunId, Start};
 use crate::store::Store;
 use crate::system::StateDir;
@@ -50,7 +50,7 @@ struct Shared {
 #[derive(Default)]
 struct Queue {
     abandoned: Vec<Correction>,
-    entries: Vec<PreparedEntry>,
+    entries: Vec<UnchainedEntry>,
     /// Entries that the writer has taken and not yet committed.
     taken: usize,
     lost: u64,
@@ -101,14 +101,13 @@ impl Ledger {
 
     fn enqueue(&self, record: Record, most: usize) {
         COUNTS.saw(&record);
-        let prepared = PreparedEntry::of(&record, jiff::Timestamp::now());
+        let entry = UnchainedEntry::now(record);
         let mut queue = self.0.queue.lock();
-        match prepared {
-            Ok(entry) if queue.entries.len() + queue.taken < most => queue.entries.push(entry),
-            _ => {
-                queue.lost += 1;
-                COUNTS.entries_lost.inc();
-            }
+        if queue.entries.len() + queue.taken < most {
+            queue.entries.push(entry);
+        } else {
+            queue.lost += 1;
+            COUNTS.entries_lost.inc();
         }
         if queue.entries.len() == 1 {
             self.0.wake.notify_one();

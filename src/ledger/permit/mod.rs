@@ -13,12 +13,10 @@ mod receipt;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 pub(crate) use hold::{HoldStatus, PendingHold};
 pub(crate) use receipt::Receipt;
 
-use super::{Ledger, LedgerDown, PreparedEntry};
+use super::{Ledger, LedgerDown, UnchainedEntry};
 use crate::model::{
     Decision, Event, HoldId, Outcome, RequestFacts, Task, TaskState, Tier, WhilePending,
 };
@@ -139,7 +137,7 @@ impl Ledger {
         while_pending: WhilePending,
     ) -> Result<(), NotPermitted> {
         let record = Event::new(Decision::Passed).sending().into_record(&facts);
-        let entry = PreparedEntry::of(&record, Timestamp::now()).map_err(LedgerDown::from)?;
+        let entry = UnchainedEntry::now(record);
         let commit = self.commit_in_time(move |batch| {
             if facts.tier == Tier::Write {
                 let status = batch.task_status(&facts.task)?;
