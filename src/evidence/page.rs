@@ -1,6 +1,6 @@
 //! A kept answer, and reading it when it is needed.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, LazyCell, OnceCell};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -112,7 +112,7 @@ pub(super) struct Source<'a> {
 impl<'a> Source<'a> {
     /// The pages of one origin, in their order. Another site's page says nothing of this one.
     pub fn all(pages: &'a [Arc<Page>], origin: &'a Origin, budget: &'a Budget) -> Vec<Self> {
-        let site = Url::parse(&origin.to_string()).ok().map(|url| url.origin());
+        let site = LazyCell::new(|| Url::parse(&origin.to_string()).ok().map(|url| url.origin()));
         let mut written = pages
             .iter()
             .filter_map(|it| it.written.as_deref())
@@ -123,7 +123,7 @@ impl<'a> Source<'a> {
             // A site escapes stored text in its HTML, but not in its JSON.
             let may_repeat_form = wrote_form && format(&page.headers) != Some(Format::Html)
                 || has_form_tag(&percent_decode_str(&page.url).decode_utf8_lossy());
-            (Some(url.origin()) == site).then(|| Self {
+            (Some(url.origin()) == *site).then(|| Self {
                 page,
                 address: Address::of(&url),
                 url,

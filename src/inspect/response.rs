@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use bytes::Bytes;
+use encoding_rs::UTF_8;
 use http::HeaderMap;
 
 use super::body::{encoding, json};
@@ -30,7 +31,7 @@ pub(crate) fn response(request: Request, headers: &HeaderMap, start: &[u8]) -> (
     }
     let mut exchange = operation::without_fields(response);
     exchange.body = Body::Fields(fields.finish());
-    (exchange, String::from_utf8_lossy(&data).into_owned())
+    (exchange, UTF_8.decode_without_bom_handling(&data).0.into())
 }
 
 /// Decompresses a body as far as it can be read, up to `limit` bytes.

@@ -1,5 +1,6 @@
 //! Tries the rules on each reading of one operation.
 
+use fixedbitset::FixedBitSet;
 use serde::Serialize;
 
 use super::Policy;
@@ -56,7 +57,7 @@ impl<'a> Candidates<'a> {
         let mut overriders = Vec::new();
         let ranks = policy.index.candidates(operation, &readings);
         let opened = opened(policy, &ranks, operation, &readings);
-        for rank in ranks {
+        for rank in ranks.ones() {
             let rule = &policy.rules[rank];
             let evaluate = |mode| rule.matcher.evaluate(operation, &readings, mode);
             let mut result = evaluate(rule.mode());
@@ -149,7 +150,7 @@ impl<'a> Candidates<'a> {
 /// or binary. None unless a passing rule allows that format in its `body`.
 fn opened(
     policy: &Policy,
-    ranks: &[usize],
+    ranks: &FixedBitSet,
     operation: &Operation,
     readings: &Readings,
 ) -> Option<Operation> {
@@ -162,7 +163,7 @@ fn opened(
             && matcher.matches_path(&readings.paths[0].text, Case::Exact, true)
             && matcher.evaluate(operation, readings, Mode::Narrow) == MatchResult::Yes
     };
-    let is_allowed = ranks.iter().any(|&rank| allows_format(&policy.rules[rank]));
+    let is_allowed = ranks.ones().any(|rank| allows_format(&policy.rules[rank]));
     is_allowed.then(|| Operation {
         body: match opaque.fields.is_empty() {
             true => Body::File,

@@ -7,6 +7,8 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
+use fixedbitset::FixedBitSet;
+
 use super::HostPattern;
 use super::matcher::{RequestMatcher, Segments, fold};
 use super::prefilter::Prefilter;
@@ -20,7 +22,7 @@ const FEW: usize = 2;
 /// A rule with more patterns is in many entries, and indexing it again in each would multiply them.
 const MAX_REINDEXED_PATTERNS: usize = 32;
 
-/// All other methods share one more bit of `Shape::methods`.
+/// All other methods share one more set of `Index::by_method`.
 const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
 
 const HOST: u8 = b'.';
@@ -37,21 +39,16 @@ type Choice = Vec<Word>;
 type Pattern = Vec<Choice>;
 type Key = Vec<Pattern>;
 
+/// Each set has the positions of rules.
 #[derive(Debug)]
 pub(crate) struct Index {
     root: Node,
-    /// One for each rule.
-    shapes: Vec<Shape>,
+    /// The rules that have no word to be indexed under. The other sets rule out most of them.
+    wordless: FixedBitSet,
+    by_method: [FixedBitSet; METHODS.len() + 1],
+    need_name: FixedBitSet,
+    need_fields: FixedBitSet,
     prefilter: Prefilter,
-}
-
-/// A few bits that sum up an operation, or what a rule needs of one. They cheaply rule out most of
-/// the rules that have no word to be indexed under.
-#[derive(Debug)]
-struct Shape {
-    methods: u8,
-    has_name: bool,
-    has_fields: bool,
 }
 
 #[derive(Debug, Default)]
@@ -64,44 +61,57 @@ struct Node {
 impl Index {
     pub fn new(rules: &[Rule]) -> Self {
         let keys: Vec<_> = rules.iter().map(|rule| keys(&rule.matcher)).collect();
-        let shape = |Rule { matcher, .. }: &Rule| Shape {
-            methods: match matcher.methods.is_empty() {
-                true => u8::MAX,
-                false => method_bits(&matcher.methods),
-            },
-            has_name: matcher.operations.is_some(),
-            has_fields: matcher.needs_fields(),
+        let mut root = Node::build((0..rules.len()).collect(), &keys, MAX_DEPTH);
+        let set_of = |has: &dyn Fn(&RequestMatcher) -> bool| {
+            let ranks = (0..rules.len()).filter(|at| has(&rules[*at].matcher));
+            ranks.collect::<FixedBitSet>()
         };
+        let takes = |matcher: &RequestMatcher, slot| {
+            let mut slots = matcher.methods.iter().map(|method| method_slot(method));
+            matcher.methods.is_empty() || slots.any(|own| own == slot)
+        };
+        let mut wordless = FixedBitSet::with_capacity(rules.len());
+        wordless.extend(std::mem::take(&mut root.always));
         Self {
-            root: Node::build((0..rules.len()).collect(), &keys, MAX_DEPTH),
-            shapes: rules.iter().map(shape).collect(),
+            root,
+            wordless,
+            by_method: std::array::from_fn(|slot| set_of(&|matcher| takes(matcher, slot))),
+            need_name: set_of(&|matcher| matcher.operations.is_some()),
+            need_fields: set_of(&RequestMatcher::needs_fields),
             prefilter: Prefilter::new(rules),
         }
     }
 
-    /// The positions, ascending, of the rules that could match on some reading.
-    pub fn candidates(&self, operation: &Operation, readings: &Readings) -> Vec<usize> {
-        let methods = method_bits(&readings.methods);
-        let has_fields = operation.may_have_fields();
+    /// The positions of the rules that could match on some reading.
+    pub fn candidates(&self, operation: &Operation, readings: &Readings) -> FixedBitSet {
         let name = operation.name.as_deref();
-        let may_match = |needed: &Shape| {
-            methods & needed.methods != 0
-                && (name.is_some() || !needed.has_name)
-                && (has_fields || !needed.has_fields)
-        };
-        let words = request_words(&operation.origin.host, &readings.paths, name);
-        let mut found = Vec::with_capacity(64);
-        (self.root).collect(&words, &|at| may_match(&self.shapes[at]), &mut found);
+        let mut found = self.by_words(&operation.origin.host, &readings.paths, name);
+        let mut with_method = FixedBitSet::new();
+        for method in &readings.methods {
+            with_method.union_with(&self.by_method[method_slot(method)]);
+        }
+        found.intersect_with(&with_method);
+        if name.is_none() {
+            found.difference_with(&self.need_name);
+        }
+        if !operation.may_have_fields() {
+            found.difference_with(&self.need_fields);
+        }
         self.prefilter.narrow(&mut found, operation, readings);
-        distinct(found)
+        found
     }
 
     /// Like `candidates`, for any method and any fields.
-    pub(super) fn by_words(&self, host: &str, paths: &[PathReading], name: &str) -> Vec<usize> {
-        let words = request_words(host, paths, Some(name));
-        let mut found = Vec::new();
-        self.root.collect(&words, &|_| true, &mut found);
-        distinct(found)
+    pub(super) fn by_words(
+        &self,
+        host: &str,
+        paths: &[PathReading],
+        name: Option<&str>,
+    ) -> FixedBitSet {
+        let mut found = self.wordless.clone();
+        let words = request_words(host, paths, name);
+        self.root.collect(&words, &mut found);
+        found
     }
 }
 
@@ -143,11 +153,11 @@ impl Node {
         node
     }
 
-    fn collect(&self, present: &[Word], wanted: &impl Fn(usize) -> bool, found: &mut Vec<usize>) {
-        found.extend(self.always.iter().filter(|at| wanted(**at)));
+    fn collect(&self, present: &[Word], found: &mut FixedBitSet) {
+        found.extend(self.always.iter().copied());
         if !self.children.is_empty() {
             for entry in present.iter().filter_map(|word| self.children.get(word)) {
-                entry.collect(present, wanted, found);
+                entry.collect(present, found);
             }
         }
     }
@@ -163,11 +173,9 @@ fn request_words(host: &str, paths: &[PathReading], name: Option<&str>) -> Vec<W
     distinct(found)
 }
 
-fn method_bits(methods: &[impl AsRef<str>]) -> u8 {
-    let position = |method: &str| METHODS.iter().position(|known| *known == method);
-    methods.iter().fold(0, |bits, method| {
-        bits | 1 << position(method.as_ref()).unwrap_or(METHODS.len())
-    })
+fn method_slot(method: &str) -> usize {
+    let position = METHODS.iter().position(|known| *known == method);
+    position.unwrap_or(METHODS.len())
 }
 
 /// The words to index a key under, and how many rules share the commonest of them. None if one of

@@ -113,8 +113,8 @@ fn competitors<'a>(policy: &'a Policy, [host, path, name]: &[String; 3]) -> Vec<
     let Ok(paths) = path_readings(path, &[], false) else {
         return Vec::new();
     };
-    let ranks = policy.index.by_words(host, &paths, name);
-    let mut rules: Vec<_> = ranks.iter().map(|rank| &policy.rules[*rank]).collect();
+    let ranks = policy.index.by_words(host, &paths, Some(name));
+    let mut rules: Vec<_> = ranks.ones().map(|rank| &policy.rules[rank]).collect();
     rules.retain(|rule| !rule.escalates);
     rules.sort_by_key(|rule| rule.matcher.condition_count());
     rules.truncate(MAX_COMPETITORS);

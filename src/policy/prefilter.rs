@@ -6,11 +6,14 @@
 use std::collections::HashMap;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use fixedbitset::FixedBitSet;
 
 use super::matcher::{Segments, rarest};
 use super::reading::Readings;
 use super::rule::Rule;
 use crate::model::{Body, Operation};
+
+const USUAL_BYTES: usize = 128;
 
 #[derive(Debug)]
 pub(super) struct Prefilter {
@@ -24,8 +27,8 @@ struct Finder {
     fragments: Option<AhoCorasick>,
     /// For each fragment, the positions of the rules that have it.
     rules: Vec<Vec<usize>>,
-    /// For each rule, whether it has no fragments and so may match anything.
-    is_open: Vec<bool>,
+    /// The rules that have no fragments, and so may match anything.
+    open: FixedBitSet,
     separator: char,
 }
 
@@ -47,7 +50,7 @@ impl Prefilter {
     }
 
     /// Removes from `ranks` rules that cannot match on any reading.
-    pub fn narrow(&self, ranks: &mut Vec<usize>, operation: &Operation, readings: &Readings) {
+    pub fn narrow(&self, ranks: &mut FixedBitSet, operation: &Operation, readings: &Readings) {
         let paths = readings.paths.iter().map(|path| &*path.text);
         self.paths.narrow(ranks, paths);
         // Any other body may have keys that are not among its fields.
@@ -62,11 +65,11 @@ impl Prefilter {
 }
 
 impl Finder {
-    fn new(of_rules: impl Iterator<Item = Option<Vec<String>>>, separator: char) -> Self {
+    fn new(of_rules: impl ExactSizeIterator<Item = Option<Vec<String>>>, separator: char) -> Self {
         let mut by_fragment = HashMap::<_, Vec<_>>::new();
-        let mut is_open = Vec::new();
+        let mut open = FixedBitSet::with_capacity(of_rules.len());
         for (rank, fragments) in of_rules.enumerate() {
-            is_open.push(fragments.is_none());
+            open.set(rank, fragments.is_none());
             for fragment in fragments.into_iter().flatten().filter(|it| it.is_ascii()) {
                 by_fragment.entry(fragment).or_default().push(rank);
             }
@@ -79,13 +82,14 @@ impl Finder {
         Self {
             fragments: fragments.ok(),
             rules,
-            is_open,
+            open,
             separator,
         }
     }
 
-    fn narrow<'a>(&self, ranks: &mut Vec<usize>, texts: impl Iterator<Item = &'a str>) {
-        let mut joined = String::from(self.separator);
+    fn narrow<'a>(&self, ranks: &mut FixedBitSet, texts: impl Iterator<Item = &'a str>) {
+        let mut joined = String::with_capacity(USUAL_BYTES);
+        joined.push(self.separator);
         for text in texts {
             joined.push_str(text);
             joined.push(self.separator);
@@ -101,9 +105,8 @@ impl Finder {
             .collect();
         found.sort_unstable();
         found.dedup();
-        ranks.retain(|rank| {
-            let is_its = |fragment: &usize| self.rules[*fragment].binary_search(rank).is_ok();
-            self.is_open[*rank] || found.iter().any(is_its)
-        });
+        let mut possible = self.open.clone();
+        possible.extend(found.into_iter().flat_map(|at| &self.rules[at]).copied());
+        ranks.intersect_with(&possible);
     }
 }

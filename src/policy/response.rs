@@ -63,10 +63,10 @@ impl ResponseRule {
     fn matches(&self, response: &SiteResponse<'_>, readings: &Readings) -> bool {
         let exchange = response.exchange;
         let is_status = |status: &Glob| status.matches(response.status.as_str(), Case::Exact);
-        (self.status.is_empty() || self.status.iter().any(is_status))
+        (!self.matcher.needs_fields() || exchange.may_have_fields())
             && self.navigation.is_none_or(|own| own == response.navigation)
+            && (self.status.is_empty() || self.status.iter().any(is_status))
             && (self.text.is_empty() || self.text.iter().any(|text| response.text.contains(text)))
-            && (!self.matcher.needs_fields() || exchange.may_have_fields())
             && self.matcher.evaluate(exchange, readings, Mode::Wide) == MatchResult::Yes
     }
 }

@@ -182,10 +182,12 @@ impl Tunnel {
         let io = TokioIo::new(small_reads::limit(io));
         let mut connection = pin!(server.serve_connection_with_upgrades(io, service));
         let source = (self.task.clone(), self.origin.clone());
+        // Each poll of a token takes its lock, so one that all tunnels shared would be contended.
+        let closing = self.proxy.closing.child_token();
         let ended = tokio::select! {
             biased;
             ended = parse_failures::TUNNEL.scope(source, connection.as_mut()) => Some(ended),
-            () = self.proxy.closing.cancelled() => None,
+            () = closing.cancelled() => None,
             // hyper's own timeouts fire sooner, but never for an HTTP/2 client that replies to pings.
             () = activity.idle_for(limits.client_timeout.0 * 2) => None,
         };

@@ -14,6 +14,9 @@ pub(crate) fn text(text: &str) -> Cow<'_, str> {
 
 /// `depth` counts the URLs that this text is inside.
 pub(super) fn nested_text(text: &str, depth: usize) -> Cow<'_, str> {
+    if shapes::is_short_word(text) {
+        return text.into();
+    }
     let text = shapes::keys(text);
     let text = apply_pass(text, |text| links(text, depth));
     let text = apply_pass(text, connections::scrub);

@@ -40,6 +40,9 @@ pub(crate) fn path(path: &str) -> Cow<'_, str> {
 
 /// A segment or one of its `;` parameters.
 fn scrub_piece(piece: &str, edits: &mut Edits) {
+    if shapes::is_short_word(piece) {
+        return;
+    }
     let decoded = percent_decode_str(piece).decode_utf8_lossy();
     let is_secret = |pair: &str| {
         pair.split_once('=')

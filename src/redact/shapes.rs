@@ -7,6 +7,8 @@ use regex::{Regex, regex};
 
 use super::edits::mask_all;
 
+const MIN_CARD_DIGITS: usize = 14;
+
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?x-u)
@@ -29,6 +31,12 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
     )
     .expect("a valid pattern")
 });
+
+/// Most names, values and path segments are too short and too plain to be a secret by their shape.
+pub(super) fn is_short_word(text: &str) -> bool {
+    let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    text.len() < MIN_CARD_DIGITS && text.bytes().all(is_in_word)
+}
 
 /// Private keys, JWTs and keys with a well-known prefix.
 pub(super) fn keys(text: &str) -> Cow<'_, str> {
@@ -94,7 +102,10 @@ pub(super) fn sql_passwords(text: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn card_numbers(text: &str) -> Cow<'_, str> {
-    if text.bytes().filter(u8::is_ascii_digit).count() < 14 {
+    // A sum of narrow numbers is vectorised, and `count` is not.
+    let digits = |chunk: &[u8]| (chunk.iter().map(|it| u8::from(it.is_ascii_digit()))).sum::<u8>();
+    let chunks = text.as_bytes().chunks(128);
+    if chunks.map(digits).map(usize::from).sum::<usize>() < MIN_CARD_DIGITS {
         return text.into();
     }
     let card = regex!(

@@ -128,8 +128,7 @@ fn is_secret_pair(pair: &str) -> bool {
 }
 
 fn scrub_component(raw: &str, decoded: &str, depth: usize, edits: &mut Edits) {
-    let is_in_word = |byte: u8| byte.is_ascii_alphabetic() || byte == b'_';
-    if decoded.len() < 16 && decoded.bytes().all(is_in_word) {
+    if shapes::is_short_word(decoded) {
         return;
     }
     if depth >= MAX_NESTING {

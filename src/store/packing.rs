@@ -42,6 +42,8 @@ static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)
         .kind(Some(AhoCorasickKind::DFA))
+        // It would skip to each quotation mark, and JSON has too many for that to pay.
+        .prefilter(false)
         .build(PHRASES.map(|(_, phrase)| phrase))
         .expect("a few short phrases")
 });

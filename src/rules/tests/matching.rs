@@ -256,7 +256,7 @@ fn few_of_ten_thousand_rules_are_tried() {
     let request = operation("GET h42.test/api/p17/1");
     let readings = Readings::of(&request).unwrap();
     let candidates = Index::new(policy.rules()).candidates(&request, &readings);
-    assert_eq!(candidates.len(), 1);
+    assert_eq!(candidates.count_ones(..), 1);
     assert_eq!(&*policy.on(request).rule.unwrap().id, "r4217");
 }
 

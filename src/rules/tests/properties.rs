@@ -125,7 +125,7 @@ proptest! {
             let candidates = index.candidates(&request, &readings);
             for (at, rule) in policy.rules().iter().enumerate() {
                 let result = rule.matcher.evaluate(&request, &readings, rule.mode());
-                prop_assert!(candidates.contains(&at) || result == MatchResult::No);
+                prop_assert!(candidates.contains(at) || result == MatchResult::No);
             }
         }
     }
@@ -147,7 +147,7 @@ proptest! {
             let candidates = index.candidates(&request, &readings);
             for (at, rule) in policy.rules().iter().enumerate() {
                 let result = rule.matcher.evaluate(&request, &readings, rule.mode());
-                prop_assert!(candidates.contains(&at) || result == MatchResult::No, "{} {}", rule.info.id, text);
+                prop_assert!(candidates.contains(at) || result == MatchResult::No, "{} {}", rule.info.id, text);
             }
         }
     }
