@@ -1,32 +1,18 @@
-//! Finds the form, button or link that makes a request.
+//! Ranks a page's forms, buttons and links by how well they fit a request.
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
-use super::Vocabulary;
-use super::address::{Address, is_id};
-use super::dom::Element;
-use super::form::{self, Input, Inputs, is_submit};
-use super::page::Source;
-use super::sent::{Sent, embedded_json, is_selection, is_selector, is_token, key};
-use super::text::{last_word, string_literals};
+use super::endpoints::{Endpoint, add_parameters, endpoints, htmx};
+use super::{Control, Fit};
+use crate::evidence::Vocabulary;
+use crate::evidence::address::{Address, is_id};
+use crate::evidence::dom::Element;
+use crate::evidence::form::{self, Input, Inputs, is_submit};
+use crate::evidence::page::Source;
+use crate::evidence::sent::{Sent, embedded_json, is_selection, is_selector, is_token, key};
+use crate::evidence::text::last_word;
 use crate::model::FieldKind;
 
-/// The last words of `data-` attributes that hold where a script sends its request.
-const URL_WORDS: &[&str] = &["url", "href", "action", "path", "endpoint", "link", "uri"];
-/// Words in the names of those that hold some other URL.
-const OTHER_URLS: &[&str] = &[
-    "redirect",
-    "return",
-    "back",
-    "cancel",
-    "success",
-    "next",
-    "clipboard",
-    "copy",
-    "help",
-];
 /// The last words of hidden fields that say which record a form is for.
 const IDENTIFIERS: &[&str] = &[
     "id", "ids", "pk", "uuid", "uid", "slug", "name", "username", "user", "target", "title",
@@ -35,39 +21,12 @@ const IDENTIFIERS: &[&str] = &[
 /// How many equally good controls are checked against each other.
 const MAX_TIES: usize = 16;
 
-/// A form, or an element that sends a request by itself, which fits the request.
-pub(super) struct Control<'a> {
-    pub source: &'a Source<'a>,
-    pub form: Option<Element<'a>>,
-    /// What may have been pressed. Empty if a script submitted the form.
-    pub buttons: Vec<Element<'a>>,
-    pub inputs: Inputs<'a>,
-    pub fit: Fit,
-    score: isize,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Fit {
-    /// It has the fields, but the request chooses an action that it does not.
-    OtherAction,
-    /// The request adds a key such as `action`, or a second value for one, which the site may ignore.
-    ExtraSelector,
-    /// It does the same to another record, so nothing around it describes this request.
-    OtherRecord,
-    /// A hidden value was changed, as scripts do.
-    Altered,
-    Exact,
-}
-
-/// Where an element sends a request.
-pub(super) struct Endpoint {
-    pub reference: String,
-    /// None if a script chooses it.
-    method: Option<String>,
-}
-
 /// The controls on one page that fit best.
-pub(super) fn best<'a>(source: &'a Source, sent: &Sent, words: &Vocabulary) -> Vec<Control<'a>> {
+pub(in crate::evidence) fn best<'a>(
+    source: &'a Source,
+    sent: &Sent,
+    words: &Vocabulary,
+) -> Vec<Control<'a>> {
     let last = sent.segments.last().map_or("", String::as_str);
     let may_have = source.address.segments == sent.segments || source.may_mention(last);
     let Some(document) = may_have.then(|| source.document()).flatten() else {
@@ -359,125 +318,4 @@ fn likely<'a>(buttons: Vec<Element<'a>>, words: &Vocabulary) -> Vec<Element<'a>>
 fn preferring<T: Copy>(all: Vec<T>, is_better: impl Fn(&T) -> bool) -> Vec<T> {
     let better: Vec<T> = all.iter().copied().filter(is_better).collect();
     if better.is_empty() { all } else { better }
-}
-
-fn htmx(element: Element) -> Option<Endpoint> {
-    element.attributes().find_map(|(name, value)| {
-        let method = name.trim_start_matches("data-").strip_prefix("hx-")?;
-        matches!(method, "get" | "post" | "put" | "patch" | "delete").then(|| Endpoint {
-            reference: value.to_owned(),
-            method: Some(method.to_owned()),
-        })
-    })
-}
-
-/// Every URL that an element's attributes say it requests.
-pub(super) fn endpoints(element: Element) -> Vec<Endpoint> {
-    if let Some(endpoint) = htmx(element) {
-        return vec![endpoint];
-    }
-    let stated = ["data-method", "data-turbo-method", "data-ajax-method"];
-    let stated = stated.iter().find_map(|name| element.attribute(name));
-    let stated = stated.or(element.has("data-post").then_some("post"));
-    let mut endpoints = Vec::new();
-    let mut add = |reference: &str, method: Option<&str>| {
-        endpoints.push(Endpoint {
-            reference: reference.to_owned(),
-            method: stated.or(method).map(str::to_owned),
-        });
-    };
-    for (name, value) in element.attributes() {
-        match name {
-            "href" if !value.is_empty() && !value.starts_with('#') => add(value, Some("GET")),
-            "onclick" | "onchange" => (string_literals(value).filter(|text| is_url(text)))
-                .take(8)
-                .for_each(|url| add(&url, None)),
-            "data-post" => {
-                let json = embedded_json(value).unwrap_or_default();
-                json["action"]
-                    .as_str()
-                    .into_iter()
-                    .for_each(|it| add(it, None));
-            }
-            _ if name.starts_with("data-") && is_url(value) => {
-                let is_other = OTHER_URLS.iter().any(|word| name.contains(word));
-                if !is_other && URL_WORDS.contains(&&*last_word(name)) {
-                    add(value, None);
-                }
-            }
-            _ => {}
-        }
-    }
-    endpoints
-}
-
-pub(super) fn is_url(text: &str) -> bool {
-    text.contains(['/', '?']) && !text.contains(char::is_whitespace) && !text.starts_with('#')
-}
-
-/// Adds the values that an element's attributes tell a script to send.
-fn add_parameters(element: Element, inputs: &mut Inputs) {
-    let names = ["hx-vals", "data-hx-vals", "data-post", "data-params"];
-    for text in names.iter().filter_map(|name| element.attribute(name)) {
-        match embedded_json(text) {
-            Some(json) => {
-                let values = json.get("data").filter(|it| it.is_object());
-                let values: &Value = values.unwrap_or(&json);
-                inputs.add_json("", values, FieldKind::Hidden);
-            }
-            None if text.contains('=') => {
-                let pairs = form_urlencoded::parse(text.as_bytes()).into_owned();
-                inputs.add_fixed(&pairs.collect::<Vec<_>>());
-            }
-            None => {}
-        }
-    }
-}
-
-impl<'a> Control<'a> {
-    /// The element that stands for it on the page.
-    pub fn element(&self) -> Element<'a> {
-        self.form.unwrap_or_else(|| self.buttons[0])
-    }
-
-    pub fn visible_inputs(&self) -> impl Iterator<Item = &Input<'a>> {
-        self.inputs.list.iter().filter(|input| input.is_visible())
-    }
-
-    /// The option that was chosen in a list of actions, with that list's key.
-    pub fn selected_action(&self, sent: &Sent, words: &Vocabulary) -> Option<(&str, String)> {
-        let lists = self.visible_inputs();
-        let mut lists =
-            lists.filter(|it| it.kind == FieldKind::Choice && is_selector(&it.key, words));
-        lists.find_map(|list| {
-            let value = *sent.fields.values(&list.key).first()?;
-            // The first entry is often a prompt, such as "Bulk actions".
-            let is_prompt = matches!(value, "" | "-1" | "0");
-            Some((&*list.key, list.choice_text(value).filter(|_| !is_prompt)?))
-        })
-    }
-
-    /// The distinct texts of what may have been pressed or chosen.
-    pub fn captions(&self, sent: &Sent, words: &Vocabulary) -> Vec<String> {
-        if self.fit == Fit::OtherAction {
-            return Vec::new();
-        }
-        let mut captions: Vec<String> = self.buttons.iter().filter_map(|it| it.caption()).collect();
-        let mut seen = HashSet::new();
-        captions.retain(|caption| seen.insert(caption.clone()));
-        if self.fit == Fit::ExtraSelector {
-            // A harmless caption may be false of this request, and a dangerous one may be true.
-            captions.retain(|caption| (words.is_dangerous)(caption));
-            return captions;
-        }
-        if let Some((_, action)) = self.selected_action(sent, words) {
-            captions.retain(|caption| (words.is_dangerous)(caption));
-            return vec![
-                captions
-                    .into_iter()
-                    .fold(action, |all, it| format!("{it}, {all}")),
-            ];
-        }
-        captions
-    }
 }
