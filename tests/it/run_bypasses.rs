@@ -110,6 +110,19 @@ async fn a_script_that_replaces_node_options_stays_gated_under_yarn() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node"]
+async fn a_shell_script_that_replaces_node_options_stays_gated() {
+    let project = Project::new();
+    let site = Origin::plain().await;
+    let script = r#"NODE_OPTIONS=--no-warnings node -e \
+        'fetch(new URL("/articles/save", process.env.SITE), { method: "POST" })'"#;
+    let output = run(&mut shell(&project, &site, script)).await;
+    assert!(site.requests().is_empty());
+    assert_fails_expectation(&output);
+    assert!(output.stderr.contains("save was stopped"), "{output:?}");
+}
+
+#[tokio::test]
 #[ignore = "needs Playwright Test"]
 async fn the_fixture_gates_a_suite_that_has_lost_the_preload() {
     let project = Project::new();

@@ -336,6 +336,7 @@ async fn a_playwright_test_that_tries_to_write_fails_in_its_own_report() {
     suite.assert_blames(&[
         ("writes by request, 发布", "/articles/publish", "publish"),
         ("writes by Node's fetch", "/articles/save", "save"),
+        ("writes and is expected to fail", "/articles/save", "save"),
         ("writes from a page", "/articles/save", "save"),
         ("writes to a socket", "/socket", ""),
     ]);

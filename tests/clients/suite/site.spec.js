@@ -23,6 +23,11 @@ test("writes by Node's fetch", async ({ baseURL }) => {
   await fetch(`${baseURL}articles/save`, { method: "POST" });
 });
 
+test("writes and is expected to fail", async ({ request }) => {
+  test.fail();
+  await request.post("/articles/save", { failOnStatusCode: true });
+});
+
 test.describe("with its own headers", () => {
   test.use({ extraHTTPHeaders: { own: "1" } });
 
