@@ -30,9 +30,7 @@ pub(crate) const VOCABULARY: Vocabulary = Vocabulary {
 };
 
 pub(crate) fn words(name: &str) -> &'static WordList {
-    static EMPTY: LazyLock<WordList> = LazyLock::new(|| WordList::of(&[]));
-    debug_assert!(LISTS.contains_key(name), "no list is named `{name}`");
-    LISTS.get(name).unwrap_or(&EMPTY)
+    LISTS.get(name).expect("a list in rules/words.toml")
 }
 
 /// The words of a text, in lower case and singular, with each phrase of a `means-X` list as X.
