@@ -35,7 +35,7 @@ use crate::gate::{Gate, Refusal, ReplyFormat};
 use crate::model::{self, Content, Origin, TaskId, Tier};
 use crate::proxy::ca::Ca;
 use crate::redact;
-use crate::system::body::Body;
+use crate::system::body::{Body, flush_before_error};
 use crate::system::limits::Limits;
 use crate::system::limits::memory::Budget;
 use crate::system::payload::{Intake, Upload};
@@ -81,7 +81,7 @@ impl Proxy {
         if preflight.is_some() {
             label_preflight::allow_label(&mut response);
         }
-        response
+        response.map(flush_before_error)
     }
 
     async fn serve_parts(

@@ -35,7 +35,9 @@ impl Unreadable {
 
 fn reason(cause: &str) -> String {
     let advice = match cause {
-        "invalid URI" => " A URL must percent-encode \", < and >, and bytes that are not UTF-8.",
+        "invalid URI" => {
+            " A URL must percent-encode \", <, >, `, control characters, and bytes that are not UTF-8."
+        }
         _ => "",
     };
     format!("What the client sent is not HTTP that the gate can read ({cause}).{advice}")

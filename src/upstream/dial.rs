@@ -14,6 +14,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::rt::TokioIo;
 use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
+use rustls::CertificateError;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -36,7 +37,10 @@ pub(super) enum DialError {
     #[error("the upstream proxy gave no tunnel to {0} ({1})")]
     ParentProxy(String, String),
     #[error("the certificate of {0} is not trusted ({1}); for a private CA, pass --upstream-ca")]
-    Untrusted(String, rustls::CertificateError),
+    Untrusted(String, CertificateError),
+    /// No CA would mend its name or its dates.
+    #[error("the certificate of {0} is not trusted ({1})")]
+    WrongCertificate(String, CertificateError),
     #[error("TLS with {0} failed ({1})")]
     Tls(String, io::Error),
     #[error(
@@ -64,6 +68,14 @@ impl DialError {
             ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset
         );
         match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(InvalidCertificate(
+                why @ (CertificateError::NotValidForName
+                | CertificateError::NotValidForNameContext { .. }
+                | CertificateError::Expired
+                | CertificateError::ExpiredContext { .. }
+                | CertificateError::NotValidYet
+                | CertificateError::NotValidYetContext { .. }),
+            )) => Self::WrongCertificate(site, why.clone()),
             Some(InvalidCertificate(why)) => Self::Untrusted(site, why.clone()),
             Some(AlertReceived(HandshakeFailure | InsufficientSecurity)) => {
                 Self::Handshake(site, error)

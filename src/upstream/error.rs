@@ -8,13 +8,16 @@ use rustls::AlertDescription;
 use super::dial::DialError;
 use crate::model::Outcome;
 
+const NEEDS_CERTIFICATE: &str =
+    "the site requires a client certificate, which --upstream-cert gives";
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum SendError {
     #[error("The site is the gate's own proxy or console, which no client may reach through it.")]
     OwnAddress,
     #[error("Nothing was sent: {0}.")]
     NotConnected(String),
-    /// With the name of HTTP/2's way to say so.
+    /// With the way in which HTTP/2 or TLS said so.
     #[error("The site refused the request without acting on it ({0}).")]
     Refused(&'static str),
     #[error("The site refused the request without acting on it (HTTP_1_1_REQUIRED).")]
@@ -41,10 +44,13 @@ impl SendError {
         match from_site.and_then(|error| Some((error.reason()?, error.is_go_away()))) {
             Some((Reason::HTTP_1_1_REQUIRED, _)) => Self::NeedsHttp1,
             Some((Reason::REFUSED_STREAM, false)) => Self::Refused("REFUSED_STREAM"),
-            // h2 gives this error only to the streams after the last that the site took on.
+            // h2 gives this error to the streams after the last that the site took on.
             Some((_, true)) => Self::Refused("GOAWAY"),
             _ if error.is_parse() => Self::Unreadable(error.to_string()),
-            _ => Self::Unanswered(cause(error)),
+            _ => match cause(error) {
+                cause if cause == NEEDS_CERTIFICATE => Self::Refused(NEEDS_CERTIFICATE),
+                cause => Self::Unanswered(cause),
+            },
         }
     }
 }
@@ -76,7 +82,7 @@ pub(super) fn cause(error: &(dyn Error + 'static)) -> String {
     // In TLS 1.3 this alert comes after the gate's part of the handshake, and h2 keeps only its text.
     let alert = rustls::Error::AlertReceived(AlertDescription::CertificateRequired);
     if cause == alert.to_string() {
-        return "the site requires a client certificate, which --upstream-cert gives".into();
+        return NEEDS_CERTIFICATE.into();
     }
     cause
 }

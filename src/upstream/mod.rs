@@ -264,21 +264,20 @@ fn for_client(
 /// hyper undoes only `chunked`. With another coding it ignores `Content-Length` and reads until the
 /// connection closes, so the client would wait for as long as the site kept it open.
 fn check_framing(headers: &http::HeaderMap) -> Result<(), SendError> {
-    let ends_clearly = || {
-        headers::lists(headers, TRANSFER_ENCODING, "chunked")
-            || headers::lists(headers, CONNECTION, "close")
+    let codings: Vec<_> = headers::items(headers, TRANSFER_ENCODING).collect();
+    let (others, ends_clearly) = match codings.split_last() {
+        None => return Ok(()),
+        Some((last, others)) if last.eq_ignore_ascii_case(b"chunked") => (others, true),
+        Some(_) => (&*codings, headers::lists(headers, CONNECTION, "close")),
     };
-    let is_readable = |coding: &&[u8]| {
-        coding.eq_ignore_ascii_case(b"chunked")
-            || (coding.eq_ignore_ascii_case(b"identity") && ends_clearly())
-    };
-    match headers::items(headers, TRANSFER_ENCODING).find(|coding| !is_readable(coding)) {
-        Some(coding) => Err(SendError::Unreadable(format!(
-            "its Transfer-Encoding is `{:.32}`, not chunked",
-            coding.escape_ascii().to_string()
-        ))),
-        None => Ok(()),
+    let is_plain = |coding: &&[u8]| coding.eq_ignore_ascii_case(b"identity");
+    if ends_clearly && others.iter().all(is_plain) {
+        return Ok(());
     }
+    Err(SendError::Unreadable(format!(
+        "its Transfer-Encoding is `{:.32}`, not `chunked`",
+        codings.join(&b", "[..]).escape_ascii().to_string()
+    )))
 }
 
 fn set_upgrade_headers(headers: &mut http::HeaderMap) {

@@ -40,8 +40,13 @@ async fn site(tls: TlsAcceptor, reason: Reason) -> (u16, Received) {
     });
     tokio::spawn(async move {
         while let Ok((tcp, _)) = listener.accept().await {
-            let Ok(stream) = tls.accept(tcp).await else {
-                continue;
+            let stream = match tls.accept(tcp).into_fallible().await {
+                Ok(stream) => stream,
+                Err((_, mut tcp)) => {
+                    // Closing with bytes unread would reset the connection, and lose the alert.
+                    tokio::spawn(async move { tcp.read_to_end(&mut Vec::new()).await });
+                    continue;
+                }
             };
             let service = service.clone();
             tokio::spawn(async move {
@@ -224,6 +229,12 @@ async fn a_client_certificate_goes_only_to_its_hosts() {
         assert_eq!(get("localhost", named).await.text(), "ok");
         assert_eq!(get("localhost", other_port).await.status, 502);
         assert_eq!(get("127.0.0.1", named).await.status, 502);
+        let write = gate
+            .client()
+            .post(format!("https://127.0.0.1:{named}/save"));
+        let refusal = write.send().await.text().to_owned();
+        assert!(refusal.contains("--upstream-cert"), "{refusal}");
+        assert!(!refusal.contains("may have acted"), "{refusal}");
     }
     assert_eq!(*received.lock(), ["GET HTTP/1.1"; 2]);
     assert!(others.lock().is_empty());

@@ -28,12 +28,13 @@ async fn a_site_that_is_down_gives_a_502_that_says_so() {
 #[tokio::test]
 async fn an_untrusted_site_gives_a_502_and_gets_no_request() {
     let gate = Gate::start().await;
-    for site in [
-        Origin::tls_from_unknown_ca().await,
-        Origin::tls_for_another_name().await,
+    for (site, a_ca_would_help) in [
+        (Origin::tls_from_unknown_ca().await, true),
+        (Origin::tls_for_another_name().await, false),
     ] {
         let answer = gate.client().get(site.url("/")).send().await;
         assert_bad_gateway(&answer, "certificate");
+        assert_eq!(answer.text().contains("--upstream-ca"), a_ca_would_help);
         assert!(site.received().is_empty());
     }
 }

@@ -48,7 +48,12 @@ const ODD_ANSWERS: [(&str, &str); 11] = [
 ];
 
 /// Answers that curl takes and the gate cannot, each with words of the gate's 502.
-const UNREADABLE_ANSWERS: [(&str, &str, &str); 3] = [
+const UNREADABLE_ANSWERS: [(&str, &str, &str); 4] = [
+    (
+        "/codings",
+        "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked, identity\r\n\r\n2\r\nok\r\n0\r\n\r\n",
+        "Transfer-Encoding is `chunked, identity`",
+    ),
     (
         "/identity",
         "HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\nContent-Length: 2\r\n\r\nok",
@@ -63,6 +68,18 @@ const UNREADABLE_ANSWERS: [(&str, &str, &str); 3] = [
         "/spaces",
         "HTTP/1.1  200 OK\r\nContent-Length: 0\r\n\r\n",
         "status-code",
+    ),
+];
+
+/// Answers whose body fails as soon as the head is read, each below its own path.
+const BROKEN_ANSWERS: [(&str, &str); 2] = [
+    (
+        "/bad-chunk",
+        "HTTP/1.1 201 Created\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+    ),
+    (
+        "/cut",
+        "HTTP/1.1 201 Created\r\nConnection: close\r\nContent-Length: 20\r\n\r\n",
     ),
 ];
 
@@ -110,8 +127,11 @@ fn answer(head: &str) -> String {
         );
     }
     let unreadable = UNREADABLE_ANSWERS.map(|(path, answer, _)| (path, answer));
-    let mut answers = ODD_ANSWERS.into_iter().chain(unreadable);
-    let found = answers.find(|(path, _)| *path == target);
+    let mut answers = ODD_ANSWERS
+        .into_iter()
+        .chain(unreadable)
+        .chain(BROKEN_ANSWERS);
+    let found = answers.find(|(path, _)| target.starts_with(path));
     found.unwrap_or(ODD_ANSWERS[0]).1.into()
 }
 
@@ -304,6 +324,32 @@ async fn what_the_gate_cannot_pass_is_answered_at_once_and_recorded_with_its_cau
         }
     }
     gate.cli(&["verify"]).await.ok();
+}
+
+/// A client sends a request again if a connection that it reused closes before any answer.
+#[tokio::test]
+#[ignore = "needs curl"]
+async fn a_write_whose_answer_breaks_off_gets_its_status_and_is_not_sent_again() {
+    let gate = Gate::with().rules(RULES).start().await;
+    let gated = Route::through(&gate);
+    for is_secure in [false, true] {
+        let site = Site::start(is_secure, answer).await;
+        for (path, _) in BROKEN_ANSWERS {
+            for action in ["save", "ship"] {
+                let first = format!("{}/save", site.origin);
+                let arguments = format!("--http1.1 -m 60 -d title=a {first} {path}/{action}");
+                let approve = async {
+                    if action == "ship" {
+                        gate.approve(&gate.hold().await).await;
+                    }
+                };
+                let (output, ()) = tokio::join!(gated.curl(&site, &arguments), approve);
+                assert_eq!(site.take_received().len(), 2, "{arguments}");
+                assert!(output.stdout.contains("HTTP/1.1 201"), "{output:?}");
+                assert_ne!(output.code, 0, "the answer must not look whole");
+            }
+        }
+    }
 }
 
 #[tokio::test]
