@@ -40,7 +40,14 @@ def measure(workload: str, name: str, site: rig.Site, options: argparse.Namespac
         if workload == "page":
             return load.page(site, proxy)
         load.requests(workload, site, proxy, WARM_UP_SECONDS)
-        return load.requests(workload, site, proxy, options.seconds)
+        # With no proxy, hey now and then keeps reopening its connections, and measures handshakes.
+        for _ in range(10):
+            before = rig.connections_accepted()
+            figures = load.requests(workload, site, proxy, options.seconds)
+            opened = rig.connections_accepted() - before
+            if proxy or workload == "new connections" or opened < 20 * load.CONNECTIONS:
+                return figures
+        raise SystemExit(f"{workload}: hey does not keep its connections")
 
 
 def table(workload: str, rows: dict[str, load.Figures]) -> str:
@@ -82,6 +89,8 @@ def main() -> None:
             rounds: dict[str, list[load.Figures]] = defaultdict(list)
             for number in range(options.rounds):
                 for name in reversed(options.proxies) if number % 2 else options.proxies:
+                    if name == "squid" and "HTTP/2" in workload:
+                        continue  # Squid has no HTTP/2, and hey would fall back in silence.
                     print(f"{workload}: {name}", file=sys.stderr)
                     rounds[name].append(measure(workload, name, site, options))
             results[workload] = {

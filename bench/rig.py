@@ -45,6 +45,13 @@ def free_port() -> int:
         return int(server.getsockname()[1])
 
 
+def connections_accepted() -> int:
+    """By the whole machine, since it started."""
+    lines = Path("/proc/net/snmp").read_text().splitlines()
+    names, values = (line.split() for line in lines if line.startswith("Tcp:"))
+    return int(values[names.index("PassiveOpens")])
+
+
 @contextmanager
 def listening(command: list[str], port: int, folder: Path) -> Iterator[int]:
     log = folder / f"{port}.log"
