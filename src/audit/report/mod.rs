@@ -107,7 +107,7 @@ pub(crate) fn of(store: &Store, id: &TaskId, keys: Vec<PublicKey>) -> Result<Opt
     let count = |standing| steps.iter().filter(|it| it.standing() == standing).count();
     let earlier_writes = writes_among(history.before_plan());
     let writes = writes_among(history.in_plan());
-    let outside_plan = outside_plan(&history);
+    let outside_plan = plan.map_or_else(Vec::new, |plan| outside_plan(plan, &writes));
     let all_writes = [&earlier_writes[..], &writes].concat();
     let open_items = follow_up::items(&task, &all_writes, &outside_plan, &verdict);
     let open_steps = steps.iter().filter(|it| it.standing() != Standing::Done);
@@ -236,16 +236,12 @@ fn writes_among(requests: &[Request]) -> Vec<Request> {
 }
 
 /// The writes that were blocked, were in no step, or plainly were not their step's.
-fn outside_plan(history: &History) -> Vec<Request> {
-    let Some(plan) = &history.plan else {
-        return Vec::new();
-    };
-    let mut writes = writes_among(history.in_plan());
-    writes.retain(|write| {
+fn outside_plan(plan: &Plan, writes: &[Request]) -> Vec<Request> {
+    let is_outside = |write: &&Request| {
         let fit = wanted_by_its_step(plan, write).map_or(Fit::Unrelated, |it| it.fit(write));
         write.tier == Tier::Block || matches!(fit, Fit::Conflicts | Fit::Unrelated)
-    });
-    writes
+    };
+    writes.iter().filter(is_outside).cloned().collect()
 }
 
 /// A step that names no request takes any write, but not one that has another step's words.

@@ -96,9 +96,14 @@ impl Criteria {
         })
     }
 
-    /// A call of the browser's own that never left. No call to an expected host is one.
+    /// A call of the browser's own that never left.
     fn is_browser_noise(&self, RequestEntry { facts, event, .. }: &RequestEntry) -> bool {
-        !event.outcome.may_have_left() && facts.is_browsers_own() && !self.names_host(facts)
+        !event.outcome.may_have_left() && self.is_browser_call(facts)
+    }
+
+    /// No call to an expected host counts as the browser's own.
+    fn is_browser_call(&self, facts: &RequestFacts) -> bool {
+        facts.is_browsers_own() && !self.names_host(facts)
     }
 
     fn covers_host(&self, facts: &RequestFacts) -> bool {

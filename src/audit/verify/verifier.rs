@@ -170,7 +170,7 @@ impl<'a> Verifier<'a> {
 
     fn note_contact(&mut self, RequestEntry { facts, event, .. }: &RequestEntry) {
         // A browser's own calls reach the gate even when its pages do not.
-        let is_of_browser = facts.is_browsers_own() && !self.criteria.names_host(facts);
+        let is_of_browser = self.criteria.is_browser_call(facts);
         if is_of_browser || !facts.was_judged() || event.decision == Decision::Dropped {
             return;
         }

@@ -7,9 +7,8 @@ use super::held::{HeldRequest, Stage};
 use super::result::HoldResult;
 use crate::gate::answer::{About, Page};
 use crate::gate::{Refusal, ReplyFormat};
-use crate::model::{Decision, Hold, HoldState, RequestFacts};
+use crate::model::{Decision, Hold, HoldState, Outcome, RequestFacts};
 use crate::system::body::Body;
-use crate::upstream::SendError;
 
 const SENT: &str = "Approved and sent";
 const UNANSWERED: &str = "Approved, but the site did not answer";
@@ -59,7 +58,7 @@ impl Stage {
                 HoldResult::Refused(ref refusal) => {
                     (refusal.title(), "Nothing was sent to the site.")
                 }
-                HoldResult::Failed(SendError::Unanswered(_) | SendError::Unreadable(_)) => {
+                HoldResult::Failed(ref error) if error.outcome() == Outcome::Unknown => {
                     (unanswered, OUTCOME_UNKNOWN)
                 }
                 HoldResult::Failed(_) => (unanswered, "Do not send it again."),
